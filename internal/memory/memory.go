@@ -1,0 +1,144 @@
+// Package memory is the owner's folder: its lock, atomic files, synced logs,
+// and documents with their history. docs/memory-format.md specifies what it
+// writes.
+//
+// There are two ways in. satchel's own packages keep their records with
+// WriteFile and Log, anywhere in the folder. Agents go through Document, which
+// reaches only files/ and agents/, and leaves a version behind at each change.
+//
+// Opening reads one small file, whatever the size of the folder. Only the
+// process that holds the lock may write.
+package memory
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/satchel/satchel/internal/id"
+	"github.com/satchel/satchel/internal/problem"
+)
+
+// Format is the version of the folder's layout that this build writes.
+const Format = 1
+
+const manifestName = "satchel.json"
+
+type manifest struct {
+	Format int    `json:"format"`
+	ID     string `json:"id"`
+}
+
+// Memory is an open folder.
+type Memory struct {
+	// ID stays the same in every copy of the folder.
+	ID string
+	// Dir is the folder's absolute path, with links resolved.
+	Dir string
+
+	root *os.Root
+	// documents orders changes to documents, so that a version check and the
+	// write that depends on it are one step.
+	documents sync.Mutex
+}
+
+// Create makes a Memory in dir, which must be absent or empty. fill writes its
+// first contents. If anything fails, dir is left empty.
+func Create(dir string, fill func(*Memory) error) (*Memory, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, storageError("create", dir, err)
+	}
+	m, err := openRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.claimEmpty(); err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
+	m.ID = id.New("mem")
+	if err := m.populate(fill); err != nil {
+		names, _ := m.Names(".")
+		for _, name := range names {
+			err = errors.Join(err, m.root.RemoveAll(name))
+		}
+		return nil, errors.Join(err, m.Close())
+	}
+	return m, nil
+}
+
+// claimEmpty makes run/ in an empty folder. Of two concurrent calls, one fails.
+func (m *Memory) claimEmpty() error {
+	names, err := m.Names(".")
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if name == manifestName {
+			return problem.New(problem.Conflict, "%s is already a Memory; choose another folder with --memory", m.Dir)
+		}
+	}
+	if len(names) > 0 || m.root.Mkdir("run", 0o700) != nil {
+		return problem.New(problem.Conflict, "%s is not an empty folder that you can write to; choose another with --memory", m.Dir)
+	}
+	return storageError("protect", m.Dir, os.Chmod(m.Dir, 0o700))
+}
+
+// populate writes the manifest last, so a folder that has one is whole.
+func (m *Memory) populate(fill func(*Memory) error) error {
+	for _, dir := range []string{"files", "conversations", "receipts", "history"} {
+		if err := m.MakeDir(dir); err != nil {
+			return err
+		}
+	}
+	if err := m.WriteFile(".gitignore", []byte("/vault/\n/run/\n/cache/\n")); err != nil {
+		return err
+	}
+	if err := fill(m); err != nil {
+		return err
+	}
+	return m.WriteJSON(manifestName, manifest{Format: Format, ID: m.ID})
+}
+
+// Open opens the Memory in dir, without locking it.
+func Open(dir string) (*Memory, error) {
+	if _, err := os.Stat(filepath.Join(dir, manifestName)); errors.Is(err, fs.ErrNotExist) {
+		return nil, problem.New(problem.NotConfigured, "there is no Memory at %s; run `satchel init`, or name yours with --memory", dir)
+	}
+	m, err := openRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	var man manifest
+	switch err = m.ReadJSON(manifestName, &man); {
+	case err != nil:
+	case man.Format > Format:
+		err = problem.New(problem.NotConfigured, "this Memory has format %d, and this satchel reads up to format %d; upgrade satchel", man.Format, Format)
+	case man.Format < 1 || !id.Valid("mem", man.ID):
+		err = problem.New(problem.Damaged, "%s lacks a valid format or id; restore it from a backup", manifestName)
+	}
+	if err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
+	m.ID = man.ID
+	return m, nil
+}
+
+func openRoot(dir string) (*Memory, error) {
+	abs, err := filepath.Abs(dir)
+	if err == nil {
+		abs, err = filepath.EvalSymlinks(abs)
+	}
+	if err != nil {
+		return nil, storageError("open", dir, err)
+	}
+	root, err := os.OpenRoot(abs)
+	if err != nil {
+		return nil, storageError("open", dir, err)
+	}
+	return &Memory{Dir: abs, root: root}, nil
+}
+
+// Close releases the folder's handle.
+func (m *Memory) Close() error { return m.root.Close() }

@@ -1,0 +1,101 @@
+package memory
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+	"unicode"
+
+	"github.com/satchel/satchel/internal/problem"
+)
+
+const maxPath = 1024
+
+// Path is a place that agents may be given: files/, agents/NAME/work/,
+// agents/NAME/definition/, or something below one of them.
+type Path struct {
+	area string // one of those three directories
+	rest string // below the area; "." for the area itself
+}
+
+// ParsePath checks a path from the Memory's root. The result has one spelling
+// for each place, so that a permission on it means what it says.
+func ParsePath(name string) (Path, error) {
+	if len(name) > maxPath || strings.ContainsFunc(name, unicode.IsControl) {
+		return Path{}, problem.New(problem.Invalid, "a path has at most %d bytes and no control characters", maxPath)
+	}
+	parts := strings.Split(path.Clean(strings.TrimLeft(name, "/")), "/")
+	var depth int
+	switch {
+	case parts[0] == "files":
+		depth = 1
+	case parts[0] == "agents" && len(parts) >= 3 && (parts[2] == "work" || parts[2] == "definition"):
+		depth = 3
+	}
+	if depth == 0 || strings.HasPrefix(parts[len(parts)-1], tempPrefix) {
+		return Path{}, problem.New(problem.NotPermitted, "%q is out of reach: paths start with files/, agents/NAME/work/ or agents/NAME/definition/", name)
+	}
+	return Path{area: path.Join(parts[:depth]...), rest: path.Clean(path.Join(parts[depth:]...))}, nil
+}
+
+func (p Path) String() string { return path.Join(p.area, p.rest) }
+
+// Owners reports whether the path is among the owner's own files.
+func (p Path) Owners() bool { return p.area == "files" }
+
+// enter opens the path's area as a root of its own, so that not even a link
+// made while we work can lead to protected/ or vault/. Links inside the area
+// are refused too: through one, a file would escape the rules on its real path.
+func (m *Memory) enter(p Path) (*os.Root, error) {
+	for name := p.String(); name != "."; name = path.Dir(name) {
+		if info, err := m.root.Lstat(name); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+			return nil, problem.New(problem.NotPermitted, "%s is a symbolic link, and links are not followed", name)
+		}
+	}
+	root, err := m.root.OpenRoot(p.area)
+	return root, storageError("open", p.String(), err)
+}
+
+// Entry is one item of a listing.
+type Entry struct {
+	// Path ends with a slash for a directory.
+	Path string `json:"path"`
+	Size int64  `json:"size,omitzero"`
+}
+
+// List returns up to limit entries below a directory that keep accepts, and
+// whether there were more.
+func (m *Memory) List(p Path, recursive bool, limit int, keep func(name string) bool) (entries []Entry, more bool, err error) {
+	root, err := m.enter(p)
+	if errors.Is(err, fs.ErrNotExist) && p.rest == "." {
+		return nil, false, nil
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	defer root.Close()
+	err = fs.WalkDir(root.FS(), p.rest, func(name string, d fs.DirEntry, err error) error {
+		if err != nil || name == p.rest && d.IsDir() {
+			return err
+		}
+		entry := Entry{Path: path.Join(p.area, name)}
+		if !strings.HasPrefix(d.Name(), tempPrefix) && keep(entry.Path) {
+			if more = len(entries) == limit; more {
+				return fs.SkipAll
+			}
+			if d.IsDir() {
+				entry.Path += "/"
+			} else if info, err := d.Info(); err == nil {
+				entry.Size = info.Size()
+			}
+			entries = append(entries, entry)
+		}
+		if d.IsDir() && !recursive {
+			return fs.SkipDir
+		}
+		return nil
+	})
+	return entries, more, storageError("list", p.String(), err)
+}

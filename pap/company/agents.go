@@ -1,0 +1,103 @@
+package company
+
+import (
+	"context"
+	"crypto"
+	"errors"
+	"net/http"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/satchel/satchel/pap"
+)
+
+const (
+	// agentLifetime bounds how long a key that an agent has withdrawn still works.
+	agentLifetime = 5 * time.Minute
+	// agentRetry bounds how often a failure or an unknown key makes us fetch again.
+	agentRetry = 2 * time.Second
+)
+
+// agents caches what agents publish, and the delegations verified with it.
+type agents struct {
+	transport   http.RoundTripper
+	now         func() time.Time
+	fetches     singleflight.Group
+	published   *lru.Cache[string, *agent]
+	delegations *lru.Cache[string, verified]
+}
+
+type agent struct {
+	name      string
+	keys      *pap.KeySet
+	err       error
+	fetchedAt time.Time
+}
+
+type verified struct {
+	delegation *pap.Delegation
+	at         time.Time
+}
+
+func newAgents(transport http.RoundTripper, now func() time.Time) *agents {
+	published, _ := lru.New[string, *agent](1024) // fails only for a size below one
+	delegations, _ := lru.New[string, verified](16384)
+	return &agents{transport: transport, now: now, published: published, delegations: delegations}
+}
+
+// get returns what an agent published at most maxAge ago.
+func (a *agents) get(clientID string, maxAge time.Duration) *agent {
+	if known, ok := a.published.Get(clientID); ok {
+		if age := a.now().Sub(known.fetchedAt); age < agentRetry || known.err == nil && age < maxAge {
+			return known
+		}
+	}
+	fetched, _, _ := a.fetches.Do(clientID, func() (any, error) {
+		// Several requests may be waiting, so it outlives any one of them.
+		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+		defer cancel()
+		metadata, keys, err := pap.FetchIdentity(ctx, a.transport, clientID)
+		found := &agent{keys: keys, err: err, fetchedAt: a.now()}
+		if err == nil {
+			found.name = metadata.Name
+		}
+		a.published.Add(clientID, found)
+		return found, nil
+	})
+	return fetched.(*agent)
+}
+
+// findKeys is a pap.KeyFinder.
+func (a *agents) findKeys(clientID, keyID string) ([]crypto.PublicKey, error) {
+	var keys []crypto.PublicKey
+	for _, maxAge := range []time.Duration{agentLifetime, agentRetry} { // the agent may have added the key since
+		known := a.get(clientID, maxAge)
+		if errors.Is(known.err, pap.ErrPrivateAddress) { // the address would tell outsiders about our network
+			return nil, errors.New("the agent's identity is not at a public address on port 443")
+		}
+		if known.err != nil {
+			return nil, known.err
+		}
+		for _, key := range known.keys.Find(keyID) {
+			keys = append(keys, key.Key)
+		}
+		if len(keys) > 0 {
+			break
+		}
+	}
+	return keys[:min(len(keys), 8)], nil // each costs a verification
+}
+
+func (a *agents) delegation(token string) (*pap.Delegation, error) {
+	now := a.now()
+	if known, ok := a.delegations.Get(token); ok && now.Sub(known.at) < agentLifetime {
+		return known.delegation, nil
+	}
+	d, err := pap.VerifyDelegation(token, a.findKeys, now)
+	if err == nil {
+		a.delegations.Add(token, verified{delegation: d, at: now})
+	}
+	return d, err
+}
