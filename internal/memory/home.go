@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+
+	"github.com/satchel/satchel/internal/problem"
 )
 
 // Home is this machine's record of which copy of a Memory is the live one. It
@@ -19,10 +21,12 @@ func (m *Memory) Home(state string) Home { return Home{memory: m, state: state} 
 
 func (h Home) name() string { return "homes/" + h.memory.ID }
 
-// Live reports whether this copy may act outside.
-func (h Home) Live() bool {
-	dir, err := os.ReadFile(filepath.Join(h.state, h.name()))
-	return err == nil && string(dir) == h.memory.Dir+"\n"
+// Check returns an error unless this copy is the live one, which alone may act outside.
+func (h Home) Check() error {
+	if dir, _ := os.ReadFile(filepath.Join(h.state, h.name())); string(dir) != h.memory.Dir+"\n" {
+		return problem.New(problem.NotPermitted, "this Memory was copied or moved here, so its outside actions are paused; if no other copy is in use, run `satchel home claim`")
+	}
+	return nil
 }
 
 // Claim makes this copy the live one on this machine.

@@ -3,7 +3,6 @@ package memory
 import (
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/gofrs/flock"
 )
@@ -33,22 +32,20 @@ func (m *Memory) TryLock() (*Lock, error) {
 // Unlock gives the lock up.
 func (l *Lock) Unlock() error { return l.file.Unlock() }
 
-// Announce tells other processes where the holder of the lock listens.
-//
-// The note is a symbolic link, which is written in one step and takes no disk
-// block. Its target has a prefix so that no copying tool follows it.
+// Announce tells other processes where the holder of the lock listens; "" says
+// that it does not. The note is not synced, since it dies with the process.
 func (m *Memory) Announce(socket string) error {
-	if err := m.root.Remove(socketName); err != nil && !os.IsNotExist(err) {
+	if socket != "" {
+		return storageError("write", socketName, m.root.WriteFile(socketName, []byte(socket), 0o600))
+	}
+	if err := m.root.Remove(socketName); !os.IsNotExist(err) {
 		return storageError("remove", socketName, err)
 	}
-	if socket == "" {
-		return nil
-	}
-	return storageError("write", socketName, m.root.Symlink("unix:"+socket, socketName))
+	return nil
 }
 
 // Announced returns the socket last announced, or "". Its process may be gone.
 func (m *Memory) Announced() string {
-	target, _ := m.root.Readlink(socketName)
-	return strings.TrimPrefix(target, "unix:")
+	socket, _ := m.root.ReadFile(socketName)
+	return string(socket)
 }

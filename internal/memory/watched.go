@@ -62,3 +62,11 @@ func (w *Watched[T]) Update(write func(T) error) error {
 	w.info = nil
 	return write(value)
 }
+
+// WatchJSON is Watch for a JSON file.
+func WatchJSON[T any](m *Memory, name string) *Watched[T] {
+	return Watch(m, name, func(data []byte) (value T, err error) {
+		err = DecodeJSON(name, data, &value)
+		return value, err
+	})
+}

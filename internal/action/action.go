@@ -1,0 +1,200 @@
+// Package action carries one tool call from request to receipt. It is the only
+// way to act: a model's call, the owner's own, and any other all come through
+// Do, so no caller can forget a check.
+//
+//	find the tool and check its arguments
+//	ask Auth, and the owner if Auth or the work's origins say so
+//	write the intent, for a call that changes something outside
+//	perform it
+//	write the outcome and the audit record
+//
+// All but the waiting is in one function, step, which either finishes the call
+// or returns a question. An approval holds the whole call, so after a restart
+// the same step carries it on.
+package action
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/satchel/satchel/internal/auth"
+	"github.com/satchel/satchel/internal/event"
+	"github.com/satchel/satchel/internal/id"
+	"github.com/satchel/satchel/internal/inbox"
+	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/tool"
+)
+
+// The outcomes of a call. After Failed or Denied, nothing outside has changed.
+const (
+	Done    = "done"
+	Failed  = "failed"
+	Denied  = "denied"
+	Unknown = "unknown"
+)
+
+// ErrWithdrawn is the cause to cancel work with when its owner has stopped it.
+// A question that it was waiting on is then withdrawn. With any other cause,
+// such as a shutdown, the question stays open.
+var ErrWithdrawn = errors.New("stopped by the owner")
+
+// Config is what Actions works with.
+type Config struct {
+	Memory *memory.Memory
+	Home   memory.Home
+	Auth   *auth.Auth
+	Inbox  *inbox.Inbox
+	// Redact removes secrets from what comes from outside.
+	Redact func(string) string
+	// Tell adds a notice to a conversation whose call ended after its turn did.
+	Tell func(conversationID, text string)
+	Log  *slog.Logger
+}
+
+// Actions performs the calls of one Memory.
+type Actions struct {
+	Receipts *Receipts
+
+	config Config
+
+	mu      sync.Mutex
+	sources []tool.Source // sorted by ID; replaced, never changed
+}
+
+// New returns an Actions whose only tool is the one that finds the others.
+func New(config Config) *Actions {
+	a := &Actions{config: config, Receipts: &Receipts{memory: config.Memory, audit: config.Auth.Audit, gates: map[string]chan struct{}{}}}
+	a.sources = []tool.Source{tool.Builtin("tool", a.searchTool())}
+	return a
+}
+
+// Request is a call, and the work that makes it.
+type Request struct {
+	ActorID string
+	Tool    string
+	Args    jsontext.Value
+	// Origins is what the work has read so far.
+	Origins        memory.Origins
+	ConversationID string
+	ToolCallID     string
+	CorrelationID  string
+	// Emit hears approvals and displays.
+	Emit event.Emit
+	// Before is called once, before the call first waits or changes anything,
+	// so that the work can save its place. Aftermath takes that receipt ID. It may be nil.
+	Before func(receiptID string) error
+}
+
+// Result is how a call ended.
+type Result struct {
+	Outcome string
+	// Value is the tool's result, or unless it is Done, a string that says why not.
+	Value jsontext.Value
+	// Code is set unless it is Done.
+	Code    problem.Code
+	Origins memory.Origins
+	Reveals []string
+	// ReceiptID is set if something was sent that could change the outside.
+	ReceiptID string
+}
+
+func refusal(outcome string, format string, args ...any) Result {
+	code := problem.Tool
+	if outcome == Denied {
+		code = problem.NotPermitted
+	}
+	return Result{Outcome: outcome, Code: code, Value: tool.Quote(fmt.Sprintf(format, args...))}
+}
+
+// failure is the result of an error before anything was performed.
+func failure(err error) Result {
+	result := refusal(Failed, "%v", err)
+	if code := problem.From(err).Code; code == problem.NotPermitted || code == problem.AuthUnavailable {
+		result.Outcome, result.Code = Denied, code
+	}
+	return result
+}
+
+// call is a Request on its way.
+type call struct {
+	Request
+	receiptID string
+	// approval is the one last given for it, or nil.
+	approval *inbox.Approval
+}
+
+func (c *call) before() error {
+	save := c.Before
+	if c.Before = nil; save == nil {
+		return nil
+	}
+	return save(c.receiptID)
+}
+
+// Do carries a call out, waiting for the owner as long as it must. Every way
+// in which a call can end is a Result. The error is set only when ctx ended
+// with a question still open, so that the call may yet happen.
+func (a *Actions) Do(ctx context.Context, r Request) (Result, error) {
+	c := &call{Request: r, receiptID: id.New("rcp")}
+	for {
+		result, question := a.step(ctx, c)
+		if question == nil {
+			return result, nil
+		}
+		if err := a.prepare(c, question); err != nil {
+			return failure(err), nil
+		}
+		posted := false
+		err := a.config.Inbox.Ask(ctx, question, func() {
+			posted = true
+			a.config.Log.Info("approval.requested", "approval_id", question.RequestID, "tool", c.Tool)
+			c.Emit(question.ApprovalRequest)
+		})
+		if errors.Is(err, ErrWithdrawn) {
+			// If the owner approved it in this same instant, that stands, and is carried out for them.
+			if withdrawn, _, e := a.config.Inbox.Decide(question.RequestID, inbox.Cancelled, "", err.Error()); e == nil {
+				question, err = withdrawn, nil
+			}
+		}
+		if err != nil && posted {
+			return Result{}, err
+		}
+		if err != nil {
+			return failure(err), nil
+		}
+		c.Emit(*question.Decision)
+		if question.Status != inbox.Approved {
+			return notApproved(question), nil
+		}
+		c.approval = question
+	}
+}
+
+// prepare withdraws an earlier question about the same call, whose work has
+// gone. Otherwise the owner could approve one action twice.
+func (a *Actions) prepare(c *call, question *inbox.Approval) error {
+	if err := c.before(); err != nil {
+		return err
+	}
+	return a.config.Inbox.CancelUnattended("asked again", func(earlier *inbox.Approval) bool {
+		return earlier.ActorID == question.ActorID && earlier.ToolName == question.ToolName && tool.SameJSON(earlier.Arguments, question.Arguments)
+	})
+}
+
+func notApproved(a *inbox.Approval) Result {
+	why := map[string]string{
+		inbox.Denied:    "The owner denied this",
+		inbox.Cancelled: "The request for approval was withdrawn",
+		inbox.Expired:   "The request for approval expired",
+	}[a.Status]
+	if a.Decision.Reason != "" {
+		why += " (" + a.Decision.Reason + ")"
+	}
+	return refusal(Denied, "%s. Nothing was done.", why)
+}

@@ -1,0 +1,172 @@
+package action
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/satchel/satchel/internal/plain"
+	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/tool"
+)
+
+const (
+	// offerBudget is how many bytes of definitions go to the model unasked,
+	// besides the core ones. Sources that do not fit are found by tool_search.
+	offerBudget = 2800
+	// maxNotes is how many sources the model is told about by name.
+	maxNotes = 8
+	maxFound = 6
+)
+
+// CanAdd refuses a source whose tools' names could collide with another's.
+func (a *Actions) CanAdd(sourceID string) error {
+	for _, s := range a.all() {
+		if strings.HasPrefix(sourceID+"_", s.ID+"_") || strings.HasPrefix(s.ID+"_", sourceID+"_") {
+			return problem.New(problem.Conflict, "the name %q collides with the tools of %q; choose another", sourceID, s.ID)
+		}
+	}
+	return nil
+}
+
+// Set adds a source, in place of any with its ID.
+func (a *Actions) Set(source tool.Source) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.sources = append(a.without(source.ID), source)
+	slices.SortFunc(a.sources, func(a, b tool.Source) int { return strings.Compare(a.ID, b.ID) })
+}
+
+// Remove takes a source away.
+func (a *Actions) Remove(sourceID string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.sources = a.without(sourceID)
+}
+
+func (a *Actions) without(sourceID string) []tool.Source {
+	return slices.DeleteFunc(slices.Clone(a.sources), func(s tool.Source) bool { return s.ID == sourceID })
+}
+
+func (a *Actions) all() []tool.Source {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.sources
+}
+
+// SourceOf returns the source that a tool of this name would be in.
+func (a *Actions) SourceOf(toolName string) (tool.Source, bool) {
+	for _, s := range a.all() {
+		if strings.HasPrefix(toolName, s.ID) && strings.HasPrefix(toolName[len(s.ID):], "_") {
+			return s, true
+		}
+	}
+	return tool.Source{}, false
+}
+
+func (a *Actions) find(ctx context.Context, name string) (*tool.Tool, error) {
+	if source, ok := a.SourceOf(name); ok {
+		tools, err := source.Tools(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("the tools of %s are unavailable: %w", source.ID, err)
+		}
+		if i := slices.IndexFunc(tools, func(t *tool.Tool) bool { return t.Name == name }); i >= 0 {
+			return tools[i], nil
+		}
+	}
+	return nil, fmt.Errorf("there is no tool named %q; tool_search or `satchel tool list` shows what there is", plain.Brief(name, tool.MaxName))
+}
+
+// permitted reports whether an actor could use a tool, with the owner's approval if need be.
+func (a *Actions) permitted(actorID string, t *tool.Tool) bool {
+	request, _ := permission(actorID, t, nil) // only arguments can be wrong
+	d, err := a.config.Auth.Check(request)
+	return err == nil && d.Allowed
+}
+
+// Offer returns the tools to send to a model, and a line about each outside
+// source. The order is stable, so that providers' caches hit.
+func (a *Actions) Offer(ctx context.Context, actorID string, revealed []string) (offered []*tool.Tool, notes []string) {
+	budget := offerBudget
+	for _, source := range a.all() {
+		tools, err := source.Tools(ctx)
+		if err != nil {
+			// The reason stays out: it may quote the other side, and this goes into the instructions.
+			notes = append(notes, source.ID+": unavailable right now; tell the owner so if it is needed.")
+			continue
+		}
+		var extra []*tool.Tool
+		size := 0
+		for _, t := range tools {
+			switch {
+			case size > budget || !t.Core && source.About == "" || !a.permitted(actorID, t):
+			case t.Core:
+				offered = append(offered, t)
+			default:
+				extra, size = append(extra, t), size+t.Size()
+			}
+		}
+		switch {
+		case size > budget:
+			notes = append(notes, source.ID+": "+source.About+" Find its tools with tool_search.")
+		case size > 0:
+			offered, budget = append(offered, extra...), budget-size
+			notes = append(notes, source.ID+": "+source.About)
+		}
+	}
+	for _, name := range revealed {
+		if t, err := a.find(ctx, name); err == nil && !slices.Contains(offered, t) && a.permitted(actorID, t) {
+			offered = append(offered, t)
+		}
+	}
+	if more := len(notes) - maxNotes; more > 0 {
+		notes = append(notes[:maxNotes], fmt.Sprintf("%d more; find their tools with tool_search.", more))
+	}
+	return offered, notes
+}
+
+// Definition is a tool as the Gateway lists it.
+type Definition struct {
+	Name        string         `json:"name"`
+	Description string         `json:"description"`
+	Parameters  jsontext.Value `json:"parameters"`
+	Source      struct {
+		ID   string `json:"id"`
+		Kind string `json:"kind"`
+	} `json:"source"`
+	Visibility struct {
+		Mode          string `json:"mode"`
+		Authorization string `json:"authorization"`
+	} `json:"visibility"`
+	ReadOnly   bool `json:"read_only"`
+	Extensions struct {
+		Effect tool.Effect `json:"effect"`
+	} `json:"extensions"`
+}
+
+// List returns every tool as an actor sees it, and why any source is missing.
+func (a *Actions) List(ctx context.Context, actorID string) (definitions []Definition, missing []string) {
+	for _, source := range a.all() {
+		tools, err := source.Tools(ctx)
+		if err != nil {
+			missing = append(missing, fmt.Sprintf("the tools of %s are unavailable: %v", source.ID, err))
+		}
+		for _, t := range tools {
+			d := Definition{Name: t.Name, Description: t.Description, Parameters: t.Parameters, ReadOnly: t.Effect == tool.Read}
+			d.Source.ID, d.Source.Kind, d.Extensions.Effect = source.ID, source.Kind, cmp.Or(t.Effect, tool.Send)
+			d.Visibility.Mode, d.Visibility.Authorization = "discoverable", "not_permitted"
+			if t.Core {
+				d.Visibility.Mode = "always_send"
+			}
+			if a.permitted(actorID, t) {
+				d.Visibility.Authorization = "permitted"
+			}
+			definitions = append(definitions, d)
+		}
+	}
+	return definitions, missing
+}

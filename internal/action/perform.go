@@ -1,0 +1,216 @@
+package action
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/satchel/satchel/internal/auth"
+	"github.com/satchel/satchel/internal/event"
+	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/tool"
+	"github.com/satchel/satchel/pap"
+)
+
+// run performs a call that changes nothing outside.
+func (a *Actions) run(ctx context.Context, c *call, t *tool.Tool, actor auth.Identity) (Result, *tool.Proposal) {
+	var err error
+	if t.Effect != tool.Read {
+		err = c.before()
+	}
+	if err == nil && c.approval != nil {
+		err = a.config.Inbox.Close(c.approval.RequestID)
+	}
+	if err != nil {
+		return failure(err), nil
+	}
+	out, err := a.invoke(ctx, c, t, actor, nil)
+	if err != nil {
+		failed := failure(err)
+		failed.Origins = out.Origins
+		return failed, nil
+	}
+	return done(out), out.Proposal
+}
+
+func done(out tool.Result) Result {
+	return Result{Outcome: Done, Value: out.Value, Origins: out.Origins, Reveals: out.Reveals}
+}
+
+// send performs a call that changes something outside. The caller holds the tool's gate.
+func (a *Actions) send(ctx context.Context, c *call, t *tool.Tool, actor auth.Identity) (Result, *tool.Proposal) {
+	r := &Receipt{
+		ID: c.receiptID, Tool: t.Name, ActorID: c.ActorID, Destination: t.Origin, Arguments: c.Args,
+		ConversationID: c.ConversationID, CorrelationID: c.CorrelationID, Repeatable: t.Deduplicates,
+	}
+	if c.approval != nil {
+		if r.ApprovalID = c.approval.RequestID; !a.config.Inbox.IsOpen(r.ApprovalID) {
+			return refusal(Denied, "Approval %s has already been used.", r.ApprovalID), nil
+		}
+		if op := c.approval.Operation; op != nil {
+			r.Operation, r.Repeatable = op, true
+			r.Approval = &pap.Approval{OperationID: op.ID, Revision: op.Revision, Approver: pap.ApproverUser, ApprovedAt: c.approval.Decision.DecidedAt.Unix(), Reference: r.ApprovalID}
+		}
+	}
+	if err := a.commit(ctx, c, r); err != nil {
+		return failure(err), nil
+	}
+
+	// Stopping now would only turn a known outcome into an unknown one.
+	out, err := a.invoke(context.WithoutCancel(ctx), c, t, actor, r.Approval)
+	result := unknown(r, out, err)
+	switch {
+	case err == nil && out.Proposal != nil:
+		if err := a.Receipts.discard(r); err != nil {
+			return failure(err), nil
+		}
+		return Result{}, out.Proposal
+	case err == nil:
+		result = done(out)
+	case tool.IsNotDone(err):
+		result = refusal(Failed, "%v", err)
+		result.Origins = out.Origins
+	case r.Repeatable:
+		result = a.resend(ctx, c, t, actor, r, 200*time.Millisecond, time.Second, 3*time.Second)
+	}
+	return a.conclude(r, result), nil
+}
+
+// commit puts on the disk everything that must be there before a send. The
+// intent comes before the approval is used up, so that after a crash between
+// them the action is neither lost nor approved for a second time.
+func (a *Actions) commit(ctx context.Context, c *call, r *Receipt) error {
+	if err := errors.Join(context.Cause(ctx), c.before(), a.config.Auth.Audit.Sync()); err != nil {
+		return err
+	}
+	if err := a.Receipts.begin(r); err != nil {
+		return err
+	}
+	if r.ApprovalID == "" {
+		return nil
+	}
+	err := a.config.Inbox.Close(r.ApprovalID)
+	if err != nil {
+		err = errors.Join(err, a.Receipts.discard(r))
+	}
+	return err
+}
+
+// resend asks again, after each pause, for an action that the other side does
+// at most once. A refusal now says nothing about the first copy, so only a
+// success or a declined approval ends the doubt.
+func (a *Actions) resend(ctx context.Context, c *call, t *tool.Tool, actor auth.Identity, r *Receipt, pauses ...time.Duration) Result {
+	var out tool.Result
+	var err error
+	for _, pause := range pauses {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return unknown(r, out, context.Cause(ctx))
+		}
+		a.config.Log.Warn("action.resent", "tool", t.Name, "receipt_id", r.ID)
+		switch out, err = a.invoke(ctx, c, t, actor, r.Approval); {
+		case err == nil && out.Proposal != nil:
+			return unknown(r, out, errors.New("asked again, the company offered new terms, which does not say what became of the first"))
+		case err == nil:
+			return done(out)
+		case errors.Is(err, tool.ErrDeclined):
+			result := refusal(Failed, "%v", err)
+			result.Origins = out.Origins
+			return result
+		case tool.IsNotDone(err):
+			return unknown(r, out, err)
+		}
+	}
+	return unknown(r, out, err)
+}
+
+func unknown(r *Receipt, out tool.Result, cause error) Result {
+	result := refusal(Unknown, "The request was sent, and it is unknown whether it took effect (%v). Do not repeat it. "+
+		"Check with the other side; the owner then runs `satchel receipts resolve %s` with --done or --not-done.", cause, r.ID)
+	result.Origins = out.Origins
+	return result
+}
+
+func (a *Actions) conclude(r *Receipt, result Result) Result {
+	result.ReceiptID = r.ID
+	if err := a.Receipts.finish(r, result.Outcome, result.Value, ""); err != nil {
+		// The receipt stays unknown, which is the safe side; the caller still hears the truth.
+		a.config.Log.Error("receipt.failed", "receipt_id", r.ID, "error", err)
+	}
+	return result
+}
+
+// invoke calls the tool, and labels and cleans what it returns.
+func (a *Actions) invoke(ctx context.Context, c *call, t *tool.Tool, actor auth.Identity, approval *pap.Approval) (tool.Result, error) {
+	var hide []func()
+	defer func() {
+		for _, h := range hide {
+			h()
+		}
+	}()
+	out, err := t.Run(ctx, tool.Call{
+		ActorID: actor.ID, ActorName: actor.Name, Args: c.Args, Origins: c.Origins, RequestID: c.receiptID, Approval: approval,
+		Allowed: func(resource, action string) bool {
+			d, err := a.config.Auth.Check(auth.Request{ActorID: actor.ID, Resources: []string{resource}, Actions: []string{action}})
+			return err == nil && d.Allowed && (!d.RequiresApproval || c.approval != nil)
+		},
+		Show: func(d event.Display) {
+			hide = append(hide, a.config.Inbox.Show(d))
+			c.Emit(d)
+		},
+	})
+	if t.Origin != "" {
+		out.Origins = out.Origins.With(t.Origin) // an error's text is outside content too
+	}
+	if err != nil {
+		return out, redactedError{text: a.config.Redact(err.Error()), cause: err}
+	}
+	if len(out.Value) > tool.MaxResult {
+		return out, problem.New(problem.TooLarge, "the result of %s is over the limit of %d MiB", t.Name, tool.MaxResult>>20)
+	}
+	if p := out.Proposal; p != nil {
+		p.Summary, p.Terms = a.config.Redact(p.Summary), a.redactJSON(p.Terms)
+	}
+	out.Value = a.redactJSON(out.Value)
+	return out, nil
+}
+
+func (a *Actions) redactJSON(value jsontext.Value) jsontext.Value {
+	if value == nil {
+		return jsontext.Value("null")
+	}
+	text := a.config.Redact(string(value))
+	if text == string(value) {
+		return value
+	}
+	if clean := jsontext.Value(text); clean.IsValid() {
+		return clean
+	}
+	return tool.Quote(text)
+}
+
+type redactedError struct {
+	text  string
+	cause error
+}
+
+func (e redactedError) Error() string { return e.text }
+func (e redactedError) Unwrap() error { return e.cause }
+
+// describe says in a line what became of a call, with nothing from outside in it.
+func describe(toolName string, result Result) string {
+	text := map[string]string{
+		Done:    "%s was carried out",
+		Failed:  "%s failed, and changed nothing",
+		Denied:  "%s was refused, and nothing was done",
+		Unknown: "%s was sent, and it is unknown whether it took effect; it must not be repeated",
+	}[result.Outcome]
+	if text = fmt.Sprintf(text, toolName); result.ReceiptID != "" {
+		text += " (receipt " + result.ReceiptID + ")"
+	}
+	return text + "."
+}

@@ -1,0 +1,210 @@
+package action
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/satchel/satchel/internal/auth"
+	"github.com/satchel/satchel/internal/event"
+	"github.com/satchel/satchel/internal/inbox"
+	"github.com/satchel/satchel/internal/plain"
+	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/tool"
+)
+
+// Decide records the owner's answer. If the work that asked has gone, as after
+// a restart, it also carries the call out, and leaves the outcome in the inbox.
+func (a *Actions) Decide(ctx context.Context, approvalID, decision, by, reason string) (*event.ApprovalResult, error) {
+	if decision == inbox.Approved {
+		if waiting, err := a.config.Inbox.Get(approvalID); err == nil && waiting.Status == inbox.Pending && waiting.Destination != "" {
+			if err := a.config.Home.Check(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	approval, unattended, err := a.config.Inbox.Decide(approvalID, decision, by, reason)
+	if err != nil {
+		return nil, err
+	}
+	a.config.Log.Info("approval.decided", "approval_id", approvalID, "decision", decision)
+	if unattended && decision == inbox.Approved {
+		a.resume(context.WithoutCancel(ctx), approval)
+	} else if unattended {
+		a.tell(approval.ConversationID, describe(approval.ToolName, Result{Outcome: Denied}))
+	}
+	return approval.Decision, nil
+}
+
+func (a *Actions) resume(ctx context.Context, approval *inbox.Approval) {
+	c := &call{receiptID: approval.ReceiptID, approval: approval, Request: Request{
+		ActorID: approval.ActorID, Tool: approval.ToolName, Args: approval.Arguments, Origins: approval.Origins, Emit: func(event.Event) {},
+		ConversationID: approval.ConversationID, ToolCallID: approval.ToolCallID, CorrelationID: approval.CorrelationID,
+	}}
+	result, question := a.step(ctx, c)
+	if question != nil {
+		err := a.config.Inbox.Post(question)
+		if err == nil {
+			return
+		}
+		result = failure(err)
+	}
+	a.report(c, result)
+}
+
+// report tells the owner and the conversation how a call ended that no turn waits for.
+func (a *Actions) report(c *call, result Result) {
+	text := describe(c.Tool, result)
+	a.tell(c.ConversationID, text)
+	if result.Outcome != Done {
+		text += " " + plain.Brief(tool.Text(result.Value), 500)
+	}
+	if err := a.config.Inbox.Notify(text); err != nil {
+		a.config.Log.Error("notice.failed", "error", err)
+	}
+}
+
+func (a *Actions) tell(conversationID, text string) {
+	if conversationID != "" {
+		a.config.Tell(conversationID, text)
+	}
+}
+
+// Recovery finds what an earlier process left half done, and returns a
+// function that finishes it. Call it before any new work starts.
+func (a *Actions) Recovery() func(context.Context) {
+	// What is damaged is skipped here, refuses when it is met, and is reported by doctor.
+	approved, _ := a.config.Inbox.List(inbox.Approved)
+	unknown, _ := a.Receipts.Unknown()
+	return func(ctx context.Context) {
+		if len(approved)+len(unknown) == 0 || a.config.Home.Check() != nil {
+			return
+		}
+		for _, approval := range approved {
+			_, err := a.Receipts.Get(approval.ReceiptID)
+			switch {
+			case ctx.Err() != nil:
+				return
+			case !problem.Is(err, problem.NotFound): // it was used, and its receipt takes over
+				_ = a.config.Inbox.Close(approval.RequestID) // if it stays, it is skipped again
+			case time.Now().After(approval.ExpiresAt):
+				if a.config.Inbox.Close(approval.RequestID) == nil {
+					a.report(&call{Request: Request{Tool: approval.ToolName, ConversationID: approval.ConversationID}}, refusal(Denied, "Its approval expired while satchel was not running."))
+				}
+			default:
+				a.resume(ctx, approval)
+			}
+		}
+		for _, r := range unknown {
+			a.settle(ctx, r)
+		}
+	}
+}
+
+// settle tries to learn the outcome of an unknown receipt, and returns it as it then is.
+func (a *Actions) settle(ctx context.Context, r *Receipt) *Receipt {
+	release, err := a.Receipts.hold(ctx, r.Tool)
+	if err != nil {
+		return r
+	}
+	defer release()
+	if now, err := a.Receipts.Get(r.ID); err == nil {
+		r = now
+		a.settleHeld(ctx, r)
+	}
+	return r
+}
+
+// settleHeld sends an unknown action again if the other side deduplicates it
+// and it is still allowed, and updates r. The caller holds the tool's gate.
+func (a *Actions) settleHeld(ctx context.Context, r *Receipt) {
+	if r.Outcome != Unknown || !r.Repeatable {
+		return
+	}
+	// A company remembers an operation or refuses it as expired. An idempotency
+	// key that has been forgotten would act again, and most last a day.
+	if r.Approval == nil && time.Since(r.StartedAt) > time.Hour {
+		return
+	}
+	c := &call{receiptID: r.ID, Request: Request{
+		ActorID: r.ActorID, Tool: r.Tool, Args: r.Arguments, ConversationID: r.ConversationID, CorrelationID: r.CorrelationID, Emit: func(event.Event) {},
+	}}
+	t, err := a.find(ctx, r.Tool)
+	if err != nil || t.Origin != r.Destination || r.Approval == nil && !t.Deduplicates {
+		return
+	}
+	_, decision, err := a.authorize(c, t)
+	if err != nil && decision.Reason != auth.LimitReached { // it was counted when it was first sent
+		return
+	}
+	if result := a.resend(ctx, c, t, decision.Actor, r, 0); result.Outcome != Unknown {
+		result = a.conclude(r, result)
+		a.audit(c, result.Outcome, r.ID)
+		a.report(c, result)
+	}
+}
+
+// reviewUnknown looks at the tool's unknown receipts before a new send. It
+// returns a reason to ask for each one that stays unknown, or a result if this
+// call repeats one of them and so must not be sent.
+func (a *Actions) reviewUnknown(ctx context.Context, c *call, t *tool.Tool) (reasons []string, earlier *Result) {
+	unknown, err := a.Receipts.Unknown()
+	if err != nil {
+		return nil, new(failure(err))
+	}
+	for _, r := range unknown {
+		if r.Tool != t.Name && r.Damage == "" {
+			continue
+		}
+		a.settleHeld(ctx, r)
+		repeats := tool.SameJSON(r.Arguments, c.Args)
+		switch {
+		case repeats && r.Outcome == Done:
+			return nil, &Result{Outcome: Done, Value: r.Result, Origins: []string{t.Origin}, ReceiptID: r.ID}
+		case repeats && r.Outcome == Unknown && r.Operation != nil:
+			// Operations, 7: nobody may be asked to approve it anew until the first outcome is known.
+			result := refusal(Unknown, "This was approved and sent at %s, and it is still unknown whether it took effect, so it was not sent as a new request. "+
+				"Check with the company; the owner then runs `satchel receipts resolve %s` with --done or --not-done.", r.StartedAt.Format(time.RFC3339), r.ID)
+			result.ReceiptID = r.ID
+			return nil, &result
+		case r.Outcome == Unknown:
+			reasons = append(reasons, fmt.Sprintf("An earlier call may or may not have taken effect: receipt %s, sent at %s with %s.",
+				r.ID, r.StartedAt.Format(time.RFC3339), plain.Brief(string(r.Arguments)+r.Damage, 300)))
+		}
+	}
+	return reasons, nil
+}
+
+// Aftermath says what became of a call whose turn was cut short. receiptID is
+// what Before was given; "" if it was never called.
+func (a *Actions) Aftermath(ctx context.Context, receiptID string) Result {
+	if receiptID == "" {
+		return refusal(Failed, "The call was interrupted before it changed anything.")
+	}
+	if r, err := a.Receipts.Get(receiptID); err == nil {
+		r = a.settle(ctx, r)
+		result := refusal(r.Outcome, "The call was interrupted. %s", describe(r.Tool, Result{Outcome: r.Outcome, ReceiptID: r.ID}))
+		if result.ReceiptID = r.ID; r.Outcome == Done {
+			result.Code = ""
+		}
+		return result
+	}
+	for _, status := range []string{inbox.Pending, inbox.Approved} {
+		open, _ := a.config.Inbox.List(status) // a damaged one will never run
+		for _, approval := range open {
+			if approval.ReceiptID == receiptID {
+				return refusal(Failed, "The call was interrupted while it waited for the owner, and has not been made. It will be if approval %s is given.", approval.RequestID)
+			}
+		}
+	}
+	return refusal(Failed, "The call was interrupted, and changed nothing outside. If it was to change a file, read that file to see whether it did.")
+}
+
+// Resolve records what the owner found out about an unknown action, and tells its conversation.
+func (a *Actions) Resolve(ctx context.Context, receiptID string, wasDone bool, by string) (*Receipt, error) {
+	r, err := a.Receipts.resolve(ctx, receiptID, wasDone, by)
+	if err == nil {
+		a.tell(r.ConversationID, "The owner has checked: "+describe(r.Tool, Result{Outcome: r.Outcome, ReceiptID: r.ID}))
+	}
+	return r, err
+}

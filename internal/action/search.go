@@ -1,0 +1,86 @@
+package action
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/satchel/satchel/internal/plain"
+	"github.com/satchel/satchel/internal/tool"
+)
+
+// searchTool lets a model find the tools that were not sent to it.
+func (a *Actions) searchTool() *tool.Tool {
+	type arguments struct {
+		Query string `json:"query"`
+	}
+	return &tool.Tool{
+		Name:        "tool_search",
+		Description: "Find more tools by keywords, such as file history, permissions or a company's API. You can then call them.",
+		Parameters:  jsontext.Value(`{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}`),
+		Effect:      tool.Read,
+		Core:        true,
+		Needs:       tool.NeedsNothing,
+		Run: tool.Typed(func(ctx context.Context, call tool.Call, args arguments) (tool.Result, error) {
+			found, unavailable := a.search(ctx, call.ActorID, args.Query)
+			var result tool.Result
+			var lines []string
+			for _, t := range found {
+				result.Reveals = append(result.Reveals, t.Name)
+				lines = append(lines, t.Name+": "+plain.Brief(t.Description, 200))
+			}
+			if len(lines) == 0 {
+				lines = []string{"No tool matches. Try other words."}
+			}
+			for _, source := range unavailable {
+				lines = append(lines, "The tools of "+source+" are unavailable right now.")
+			}
+			result.Value = tool.Quote(strings.Join(lines, "\n"))
+			return result, nil
+		}),
+	}
+}
+
+// search ranks tools by the words that they match. A rare word counts for more
+// than a common one, and a word in the name for more than one in the description.
+func (a *Actions) search(ctx context.Context, actorID, query string) (found []*tool.Tool, unavailable []string) {
+	var all []*tool.Tool
+	for _, source := range a.all() {
+		tools, err := source.Tools(ctx)
+		if all = append(all, tools...); err != nil {
+			unavailable = append(unavailable, source.ID)
+		}
+	}
+	scores := map[*tool.Tool]float64{}
+	words := strings.FieldsFunc(strings.ToLower(query), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	for _, word := range words[:min(len(words), 16)] {
+		if len(word) > 3 {
+			word = strings.TrimSuffix(word, "s")
+		}
+		weights := map[*tool.Tool]float64{}
+		for _, t := range all {
+			if strings.Contains(strings.ToLower(t.Name), word) {
+				weights[t] = 2
+			} else if strings.Contains(strings.ToLower(t.Description), word) {
+				weights[t] = 1
+			}
+		}
+		for t, weight := range weights {
+			scores[t] += weight * math.Log(1+float64(len(all))/float64(len(weights)))
+		}
+	}
+	slices.SortStableFunc(all, func(a, b *tool.Tool) int {
+		return cmp.Or(cmp.Compare(scores[b], scores[a]), cmp.Compare(len(a.Name), len(b.Name)))
+	})
+	for _, t := range all {
+		if scores[t] > 0 && len(found) < maxFound && a.permitted(actorID, t) {
+			found = append(found, t)
+		}
+	}
+	return found, unavailable
+}

@@ -1,0 +1,70 @@
+// Package auth decides who an actor is and what it may do, and keeps the audit log.
+//
+// The owner, each installed agent and each client is an identity of its own.
+// What they may do is the rules in protected/policy.json, evaluated as the
+// Personal AI Architecture says: any deny wins, then any allow, and otherwise
+// the answer is no. If a file that a decision needs is damaged, the answer is
+// an error, never a yes.
+package auth
+
+import (
+	"crypto/sha256"
+	"sync"
+	"time"
+
+	"github.com/satchel/satchel/internal/id"
+	"github.com/satchel/satchel/internal/memory"
+)
+
+const (
+	identitiesFile  = "protected/identities.json"
+	credentialsFile = "protected/credentials.json"
+	policyFile      = "protected/policy.json"
+	countsFile      = "protected/counts.json"
+)
+
+// Auth is the authority of one Memory.
+type Auth struct {
+	Audit *Audit
+
+	memory      *memory.Memory
+	ownerToken  [sha256.Size]byte
+	now         func() time.Time
+	identities  *memory.Watched[[]Identity]
+	credentials *memory.Watched[map[string]string]
+	policy      *memory.Watched[*policy]
+	counts      *memory.Watched[counts]
+	// reserving makes a decision and the count that it uses up one step.
+	reserving sync.Mutex
+}
+
+// Create writes the records of a new Memory: the owner, who may do anything.
+func Create(m *memory.Memory) error {
+	owner := Identity{ID: id.New("act"), Type: Owner, Name: OwnerName, Status: Active, Created: time.Now().UTC()}
+	for name, contents := range map[string]any{
+		identitiesFile:  []Identity{owner},
+		credentialsFile: map[string]string{},
+		policyFile:      []Rule{{ID: id.New("rule"), Subject: owner.ID, Resource: "*", Action: "*", Effect: Allow, Created: owner.Created}},
+		countsFile:      counts{},
+	} {
+		if err := m.WriteJSON(name, contents); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Open reads nothing yet. now gives the time in the owner's zone, whose
+// calendar day is the one that counts use.
+func Open(m *memory.Memory, ownerToken string, now func() time.Time) *Auth {
+	return &Auth{
+		Audit:       &Audit{memory: m},
+		memory:      m,
+		ownerToken:  sha256.Sum256([]byte(ownerToken)),
+		now:         now,
+		identities:  memory.WatchJSON[[]Identity](m, identitiesFile),
+		credentials: memory.WatchJSON[map[string]string](m, credentialsFile),
+		policy:      memory.Watch(m, policyFile, parsePolicy),
+		counts:      memory.WatchJSON[counts](m, countsFile),
+	}
+}

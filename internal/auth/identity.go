@@ -1,0 +1,142 @@
+package auth
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/satchel/satchel/internal/id"
+	"github.com/satchel/satchel/internal/problem"
+)
+
+// The types of identity.
+const (
+	Owner  = "owner"
+	Agent  = "system_agent"
+	Client = "external_agent"
+)
+
+// The states of an identity. Only an active one can do anything.
+const (
+	Active  = "active"
+	Revoked = "revoked"
+)
+
+// OwnerName is the owner's name among agents and clients.
+const OwnerName = "owner"
+
+// Identity is an actor.
+type Identity struct {
+	ID   string `json:"id"`
+	Type string `json:"type"`
+	// Name is unique among the identities that are not revoked.
+	Name    string    `json:"display_name"`
+	Status  string    `json:"status"`
+	Created time.Time `json:"created"`
+}
+
+// Identities returns every identity, revoked ones too.
+func (a *Auth) Identities() ([]Identity, error) {
+	all, err := a.identities.Get()
+	return slices.Clone(all), unavailable(err)
+}
+
+func (a *Auth) find(match func(Identity) bool) (Identity, bool, error) {
+	all, err := a.identities.Get()
+	if i := slices.IndexFunc(all, match); i >= 0 {
+		return all[i], true, nil
+	}
+	return Identity{}, false, unavailable(err)
+}
+
+// Named returns the identity that has a name now.
+func (a *Auth) Named(name string) (Identity, error) {
+	found, ok, err := a.find(func(i Identity) bool { return i.Name == name && i.Status != Revoked })
+	if err == nil && !ok {
+		err = problem.New(problem.NotFound, "there is no agent or client named %q", name)
+	}
+	return found, err
+}
+
+// Authenticate returns the identity that a Gateway token belongs to.
+func (a *Auth) Authenticate(token string) (Identity, error) {
+	hash := sha256.Sum256([]byte(token))
+	match := func(i Identity) bool { return i.Type == Owner }
+	if subtle.ConstantTimeCompare(hash[:], a.ownerToken[:]) == 0 {
+		credentials, err := a.credentials.Get()
+		if err != nil {
+			return Identity{}, unavailable(err)
+		}
+		actor := credentials[hex.EncodeToString(hash[:])]
+		match = func(i Identity) bool { return i.ID == actor && i.Type != Owner }
+	}
+	found, ok, err := a.find(match)
+	if err == nil && (!ok || token == "" || found.Status != Active) {
+		return Identity{}, problem.New(problem.Unauthorized, "this request needs a valid token; `satchel client add NAME` makes one")
+	}
+	return found, err
+}
+
+// Add makes an identity with its first rules, which need no subject.
+func (a *Auth) Add(kind, name, by string, rules []Rule) (Identity, error) {
+	if err := id.CheckName("an agent or client", name); err != nil {
+		return Identity{}, err
+	}
+	added := Identity{ID: id.New("act"), Type: kind, Name: name, Status: Active, Created: time.Now().UTC()}
+	err := a.identities.Update(func(all []Identity) error {
+		if slices.ContainsFunc(all, func(i Identity) bool { return i.Name == name && i.Status != Revoked }) {
+			return problem.New(problem.Conflict, "the name %q is taken; choose another", name)
+		}
+		// Rules first: without their identity they are dormant, so a crash here is harmless.
+		if err := a.Grant(added.ID, by, rules...); err != nil {
+			return err
+		}
+		return a.memory.WriteJSON(identitiesFile, append(slices.Clip(all), added))
+	})
+	if err != nil {
+		return Identity{}, err
+	}
+	return added, a.Audit.Append(Record{Event: "identity.created", ActorID: by, Action: "configure", Resource: "identity:" + added.ID, Result: Completed})
+}
+
+// Issue makes a token for an identity. Only its hash is kept.
+func (a *Auth) Issue(actor string) (string, error) {
+	token := "satchel_" + rand.Text() + rand.Text()
+	hash := sha256.Sum256([]byte(token))
+	return token, a.credentials.Update(func(all map[string]string) error {
+		next := map[string]string{hex.EncodeToString(hash[:]): actor}
+		maps.Copy(next, all)
+		return a.memory.WriteJSON(credentialsFile, next)
+	})
+}
+
+// Revoke ends an identity for good. Its record stays, for the audit log to refer to.
+func (a *Auth) Revoke(actor, by string) error {
+	err := a.identities.Update(func(all []Identity) error {
+		all = slices.Clone(all)
+		i := slices.IndexFunc(all, func(i Identity) bool { return i.ID == actor && i.Type != Owner })
+		if i < 0 {
+			return problem.New(problem.NotFound, "there is no agent or client %s", actor)
+		}
+		all[i].Status = Revoked
+		return a.memory.WriteJSON(identitiesFile, all)
+	})
+	if err != nil {
+		return err
+	}
+	if err := a.Withdraw(by, func(r Rule) bool { return r.Subject == actor }); err != nil {
+		return err
+	}
+	return a.Audit.Append(Record{Event: "identity.revoked", ActorID: by, Action: "configure", Resource: "identity:" + actor, Result: Completed})
+}
+
+func unavailable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return problem.New(problem.AuthUnavailable, "nothing is allowed while permissions cannot be checked: %w", err)
+}

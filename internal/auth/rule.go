@@ -1,0 +1,169 @@
+package auth
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// The effects of a rule.
+const (
+	Allow = "allow"
+	Deny  = "deny"
+)
+
+// Actions that are not a tool's effect.
+const (
+	// Execute matches any use of a tool or service, whatever its effect.
+	Execute = "execute"
+	// Propose lets an actor ask the owner for what no other rule decides. It
+	// is weaker than an allow with requires_approval, which asks even where
+	// another rule allows.
+	Propose = "propose"
+)
+
+// Rule is one rule of policy.json.
+type Rule struct {
+	ID         string         `json:"id,omitzero"`
+	Subject    string         `json:"subject"`
+	Resource   string         `json:"resource"`
+	Action     string         `json:"action"`
+	Effect     string         `json:"effect"`
+	Conditions jsontext.Value `json:"conditions,omitzero"`
+	Created    time.Time      `json:"created,omitzero"`
+	CreatedBy  string         `json:"created_by,omitzero"`
+	// Unknown keeps members that this version does not know, for when the file is rewritten.
+	Unknown map[string]jsontext.Value `json:",embed"`
+}
+
+// Allowing returns a rule for each action on a resource, for Add or Grant.
+func Allowing(resource string, actions ...string) []Rule {
+	var rules []Rule
+	for _, action := range actions {
+		rules = append(rules, Rule{Resource: resource, Action: action, Effect: Allow})
+	}
+	return rules
+}
+
+type conditions struct {
+	Window *struct {
+		Start string `json:"start"`
+		End   string `json:"end"`
+		Zone  string `json:"timezone"`
+	} `json:"time_window"`
+	MaxPerDay        *uint `json:"max_per_day"`
+	RequiresApproval bool  `json:"requires_approval"`
+}
+
+// compiled is a rule that is ready to match.
+type compiled struct {
+	// name is its ID, or else what it says; counts are kept under it.
+	name      string
+	action    string
+	deny, ask bool
+	maxPerDay *uint
+	window    *window
+}
+
+// window is part of each day, in minutes. It crosses midnight if end is not after start.
+type window struct {
+	start, end int
+	zone       *time.Location // nil for the owner's
+}
+
+func (w *window) holds(now time.Time) bool {
+	if w.zone != nil {
+		now = now.In(w.zone)
+	}
+	minute := now.Hour()*60 + now.Minute()
+	if w.start < w.end {
+		return w.start <= minute && minute < w.end
+	}
+	return w.start <= minute || minute < w.end
+}
+
+// compile returns what it cannot understand as an error. The rule that comes
+// with an error has no conditions, which is right for a deny: in doubt, it applies.
+func compile(r Rule) (*compiled, error) {
+	bare := &compiled{name: r.ID, action: r.Action, deny: r.Effect != Allow}
+	if r.ID == "" {
+		bare.name = strings.Join([]string{r.Effect, r.Subject, r.Action, r.Resource}, " ")
+	}
+	if err := r.check(); err != nil {
+		return bare, err
+	}
+	if r.Conditions == nil {
+		return bare, nil
+	}
+	var c conditions
+	if err := json.Unmarshal(r.Conditions, &c, json.RejectUnknownMembers(true)); err != nil {
+		return bare, fmt.Errorf("its conditions are not understood (%w)", err)
+	}
+	if bare.deny && c.MaxPerDay != nil {
+		return bare, errors.New("max_per_day has no meaning in a deny")
+	}
+	full := *bare
+	full.ask, full.maxPerDay = c.RequiresApproval, c.MaxPerDay
+	if c.Window != nil {
+		start, err1 := time.Parse("15:04", c.Window.Start)
+		end, err2 := time.Parse("15:04", c.Window.End)
+		zone, err3 := time.LoadLocation(c.Window.Zone)
+		if err := errors.Join(err1, err2, err3); err != nil {
+			return bare, errors.New("its time_window needs start and end as HH:MM, and a known timezone if it has one")
+		}
+		full.window = &window{start: start.Hour()*60 + start.Minute(), end: end.Hour()*60 + end.Minute()}
+		if c.Window.Zone != "" {
+			full.window.zone = zone
+		}
+	}
+	return &full, nil
+}
+
+func (r Rule) check() error {
+	family, _, _ := strings.Cut(r.Resource, ":")
+	switch {
+	case len(r.Unknown) > 0:
+		return fmt.Errorf("it has unknown members: %s", strings.Join(slices.Sorted(maps.Keys(r.Unknown)), ", "))
+	case r.Effect != Allow && r.Effect != Deny:
+		return fmt.Errorf("its effect %q is neither allow nor deny", r.Effect)
+	case r.Subject == "":
+		return errors.New("it has no subject")
+	case !slices.Contains([]string{"*", "memory", "tool", "system", "external"}, family) || pattern(r.Resource) != r.Resource:
+		return fmt.Errorf("its resource %q is not understood; * may stand alone, or at the end after / or :", r.Resource)
+	case !knownAction(r.Action):
+		return fmt.Errorf("its action %q is not known", r.Action)
+	}
+	return nil
+}
+
+func knownAction(action string) bool {
+	return slices.Contains([]string{"*", "read", "write", "delete", "send", "spend", Execute, Propose, "delegate", "approve", "configure"}, action)
+}
+
+// pattern returns a valid resource as it is, and for one with a misplaced
+// wildcard, the narrowest valid one that covers whatever was meant.
+func pattern(resource string) string {
+	before, _, wild := strings.Cut(resource, "*")
+	if !wild {
+		return resource
+	}
+	return before[:strings.LastIndexAny(before, "/:")+1] + "*"
+}
+
+// covering returns every pattern that covers a resource. A pattern that ends
+// in /* also covers the path before it.
+func covering(resource string) []string {
+	patterns := append(make([]string, 0, 8), "*", resource, resource+"/*")
+	for i := range len(resource) {
+		if resource[i] == '/' || resource[i] == ':' {
+			patterns = append(patterns, resource[:i+1]+"*")
+		}
+	}
+	return patterns
+}

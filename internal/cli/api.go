@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/system"
+)
+
+// api calls the Gateway for one command.
+type api struct {
+	ctx       context.Context
+	transport http.RoundTripper
+}
+
+// path joins a route's segments, each of which stays one segment whatever it holds.
+func path(segments ...string) string {
+	var b strings.Builder
+	for _, s := range segments {
+		if s == "" {
+			s = " " // an empty segment would name another route
+		}
+		b.WriteString("/" + strings.ReplaceAll(url.PathEscape(s), ".", "%2E"))
+	}
+	return b.String()
+}
+
+// send returns a successful response, or the Gateway's error.
+func (g api) send(method, path string, body any) (*http.Response, error) {
+	var content io.Reader
+	if body != nil {
+		data, err := json.Marshal(body, jsontext.AllowInvalidUTF8(true))
+		if err != nil {
+			return nil, err
+		}
+		content = bytes.NewReader(data)
+	}
+	req, err := http.NewRequestWithContext(g.ctx, method, system.Base+path, content)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := g.transport.RoundTrip(req)
+	if err != nil {
+		return nil, g.lost(err)
+	}
+	if resp.StatusCode/100 == 2 {
+		return resp, nil
+	}
+	defer resp.Body.Close()
+	refusal := new(problem.Error)
+	if err := json.UnmarshalRead(resp.Body, refusal); err != nil {
+		return nil, g.lost(err)
+	}
+	return nil, refusal
+}
+
+func (g api) lost(err error) error {
+	if cause := context.Cause(g.ctx); cause != nil {
+		return problem.New(problem.Cancelled, "%w", cause)
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errors.New("it went away")
+	}
+	return problem.New(problem.Internal, "lost the satchel process that holds this Memory (%w); `satchel inbox` shows anything that it left waiting", err)
+}
+
+// call sends a request, and decodes the answer into a T.
+func call[T any](g api, method, path string, body any) (answer T, err error) {
+	resp, err := g.send(method, path, body)
+	if err != nil {
+		return answer, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusNoContent {
+		if err := json.UnmarshalRead(resp.Body, &answer); err != nil {
+			return answer, g.lost(err)
+		}
+	}
+	return answer, nil
+}
+
+func get[T any](g api, path string) (T, error) { return call[T](g, http.MethodGet, path, nil) }
+
+// do sends a request whose answer is not needed.
+func (g api) do(method, path string, body any) error {
+	_, err := call[jsontext.Value](g, method, path, body)
+	return err
+}

@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/tmaxmax/go-sse"
+
+	"github.com/satchel/satchel/internal/event"
+	"github.com/satchel/satchel/internal/gateway"
+	"github.com/satchel/satchel/internal/inbox"
+	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/tool"
+)
+
+// follower reads a stream of events, shows the owner what needs them, and takes their answers.
+type follower struct {
+	*app
+	api api
+	// piped takes answers from standard input even if it is not a terminal.
+	piped bool
+	// on hears every event before it is shown. It may be nil.
+	on func(event.Event) error
+
+	header http.Header
+	// waiting is the approval being asked about, or "".
+	waiting string
+	asking  bool
+}
+
+type received struct {
+	event event.Event
+	err   error
+}
+
+// follow posts a request, and returns the event that ends its stream.
+func (f *follower) follow(path string, body any) (event.Event, error) {
+	// The stream outlives Ctrl-C by a moment, so that the work can be stopped in good order.
+	streamCtx, hangUp := context.WithCancel(context.WithoutCancel(f.api.ctx))
+	defer hangUp()
+	unhook := context.AfterFunc(f.api.ctx, hangUp)
+	resp, err := api{ctx: streamCtx, transport: f.api.transport}.send(http.MethodPost, path, body)
+	if unhook(); err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	f.header = resp.Header
+	events := make(chan received)
+	go readEvents(streamCtx, resp.Body, events)
+
+	for stopped := f.api.ctx.Done(); ; {
+		var answers <-chan string
+		if f.asking {
+			answers = f.nextLine()
+		}
+		select {
+		case <-stopped:
+			if stopped = nil; !errors.Is(context.Cause(f.api.ctx), errInterrupted) || !f.withdraw() {
+				return nil, f.api.lost(nil)
+			}
+		case answer, open := <-answers:
+			f.took()
+			f.answer(answer, open)
+		case r := <-events:
+			if r.err != nil {
+				return nil, f.api.lost(r.err)
+			}
+			if last, err := f.handle(r.event); last || err != nil {
+				return r.event, err
+			}
+		}
+	}
+}
+
+func readEvents(ctx context.Context, stream io.Reader, events chan<- received) {
+	deliver := func(r received) {
+		select {
+		case events <- r:
+		case <-ctx.Done():
+		}
+	}
+	for frame, err := range sse.Read(stream, &sse.ReadConfig{MaxEventSize: 8 * tool.MaxResult}) {
+		var e event.Event
+		if err == nil {
+			e, err = event.Parse(frame.Type, []byte(frame.Data))
+		}
+		deliver(received{event: e, err: err})
+	}
+	deliver(received{err: io.ErrUnexpectedEOF})
+}
+
+func (f *follower) handle(e event.Event) (last bool, err error) {
+	if d, ok := e.(event.Display); ok {
+		noteCard(f.app, signInCard, d)
+		f.notef("Waiting for you to sign in there.")
+	}
+	if f.on != nil {
+		if err := f.on(e); err != nil {
+			return true, err
+		}
+	}
+	switch e := e.(type) {
+	case event.ApprovalRequest:
+		return false, f.ask(e.RequestID)
+	case event.ApprovalResult:
+		f.notef("%sApproval %s: %s.", choose(f.asking, "\n", ""), e.RequestID, e.Decision)
+		f.waiting, f.asking = "", false
+	case event.ContextNotice:
+		f.notef("(%s)", e.Message)
+	case event.Error:
+		return true, &e.Error
+	case event.Done, event.Outcome:
+		return true, nil
+	}
+	return false, nil
+}
+
+func (f *follower) ask(approvalID string) error {
+	approval, err := get[*inbox.Approval](f.api, path("approvals", approvalID))
+	if err != nil {
+		return err
+	}
+	interactive := f.interactive()
+	if interactive {
+		f.dropTypeahead()
+	}
+	noteCard(f.app, approvalCard, approval)
+	if f.waiting, f.asking = approvalID, interactive || f.piped; f.asking {
+		fmt.Fprint(f.stderr, "Approve? [y/N] ")
+	} else {
+		f.notef("Waiting for `satchel approvals approve %s`, or deny.", approvalID)
+	}
+	return nil
+}
+
+func (f *follower) answer(answer string, open bool) {
+	if f.asking = false; !open || !f.interactive() {
+		f.notef("%s", answer) // nothing has echoed it, or ended the line
+	}
+	err := f.api.do(http.MethodPost, path("approvals", f.waiting, "decision"), gateway.Decision{Decision: choose(isYes(answer), inbox.Approved, inbox.Denied)})
+	if err != nil && !problem.Is(err, problem.Conflict) { // if it was decided elsewhere first, the stream says so
+		f.notef("Your answer was not recorded: %v\nWaiting for `satchel approvals approve %s`, or deny.", err, f.waiting)
+	}
+}
+
+// withdraw stops the work after Ctrl-C, and reports whether its stream will now end by itself.
+func (f *follower) withdraw() bool {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(f.api.ctx), 5*time.Second)
+	defer cancel()
+	g := api{ctx: ctx, transport: f.api.transport}
+	if conversationID := f.header.Get(gateway.HeaderConversation); conversationID != "" {
+		return g.do(http.MethodPost, path("conversations", conversationID, "cancel"), gateway.Cancellation{CorrelationID: f.header.Get(gateway.HeaderCorrelation)}) == nil
+	}
+	return f.waiting != "" && g.do(http.MethodPost, path("approvals", f.waiting, "decision"), gateway.Decision{Decision: inbox.Cancelled}) == nil
+}

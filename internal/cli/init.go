@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/satchel/satchel/internal/gateway"
+	"github.com/satchel/satchel/internal/model"
+	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/system"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	return a.offline("init", "Create a Memory, its key and the default agent", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		options, err := a.options()
+		if err != nil {
+			return err
+		}
+		recoveryKey, err := system.Init(options)
+		if err != nil {
+			return err
+		}
+		err = a.saidf(struct {
+			Memory      string `json:"memory"`
+			KeyFile     string `json:"key_file"`
+			RecoveryKey string `json:"recovery_key"`
+		}{options.Dir, options.KeyFile, recoveryKey}, `Your Memory is in %s.
+Its key is in %s.
+
+This recovery key opens the vault if that file is lost. It is shown only now,
+so keep it in a password manager or on paper:
+
+  %s
+`, options.Dir, options.KeyFile, recoveryKey)
+		if err != nil || a.json {
+			return err
+		}
+		if a.yes || !a.interactive() {
+			a.notef("Next, add a model: see `satchel model add --help`.")
+			return nil
+		}
+		if err := a.pickModel(ctx); err != nil {
+			return fmt.Errorf("the Memory is ready, but no model was added: %w; `satchel model add` adds one", err)
+		}
+		return nil
+	})
+}
+
+func (a *app) pickModel(ctx context.Context) error {
+	type choice struct {
+		label, name, url, context string
+		needsKey                  bool
+	}
+	choices := []choice{
+		{"Ollama, on this machine", "ollama", "http://localhost:11434/v1", "4096", false},
+		{"llama.cpp, on this machine", "llama", "http://localhost:8080/v1", "4096", false},
+		{"OpenAI", "openai", "https://api.openai.com/v1", "128000", true},
+		{"OpenRouter", "openrouter", "https://openrouter.ai/api/v1", "128000", true},
+		{"Another OpenAI-compatible server, such as vLLM", "default", "", "32000", true},
+	}
+	a.notef("Which model should your agent use? It will be sent your conversations.")
+	for i, c := range choices {
+		a.notef("  %d  %s", i+1, c.label)
+	}
+	var failed error
+	ask := func(question, fallback string) (answer string) {
+		if failed == nil {
+			answer, failed = a.prompt(ctx, question, fallback)
+		}
+		return answer
+	}
+	n, _ := strconv.Atoi(ask("A number, or Enter to choose later:", ""))
+	if n < 1 || n > len(choices) {
+		a.notef("To add a model later, see `satchel model add --help`.")
+		return nil
+	}
+	chosen := choices[n-1]
+	body := gateway.NewModel{Profile: model.Profile{API: "openai", URL: ask("Its URL:", chosen.url), Model: ask("The model's ID there:", "")}}
+	size := ask("Its context size, in tokens:", chosen.context)
+	if failed == nil && chosen.needsKey {
+		body.Key, failed = a.secret(ctx, "Your API key (it is not shown, and goes into the vault):")
+	}
+	if failed != nil {
+		return failed
+	}
+	if body.Context, failed = strconv.Atoi(strings.ReplaceAll(size, ",", "")); failed != nil {
+		return problem.New(problem.Invalid, "the context size %q is not a whole number", size)
+	}
+	return a.connected(ctx, system.Briefly, func(g api) error {
+		if err := g.do(http.MethodPut, path("models", chosen.name), body); err != nil {
+			return err
+		}
+		return a.result(nil, func(w io.Writer) { fmt.Fprintln(w, `Ready. Try: satchel ask "hello"`) })
+	})
+}

@@ -1,0 +1,95 @@
+package conversation
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/satchel/satchel/internal/id"
+	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/model"
+	"github.com/satchel/satchel/internal/plain"
+)
+
+// Summary is a conversation in a listing.
+type Summary struct {
+	ID           string    `json:"id"`
+	Agent        string    `json:"agent"`
+	Title        string    `json:"title"`
+	CreatedAt    time.Time `json:"created_at"`
+	UpdatedAt    time.Time `json:"updated_at"`
+	MessageCount int       `json:"message_count"`
+}
+
+// Conversation is a whole conversation.
+type Conversation struct {
+	Summary
+	// Messages ends with any that wait for their turn.
+	Messages []*model.Message `json:"messages"`
+	Damage   []memory.Damage  `json:"damage,omitempty"`
+}
+
+// Get reads a conversation as it is saved.
+func (s *Service) Get(conversationID string) (*Conversation, error) {
+	if err := exists(s.Memory, conversationID); err != nil {
+		return nil, err
+	}
+	t, err := read(s.Memory, conversationID)
+	c := &Conversation{Messages: append(t.messages, t.stranded...), Damage: t.damage}
+	c.Summary = Summary{ID: t.ID, Agent: t.Agent, CreatedAt: t.CreatedAt, UpdatedAt: t.CreatedAt, MessageCount: len(c.Messages)}
+	for _, m := range c.Messages {
+		if c.Title == "" && m.Role == model.User {
+			c.Title = plain.Brief(m.Text(), 80)
+		}
+		if m.CreatedAt.After(c.UpdatedAt) {
+			c.UpdatedAt = m.CreatedAt
+		}
+	}
+	return c, err
+}
+
+// Query chooses conversations. Its zero times and empty Search choose all.
+type Query struct {
+	Limit, Offset int
+	Search        string
+	From, To      time.Time
+}
+
+// Page is part of a listing.
+type Page struct {
+	Conversations []Summary `json:"conversations"`
+	Total         int       `json:"total"`
+	Limit         int       `json:"limit"`
+	Offset        int       `json:"offset"`
+}
+
+// List returns conversations, newest first. Unless it searches, it reads only
+// those on the page: an ID says when its conversation began.
+func (s *Service) List(q Query) (Page, error) {
+	page := Page{Limit: q.Limit, Offset: q.Offset}
+	names, err := s.Memory.Names(directory)
+	search := memory.Fold(q.Search)
+	for _, name := range slices.Backward(names) {
+		conversationID, ok := strings.CutSuffix(name, ".jsonl")
+		if !ok || !id.Valid("conv", conversationID) {
+			continue
+		}
+		if at := id.Time(conversationID); at.Before(q.From) || !q.To.IsZero() && at.After(q.To) {
+			continue
+		}
+		if onPage := page.Total >= q.Offset && len(page.Conversations) < q.Limit; onPage || search != "" {
+			c, err := s.Get(conversationID)
+			if err != nil {
+				return page, err
+			}
+			if search != "" && !slices.ContainsFunc(c.Messages, func(m *model.Message) bool { return strings.Contains(memory.Fold(m.Text()), search) }) {
+				continue
+			}
+			if onPage {
+				page.Conversations = append(page.Conversations, c.Summary)
+			}
+		}
+		page.Total++
+	}
+	return page, err
+}

@@ -1,0 +1,222 @@
+package conversation
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/satchel/satchel/internal/action"
+	"github.com/satchel/satchel/internal/agent"
+	"github.com/satchel/satchel/internal/auth"
+	"github.com/satchel/satchel/internal/event"
+	"github.com/satchel/satchel/internal/id"
+	"github.com/satchel/satchel/internal/loop"
+	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/model"
+	"github.com/satchel/satchel/internal/plain"
+	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/tool"
+)
+
+// attachmentOrigin marks images and files: the owner sent them, and may not have written them.
+const attachmentOrigin = "attachment:message"
+
+// Incoming is a message from a client.
+type Incoming struct {
+	// ConversationID is "" to start a conversation.
+	ConversationID string
+	// Agent is "" for the conversation's own, or the default.
+	Agent         string
+	Content       []model.Part
+	Metadata      jsontext.Value
+	SenderID      string
+	CorrelationID string
+}
+
+// turn is one message being answered.
+type turn struct {
+	*Service
+	Incoming
+	thread *thread
+	agent  agent.Agent
+	model  *model.Model
+	emit   event.Emit
+}
+
+// Send saves a message, calls accepted, and runs its turn. An error before
+// accepted means that nothing was saved.
+func (s *Service) Send(in Incoming, accepted func(conversationID string), emit event.Emit) (event.Done, error) {
+	started := time.Now()
+	ctx, cancel := context.WithCancelCause(s.life)
+	defer cancel(nil)
+	t := &turn{Service: s, Incoming: in, emit: emit}
+	message, err := t.accept(ctx)
+	if t.thread != nil {
+		defer s.release(t.thread)
+	}
+	if err != nil {
+		return event.Done{}, err
+	}
+	p, err := t.thread.join(message, in.CorrelationID, cancel)
+	if err != nil {
+		return event.Done{}, err
+	}
+	accepted(t.thread.id)
+	done, err := t.run(ctx, p)
+	outcome := "done"
+	if err != nil {
+		outcome = string(problem.From(err).Code)
+	}
+	s.Log.Info("turn.finished", "conversation_id", t.thread.id, "correlation_id", in.CorrelationID, "outcome", outcome, "ms", time.Since(started).Milliseconds())
+	return done, err
+}
+
+// accept makes every check that can refuse a message, and only then makes a new conversation.
+func (t *turn) accept(ctx context.Context) (message *model.Message, err error) {
+	if len(t.Content) == 0 {
+		return nil, problem.New(problem.Invalid, "content needs at least one part, such as {\"type\": \"text\", \"text\": \"hi\"}")
+	}
+	for _, p := range t.Content {
+		if err := p.CheckFromUser(); err != nil {
+			return nil, problem.New(problem.Invalid, "%w", err)
+		}
+	}
+	if t.ConversationID != "" {
+		if t.thread, err = t.acquire(t.ConversationID, nil); err != nil {
+			return nil, err
+		}
+		// If the header is damaged, the client may say whose conversation it was.
+		own := cmp.Or(t.thread.Agent, t.Agent)
+		if own == "" {
+			return nil, problem.New(problem.Damaged, "%s has lost its first line; name its agent with --agent to go on", fileOf(t.ConversationID))
+		}
+		if t.Agent = cmp.Or(t.Agent, own); t.Agent != own {
+			return nil, problem.New(problem.Conflict, "this conversation is with %s; start a new one to talk to %s", own, t.Agent)
+		}
+	}
+	t.Agent = cmp.Or(t.Agent, agent.Default)
+	if err := t.load(); err != nil {
+		return nil, err
+	}
+	message = loop.NewMessage(model.User, t.Content...)
+	message.Metadata = t.Metadata
+	for _, p := range t.Content {
+		if err := t.model.Accepts(p); err != nil {
+			return nil, err
+		}
+		if p.Attached() {
+			message.Origins = memory.Origins{attachmentOrigin}
+		}
+	}
+	system, tools := t.prompt(ctx, nil)
+	if _, _, err := loop.Fit(t.model, system, tools, []*model.Message{message}); err != nil {
+		return nil, err
+	}
+	if t.thread == nil {
+		header := Header{ID: id.New("conv"), CreatedAt: message.CreatedAt, Agent: t.Agent, StartedBy: t.SenderID}
+		t.thread, err = t.acquire(header.ID, &header)
+	}
+	return message, err
+}
+
+func (t *turn) load() (err error) {
+	if t.agent, err = t.Agents.Get(t.Agent); err != nil {
+		return err
+	}
+	if t.agent.Actor.Status != auth.Active {
+		return problem.New(problem.Auth, "the agent %s is %s", t.Agent, t.agent.Actor.Status)
+	}
+	t.model, err = t.Model()
+	return err
+}
+
+func (t *turn) prompt(ctx context.Context, revealed []string) (string, []*tool.Tool) {
+	tools, sources := t.Actions.Offer(ctx, t.agent.Actor.ID, revealed)
+	return loop.System(t.agent.Instructions, agent.WorkDir(t.Agent), sources, t.Now()), tools
+}
+
+func (t *turn) run(ctx context.Context, p *place) (done event.Done, err error) {
+	defer p.leave()
+	err = t.begin(ctx, t.thread, p)
+	if err == nil && p.ready != nil {
+		err = t.load() // the owner may have changed something while it waited
+	}
+	if err == nil {
+		done, err = loop.Run(ctx, loop.Turn{
+			Model: t.model, History: t.thread.messages, Save: t.thread.save, Call: t.call, Emit: t.emit,
+			Prompt: func() (string, []*tool.Tool) { return t.prompt(ctx, t.thread.revealed) },
+			SourceOf: func(name string) string {
+				source, _ := t.Actions.SourceOf(name)
+				return cmp.Or(source.ID, "unknown")
+			},
+		})
+	}
+	return done, errors.Join(err, t.thread.log.Sync(), t.Audit.Sync())
+}
+
+// begin waits for a message's turn, and puts the message into the conversation,
+// after whatever an interrupted turn left unsaid.
+func (s *Service) begin(ctx context.Context, t *thread, p *place) error {
+	if p.wait(); p.ready == nil {
+		return nil
+	}
+	var missing []*model.Message
+	for _, call := range t.hanging() {
+		receiptID := ""
+		if t.calling.ToolCallID == call.ID {
+			receiptID = t.calling.ReceiptID
+		}
+		missing = append(missing, resultMessage(call.ID, s.Actions.Aftermath(ctx, receiptID)))
+	}
+	for _, m := range slices.Concat(missing, t.stranded) {
+		if err := t.save(m); err != nil {
+			t.stranded = append(t.stranded, p.message)
+			return err
+		}
+	}
+	t.stranded = append(t.stranded, p.message) // until it is saved
+	return t.save(p.message)
+}
+
+func resultMessage(callID string, result action.Result) *model.Message {
+	m := loop.Result(callID, result.Value, result.Outcome != action.Done)
+	m.Origins, m.Reveals, m.ErrorCode, m.ReceiptID = result.Origins, result.Reveals, result.Code, result.ReceiptID
+	return m
+}
+
+func (t *turn) call(ctx context.Context, call model.Part) (*model.Message, error) {
+	result, err := t.Actions.Do(ctx, action.Request{
+		ActorID: t.agent.Actor.ID, Tool: call.Name, Args: call.Arguments, Origins: t.thread.origins, Emit: t.emit,
+		ConversationID: t.thread.id, ToolCallID: call.ID, CorrelationID: t.CorrelationID,
+		Before: func(receiptID string) error {
+			t.thread.calling = calling{ToolCallID: call.ID, ReceiptID: receiptID}
+			return t.thread.log.Append(callingLine{&t.thread.calling})
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(result.Value) > tool.MaxShown {
+		result.Value = tool.Quote(t.spill(result))
+	}
+	return resultMessage(call.ID, result), nil
+}
+
+// spill saves a long result as a file for the model to page through, and returns its start.
+func (t *turn) spill(result action.Result) string {
+	text := tool.Text(result.Value)
+	start := plain.Start(text, tool.MaxShown/2)
+	at, err := memory.ParsePath(agent.WorkDir(t.Agent) + "/results/" + id.New("result") + ".txt")
+	if err == nil {
+		_, err = t.Memory.Write(at, text, "", memory.Author{Actor: t.agent.Actor.ID, Origins: result.Origins})
+	}
+	if err != nil {
+		return fmt.Sprintf("%s\n[Cut at %d of %d bytes. The rest could not be saved: %v]", start, len(start), len(text), err)
+	}
+	return fmt.Sprintf("%s\n[Cut at %d of %d bytes. For the rest, use memory_read on %s with offset %[2]d.]", start, len(start), len(text), at)
+}

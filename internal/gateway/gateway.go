@@ -1,0 +1,178 @@
+// Package gateway is the HTTP API that every client uses, the CLI included.
+// openapi.yaml describes it, and a test holds the handlers to that file.
+//
+// Every route but /health needs a token, wherever the request comes from. A
+// route names the permission that it needs in the table below, so no handler
+// can forget to check.
+package gateway
+
+import (
+	"context"
+	_ "embed"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/satchel/satchel/internal/action"
+	"github.com/satchel/satchel/internal/auth"
+	"github.com/satchel/satchel/internal/conversation"
+	"github.com/satchel/satchel/internal/id"
+	"github.com/satchel/satchel/internal/inbox"
+	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/provider"
+	"github.com/satchel/satchel/internal/source/company"
+)
+
+//go:embed openapi.yaml
+var description []byte
+
+// Gateway is the parts that the API reaches.
+type Gateway struct {
+	Auth          *auth.Auth
+	Inbox         *inbox.Inbox
+	Actions       *action.Actions
+	Conversations *conversation.Service
+	Models        *provider.Models
+	Companies     *company.Companies
+	Home          memory.Home
+	// Doctor examines the whole Memory; with all, every log in it.
+	Doctor func(ctx context.Context, all bool) []Check
+	Log    *slog.Logger
+}
+
+// The actions that routes need. Whatever the rules say, only the owner may configure.
+const (
+	read      = "read"
+	approve   = "approve"
+	configure = "configure"
+)
+
+type route struct {
+	pattern string
+	// resource is the name after "system:". With none, any active identity may use the route.
+	resource, action string
+	// handle returns the response's body: nil for none, or if it streamed.
+	handle func(*request) (any, error)
+}
+
+func (g *Gateway) routes() []route {
+	return []route{
+		{"GET /openapi.yaml", "", read, describe},
+
+		{"POST /conversations/messages", "conversations", "write", g.sendMessage},
+		{"POST /conversations/{id}/messages", "conversations", "write", g.sendMessage},
+		{"POST /conversations/{id}/cancel", "conversations", "write", g.cancelTurn},
+		{"GET /conversations", "conversations", read, g.listConversations},
+		{"GET /conversations/{id}", "conversations", read, g.getConversation},
+
+		{"GET /inbox", "inbox", read, g.getInbox},
+		{"DELETE /inbox/notices/{id}", "inbox", approve, g.dismissNotice},
+		{"GET /approvals", "inbox", read, g.listApprovals},
+		{"GET /approvals/{request_id}", "inbox", read, g.getApproval},
+		{"POST /approvals/{request_id}/decision", "inbox", approve, g.decide},
+
+		{"GET /tools", "", read, g.listTools},
+		{"POST /tools/{name}/calls", "", auth.Execute, g.callTool},
+		{"GET /receipts", "receipts", read, g.listReceipts},
+		{"GET /receipts/{id}", "receipts", read, g.getReceipt},
+		{"POST /receipts/{id}/resolution", "receipts", configure, g.resolveReceipt},
+
+		{"GET /models", "models", read, g.listModels},
+		{"PUT /models/{name}", "models", configure, g.addModel},
+		{"POST /models/{name}/activation", "models", configure, g.useModel},
+		{"DELETE /models/{name}", "models", configure, g.removeModel},
+
+		{"GET /clients", "auth", read, g.listClients},
+		{"POST /clients", "auth", configure, g.addClient},
+		{"DELETE /clients/{name}", "auth", configure, g.revokeClient},
+
+		{"GET /identity", "identity", read, g.getIdentity},
+		{"PUT /identity", "identity", configure, g.setIdentity},
+		{"GET /companies", "companies", read, g.listCompanies},
+		{"POST /companies", "companies", configure, g.addCompany},
+		{"GET /companies/{name}", "companies", read, g.companyStatus},
+		{"DELETE /companies/{name}", "companies", configure, g.removeCompany},
+		{"POST /companies/{name}/sign-in", "companies", configure, g.signIn},
+		{"DELETE /companies/{name}/sign-in", "companies", configure, g.signOut},
+
+		{"POST /home/claim", "home", configure, g.claimHome},
+		{"GET /doctor", "doctor", configure, g.doctor},
+	}
+}
+
+// Handler returns the API.
+func (g *Gateway) Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) {
+		writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
+	})
+	for _, r := range g.routes() {
+		mux.Handle(r.pattern, g.serve(r))
+	}
+	mux.Handle("/", g.serve(route{handle: func(*request) (any, error) {
+		return nil, problem.New(problem.NotFound, "there is no such route with that method; GET /openapi.yaml lists them")
+	}}))
+	return mux
+}
+
+func (g *Gateway) serve(rt route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		req := &request{Request: r, w: w, correlationID: id.New("cor")}
+		var body any
+		err := g.admit(req, rt)
+		if err == nil {
+			body, err = rt.handle(req)
+		}
+		if r.Method != http.MethodGet || problem.Is(err, problem.NotPermitted) {
+			if syncErr := g.Auth.Audit.Sync(); err == nil {
+				err = syncErr
+			}
+		}
+		if err != nil {
+			g.Log.Warn("request.failed", "route", rt.pattern, "code", problem.From(err).Code, "correlation_id", req.correlationID)
+		}
+		req.respond(body, err)
+	}
+}
+
+// admit authenticates and authorizes a request before its body is read. The
+// peer's address and headers such as X-Forwarded-For play no part.
+func (g *Gateway) admit(r *request, rt route) (err error) {
+	token := r.Header.Get("X-Api-Key")
+	if scheme, value, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		token = strings.TrimSpace(value)
+	}
+	if r.actor, err = g.Auth.Authenticate(token); err != nil || rt.resource == "" {
+		return err
+	}
+	// No rule binds the owner here, so a bad edit of the policy cannot lock them out of mending it.
+	allowed := r.actor.Type == auth.Owner
+	if !allowed && rt.action != configure {
+		d, err := g.Auth.Check(auth.Request{ActorID: r.actor.ID, Resources: []string{"system:" + rt.resource}, Actions: []string{rt.action}})
+		if err != nil {
+			return err
+		}
+		allowed = d.Allowed && !d.RequiresApproval
+	}
+	record := auth.Record{Event: "auth.authorized", ActorID: r.actor.ID, Action: rt.action, Resource: "system:" + rt.resource, Result: auth.Allowed, CorrelationID: r.correlationID}
+	switch {
+	case !allowed:
+		record.Result, record.Reason = auth.Denied, auth.NotPermitted
+		_ = g.Auth.Audit.Write(record) // it is refused either way
+		if rt.action == configure {
+			return problem.New(problem.NotPermitted, "only the owner can do this, with the satchel command")
+		}
+		return problem.New(problem.NotPermitted, "the client %s may not %s %s; `satchel client add NAME --owner` makes one that may", r.actor.Name, rt.action, rt.resource)
+	case r.Method == http.MethodGet: // clients poll, and a full disk must not stop the owner from looking
+		return nil
+	}
+	return g.Auth.Audit.Write(record)
+}
+
+func describe(r *request) (any, error) {
+	r.w.Header().Set("Content-Type", "application/yaml")
+	_, _ = r.w.Write(description) // the client has gone
+	r.answered = true
+	return nil, nil
+}

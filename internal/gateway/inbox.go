@@ -1,0 +1,62 @@
+package gateway
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/satchel/satchel/internal/action"
+	"github.com/satchel/satchel/internal/auth"
+	"github.com/satchel/satchel/internal/event"
+	"github.com/satchel/satchel/internal/inbox"
+	"github.com/satchel/satchel/internal/problem"
+)
+
+// Inbox is everything that waits for the owner.
+type Inbox struct {
+	Approvals []*inbox.Approval `json:"approvals"`
+	SignIns   []event.Display   `json:"sign_ins"`
+	Unknown   []*action.Receipt `json:"unknown_receipts"`
+	Notices   []inbox.Notice    `json:"notices"`
+	Warnings  []string          `json:"warnings,omitempty"`
+}
+
+func (g *Gateway) getInbox(*request) (any, error) {
+	approvals, err1 := g.Inbox.List(inbox.Pending)
+	unknown, err2 := g.Actions.Receipts.Unknown()
+	notices, err3 := g.Inbox.Notices()
+	return Inbox{Approvals: approvals, SignIns: g.Inbox.Displays(), Unknown: unknown, Notices: notices, Warnings: warnings(errors.Join(err1, err2, err3))}, nil
+}
+
+func (g *Gateway) dismissNotice(r *request) (any, error) {
+	return nil, g.Inbox.Dismiss(r.PathValue("id"))
+}
+
+func (g *Gateway) listApprovals(*request) (any, error) { return partial(g.Inbox.List(inbox.Pending)) }
+
+func (g *Gateway) getApproval(r *request) (any, error) {
+	return g.Inbox.Get(r.PathValue("request_id"))
+}
+
+// Decision is the body that answers an approval.
+type Decision struct {
+	Decision string `json:"decision"`
+	Reason   string `json:"reason,omitzero"`
+}
+
+func (g *Gateway) decide(r *request) (any, error) {
+	var body Decision
+	if err := r.decode(&body); err != nil {
+		return nil, err
+	}
+	if !slices.Contains([]string{inbox.Approved, inbox.Denied, inbox.Cancelled}, body.Decision) || len(body.Reason) > 1000 {
+		return nil, problem.New(problem.Invalid, "decision must be approved, denied or cancelled, and reason at most 1,000 bytes")
+	}
+	approval, err := g.Inbox.Get(r.PathValue("request_id"))
+	if err != nil {
+		return nil, err
+	}
+	if body.Decision == inbox.Approved && approval.ActorID == r.actor.ID && r.actor.Type != auth.Owner {
+		return nil, problem.New(problem.NotPermitted, "a client cannot approve its own call; the owner can, with `satchel approvals approve`")
+	}
+	return g.Actions.Decide(r.Context(), approval.RequestID, body.Decision, r.actor.ID, body.Reason)
+}

@@ -1,0 +1,32 @@
+package gateway
+
+import (
+	"github.com/satchel/satchel/internal/model"
+	"github.com/satchel/satchel/internal/provider"
+)
+
+// NewModel is the body that adds a model.
+type NewModel struct {
+	model.Profile
+	// Key goes into the vault, and no route returns it.
+	Key string `json:"key,omitzero"`
+}
+
+func (g *Gateway) listModels(*request) (any, error) {
+	models, err := g.Models.List()
+	return List[provider.Entry]{Items: models}, err
+}
+
+func (g *Gateway) addModel(r *request) (any, error) {
+	var body NewModel
+	if err := r.decode(&body); err != nil {
+		return nil, err
+	}
+	return g.Models.Add(r.PathValue("name"), body.Profile, body.Key)
+}
+
+func (g *Gateway) useModel(r *request) (any, error) { return nil, g.Models.Use(r.PathValue("name")) }
+
+func (g *Gateway) removeModel(r *request) (any, error) {
+	return nil, g.Models.Remove(r.PathValue("name"))
+}

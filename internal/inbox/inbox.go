@@ -1,0 +1,103 @@
+// Package inbox holds what waits for the owner: approvals, sign-ins and
+// notices. Any channel can show them, whichever one the work began in.
+package inbox
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/satchel/satchel/internal/auth"
+	"github.com/satchel/satchel/internal/event"
+	"github.com/satchel/satchel/internal/id"
+	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/problem"
+)
+
+const noticeDir = "protected/notices"
+
+// Inbox is the inbox of one Memory.
+type Inbox struct {
+	memory *memory.Memory
+	audit  *auth.Audit
+
+	mu      sync.Mutex
+	waiters map[string]chan event.ApprovalResult
+	// displays are not saved: each belongs to work that ends with the process.
+	displays map[string]event.Display
+}
+
+// Open reads nothing yet.
+func Open(m *memory.Memory, audit *auth.Audit) *Inbox {
+	return &Inbox{memory: m, audit: audit, waiters: map[string]chan event.ApprovalResult{}, displays: map[string]event.Display{}}
+}
+
+// Show keeps a display in the inbox until the returned function is called.
+func (in *Inbox) Show(d event.Display) (hide func()) {
+	key := id.New("dsp")
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.displays[key] = d
+	return func() {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		delete(in.displays, key)
+	}
+}
+
+// Displays returns those being shown, oldest first.
+func (in *Inbox) Displays() []event.Display {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	var displays []event.Display
+	for _, key := range slices.Sorted(maps.Keys(in.displays)) {
+		displays = append(displays, in.displays[key])
+	}
+	return displays
+}
+
+// Notice is something that the owner should know, and need not answer.
+type Notice struct {
+	ID        string    `json:"id"`
+	CreatedAt time.Time `json:"created_at"`
+	Text      string    `json:"text"`
+}
+
+// Notify keeps a notice until the owner dismisses it.
+func (in *Inbox) Notify(text string) error {
+	n := Notice{ID: id.New("ntc"), CreatedAt: time.Now().UTC(), Text: text}
+	return in.memory.WriteJSON(noticeDir+"/"+n.ID+".json", n)
+}
+
+// Notices returns them oldest first, and with them any that are damaged as an error.
+func (in *Inbox) Notices() ([]Notice, error) { return readAll[Notice](in.memory, noticeDir) }
+
+// Dismiss removes a notice.
+func (in *Inbox) Dismiss(noticeID string) error {
+	name := noticeDir + "/" + noticeID + ".json"
+	if _, err := in.memory.Stat(name); err != nil || !id.Valid("ntc", noticeID) {
+		return problem.New(problem.NotFound, "there is no notice %q; `satchel inbox` lists them", noticeID)
+	}
+	return in.memory.Remove(name)
+}
+
+// readAll returns the records in a directory that can be read, and an error for the others.
+func readAll[T any](m *memory.Memory, dir string) ([]T, error) {
+	names, err := m.Names(dir)
+	var records []T
+	for _, name := range names {
+		if !strings.HasSuffix(name, ".json") {
+			continue
+		}
+		var record T
+		if e := m.ReadJSON(dir+"/"+name, &record); e == nil {
+			records = append(records, record)
+		} else if !problem.Is(e, problem.NotFound) {
+			err = errors.Join(err, e)
+		}
+	}
+	return records, err
+}

@@ -1,0 +1,94 @@
+// Package preferences is preferences.yaml, which the owner may edit at any time.
+package preferences
+
+import (
+	"bytes"
+	"maps"
+	"time"
+	_ "time/tzdata" // a Memory moves to machines that have no zone files
+
+	"github.com/goccy/go-yaml"
+
+	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/model"
+	"github.com/satchel/satchel/internal/problem"
+)
+
+const fileName = "preferences.yaml"
+
+// Preferences is the file's contents.
+type Preferences struct {
+	// TimeZone is an IANA name; "" means the machine's.
+	TimeZone string `yaml:"time_zone"`
+	// Model names the active one of Models.
+	Model  string                   `yaml:"model"`
+	Models map[string]model.Profile `yaml:"models"`
+
+	zone     *time.Location
+	comments yaml.CommentMap
+}
+
+// File is the preferences of one Memory.
+type File struct {
+	memory  *memory.Memory
+	watched *memory.Watched[Preferences]
+}
+
+// Create writes the preferences of a new Memory.
+func Create(m *memory.Memory) error {
+	return m.WriteFile(fileName, []byte(`# An IANA name, such as Europe/Berlin. Empty means this machine's zone.
+time_zone: ""
+# The active one of the models below. "satchel model add" writes these, and keeps keys in the vault.
+model: ""
+models: {}
+`))
+}
+
+// Open reads nothing yet.
+func Open(m *memory.Memory) *File { return &File{memory: m, watched: memory.Watch(m, fileName, parse)} }
+
+func parse(data []byte) (Preferences, error) {
+	p := Preferences{zone: time.Local, comments: yaml.CommentMap{}}
+	var read Preferences
+	data = bytes.ReplaceAll(memory.Text(data), []byte("\r\n"), []byte("\n"))
+	if err := yaml.UnmarshalWithOptions(data, &read, yaml.Strict(), yaml.CommentToMap(p.comments)); err != nil {
+		// Without its source lines, in case the owner pasted a key there.
+		return p, problem.New(problem.NotConfigured, "%s cannot be read: at [line:column] %s; correct it", fileName, yaml.FormatError(err, false, false))
+	}
+	p.TimeZone, p.Model, p.Models = read.TimeZone, read.Model, read.Models
+	if p.TimeZone != "" {
+		var err error
+		if p.zone, err = time.LoadLocation(p.TimeZone); err != nil {
+			return p, problem.New(problem.NotConfigured, "time_zone in %s is %q, which is not known; use a name such as Europe/Berlin", fileName, p.TimeZone)
+		}
+	}
+	return p, nil
+}
+
+// Get returns the preferences as they are now.
+func (f *File) Get() (Preferences, error) { return f.watched.Get() }
+
+// Now returns the time in the owner's zone; in the machine's if the file cannot be read.
+func (f *File) Now() time.Time {
+	if p, err := f.Get(); err == nil {
+		return time.Now().In(p.zone)
+	}
+	return time.Now()
+}
+
+// Update changes the file, and keeps the owner's comments.
+func (f *File) Update(change func(*Preferences) error) error {
+	return f.watched.Update(func(p Preferences) error {
+		shared := p.Models
+		p.Models = map[string]model.Profile{}
+		maps.Copy(p.Models, shared)
+		if err := change(&p); err != nil {
+			return err
+		}
+		data, err := yaml.MarshalWithOptions(p, yaml.WithComment(p.comments))
+		if err != nil {
+			return err
+		}
+		return f.memory.WriteFile(fileName, data)
+	})
+}

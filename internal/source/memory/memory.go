@@ -1,0 +1,206 @@
+// Package memory is the tools that read and change documents in the Memory.
+package memory
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/satchel/satchel/internal/agent"
+	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/plain"
+	"github.com/satchel/satchel/internal/tool"
+)
+
+const (
+	// page leaves room for JSON's escapes within what a model is shown at once.
+	page        = tool.MaxShown * 3 / 4
+	maxListed   = 400
+	maxVersions = 20
+)
+
+// arguments is those of every memory tool; each one's schema admits its own.
+type arguments struct {
+	Path       string `json:"path"`
+	Content    string `json:"content"`
+	Version    string `json:"version"`
+	OldContent string `json:"old_content"`
+	NewContent string `json:"new_content"`
+	Offset     int    `json:"offset"`
+	Limit      int    `json:"limit"`
+	Recursive  bool   `json:"recursive"`
+}
+
+// request is a call whose path has been checked.
+type request struct {
+	arguments
+	tool.Call
+	at memory.Path
+}
+
+func (r request) author() memory.Author { return memory.Author{Actor: r.ActorID, Origins: r.Origins} }
+
+// Source returns the memory tools.
+func Source(m *memory.Memory) tool.Source {
+	const text = `{"type":"string"}`
+	tools := []*tool.Tool{
+		define("read", "read", "Read a text file. A long one comes in pages: pass next_offset as offset.",
+			`"offset":{"type":"integer","minimum":0}`, "", func(r request) (tool.Result, error) { return read(m, r) }),
+		define("write", "write", "Create a text file. To replace one, give its current version.",
+			`"content":`+text+`,"version":`+text, `,"content"`,
+			changed(func(r request) (string, error) { return m.Write(r.at, r.Content, r.Version, r.author()) })),
+		define("append", "write", "Add text to the end of a file, creating it if needed.",
+			`"content":`+text, `,"content"`,
+			changed(func(r request) (string, error) { return m.AppendText(r.at, r.Content, r.author()) })),
+		define("edit", "write", "Replace the one occurrence of old_content in a file.",
+			`"old_content":`+text+`,"new_content":`+text, `,"old_content","new_content"`,
+			changed(func(r request) (string, error) { return m.Edit(r.at, r.OldContent, r.NewContent, r.author()) })),
+		define("list", "read", "List a directory.",
+			`"recursive":{"type":"boolean"}`, "", func(r request) (tool.Result, error) { return list(m, r) }),
+		define("delete", "delete", "Delete a file. It returns the version that memory_restore brings back.", "", "",
+			changed(func(r request) (string, error) { return m.Delete(r.at, r.author()) })),
+		define("history", "read", "List the earlier versions of a file, newest first, with who wrote each.",
+			`"limit":{"type":"integer","minimum":1}`, "", func(r request) (tool.Result, error) { return history(m, r) }),
+		define("restore", "write", "Undo changes: bring back an earlier version of a file, or a deleted file.",
+			`"version":`+text, `,"version"`,
+			changed(func(r request) (string, error) { return m.Restore(r.at, r.Version, r.author()) })),
+	}
+	for _, t := range tools[:5] {
+		t.Core = true
+	}
+	return tool.Builtin("memory", tools...)
+}
+
+// define makes a tool that takes a path and the given properties, and needs an action on that path.
+func define(name, action, description, properties, required string, run func(request) (tool.Result, error)) *tool.Tool {
+	if properties != "" {
+		properties = "," + properties
+	}
+	effect := tool.Write
+	if action == "read" {
+		effect = tool.Read
+	}
+	// The top of the Memory cannot be listed; asked for it, list shows the places to start from.
+	top := func(args arguments) bool { return name == "list" && path.Clean("/"+args.Path) == "/" }
+	return &tool.Tool{
+		Name: "memory_" + name, Description: description, Effect: effect,
+		Parameters: jsontext.Value(`{"type":"object","properties":{"path":{"type":"string"}` + properties + `},"required":["path"` + required + `],"additionalProperties":false}`),
+		Needs: func(raw jsontext.Value) (string, string, error) {
+			var args arguments
+			if err := json.Unmarshal(raw, &args); err != nil || top(args) {
+				return "", "", err
+			}
+			at, err := memory.ParsePath(args.Path)
+			return resource(at.String()), action, err
+		},
+		Run: tool.Typed(func(_ context.Context, call tool.Call, args arguments) (tool.Result, error) {
+			if top(args) {
+				return places(call)
+			}
+			at, err := memory.ParsePath(args.Path)
+			if err != nil {
+				return tool.Result{}, err
+			}
+			return run(request{arguments: args, Call: call, at: at})
+		}),
+	}
+}
+
+func resource(name string) string { return "memory:/" + name }
+
+type document struct {
+	Path       string  `json:"path"`
+	Version    string  `json:"version"`
+	Content    *string `json:"content,omitzero"`
+	NextOffset int     `json:"next_offset,omitzero"`
+}
+
+func changed(change func(request) (string, error)) func(request) (tool.Result, error) {
+	return func(r request) (tool.Result, error) {
+		version, err := change(r)
+		if err != nil {
+			return tool.Result{}, err
+		}
+		return tool.Of(document{Path: r.at.String(), Version: version})
+	}
+}
+
+func read(m *memory.Memory, r request) (tool.Result, error) {
+	d, err := m.Read(r.at)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	if r.Offset > len(d.Text) {
+		return tool.Result{}, fmt.Errorf("%s has only %d bytes", r.at, len(d.Text))
+	}
+	start := len(plain.Start(d.Text, r.Offset))
+	for size := page; ; size /= 2 {
+		out := document{Path: r.at.String(), Version: d.Version, Content: new(plain.Start(d.Text[start:], size))}
+		if end := start + len(*out.Content); end < len(d.Text) {
+			out.NextOffset = end
+		}
+		if result, err := tool.Of(out); err != nil || len(result.Value) <= tool.MaxShown {
+			result.Origins = d.Origins
+			return result, err
+		}
+	}
+}
+
+type listing struct {
+	Entries []memory.Entry `json:"entries"`
+	// More says that there are entries past the limit.
+	More bool `json:"more,omitzero"`
+}
+
+func places(call tool.Call) (tool.Result, error) {
+	var out listing
+	for _, dir := range []string{"files", agent.WorkDir(call.ActorName), agent.DefinitionDir(call.ActorName)} {
+		if call.Allowed(resource(dir), "read") {
+			out.Entries = append(out.Entries, memory.Entry{Path: dir + "/"})
+		}
+	}
+	return tool.Of(out)
+}
+
+func list(m *memory.Memory, r request) (tool.Result, error) {
+	entries, more, err := m.List(r.at, r.Recursive, maxListed, func(name string) bool { return r.Allowed(resource(name), "read") })
+	if err != nil {
+		return tool.Result{}, err
+	}
+	result, err := tool.Of(listing{Entries: entries, More: more})
+	if len(entries) > 0 && !strings.HasPrefix(r.at.String(), agent.DefinitionDir(r.ActorName)) {
+		result.Origins = memory.Origins{memory.OwnerOrigin} // names are private too
+	}
+	return result, err
+}
+
+func history(m *memory.Memory, r request) (tool.Result, error) {
+	type entry struct {
+		Version string         `json:"version,omitzero"`
+		Change  memory.Change  `json:"change"`
+		At      time.Time      `json:"at"`
+		Actor   string         `json:"actor,omitzero"`
+		Origins memory.Origins `json:"origins,omitempty"`
+	}
+	var out struct {
+		Versions []entry         `json:"versions"`
+		More     bool            `json:"more,omitzero"`
+		Damage   []memory.Damage `json:"damage,omitempty"`
+	}
+	versions, damage, err := m.History(r.at)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	limit := cmp.Or(r.Limit, maxVersions)
+	out.More, out.Damage = len(versions) > limit, damage
+	for _, v := range versions[:min(len(versions), limit)] {
+		out.Versions = append(out.Versions, entry{Version: v.Version, Change: v.Change, At: v.At, Actor: v.Actor, Origins: v.Origins})
+	}
+	return tool.Of(out)
+}

@@ -1,0 +1,100 @@
+package system
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/url"
+	"strings"
+
+	"github.com/satchel/satchel/internal/gateway"
+	"github.com/satchel/satchel/internal/problem"
+)
+
+// Listen says where a server listens.
+type Listen struct {
+	Address string
+	// Origin is its address behind a proxy, or "".
+	Origin            string
+	CertFile, KeyFile string
+	// Ready is called with the server's URL once it can serve.
+	Ready func(url string)
+}
+
+// Serve holds a Memory and serves its Gateway until ctx ends. If another
+// process holds the Memory, it waits to take over.
+func Serve(ctx context.Context, o Options, l Listen) (err error) {
+	address, tlsConfig, err := l.check()
+	if err != nil {
+		return err
+	}
+	f, err := openFolder(o)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, f.memory.Close()) }()
+	lock, err := f.await(ctx, func() bool { return false })
+	if ctx.Err() != nil && lock == nil {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	h, err := hold(f, lock)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, h.close()) }()
+
+	listener, err := net.Listen("tcp", address.Listener)
+	if err != nil {
+		return problem.New(problem.NotConfigured, "cannot listen: %w; stop what is there, or choose another address with --listen", err)
+	}
+	finish := h.Actions.Recovery()
+	if err := h.share(); err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	address.Listener = listener.Addr().String()
+	at := "http://" + address.Listener
+	if tlsConfig != nil {
+		listener, at = tls.NewListener(listener, tlsConfig), "https://"+address.Listener
+	}
+	h.serve(listener, address.Guard(h.handler))
+	h.work.Go(func() { finish(h.life) })
+	o.Log.Info("server.ready", "url", at)
+	l.Ready(at)
+	<-ctx.Done()
+	o.Log.Info("server.stopping")
+	return nil
+}
+
+// check resolves the address once, so that what is checked is what is listened on.
+func (l Listen) check() (address gateway.Address, config *tls.Config, err error) {
+	at, err := net.ResolveTCPAddr("tcp", l.Address)
+	if err != nil {
+		return address, nil, problem.New(problem.Invalid, "--listen needs HOST:PORT, such as 127.0.0.1:3000 (%w)", err)
+	}
+	address.Listener = at.String()
+	if l.Origin != "" {
+		u, err := url.Parse(strings.TrimSuffix(l.Origin, "/"))
+		if err != nil || u.Host == "" || u.Path != "" || u.Scheme != "https" && u.Scheme != "http" {
+			return address, nil, problem.New(problem.Invalid, "--origin needs a URL with no path, such as https://agent.example")
+		}
+		address.Origin = u
+	}
+	switch {
+	case (l.CertFile == "") != (l.KeyFile == ""):
+		return address, nil, problem.New(problem.Invalid, "--tls-cert and --tls-key go together")
+	case l.CertFile == "" && !at.IP.IsLoopback():
+		return address, nil, problem.New(problem.Invalid, "%s can be reached from other machines, so it needs TLS; give --tls-cert and --tls-key, or listen on 127.0.0.1 behind a proxy", l.Address)
+	case l.CertFile == "":
+		return address, nil, nil
+	}
+	certificate, err := tls.LoadX509KeyPair(l.CertFile, l.KeyFile)
+	if err != nil {
+		return address, nil, problem.New(problem.Invalid, "cannot use --tls-cert and --tls-key: %w", err)
+	}
+	address.Certificate = certificate.Leaf
+	return address, &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}}, nil
+}

@@ -1,0 +1,137 @@
+// Package system opens a Memory and wires the parts together. It also decides
+// which process does that: the one that holds the Memory's lock, while any
+// other is its client over a unix socket.
+package system
+
+import (
+	"crypto/x509"
+	"errors"
+	"log/slog"
+	"net/http"
+
+	"github.com/satchel/satchel/internal/action"
+	"github.com/satchel/satchel/internal/agent"
+	"github.com/satchel/satchel/internal/auth"
+	"github.com/satchel/satchel/internal/broker"
+	"github.com/satchel/satchel/internal/conversation"
+	"github.com/satchel/satchel/internal/gateway"
+	"github.com/satchel/satchel/internal/inbox"
+	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/model"
+	"github.com/satchel/satchel/internal/preferences"
+	"github.com/satchel/satchel/internal/provider"
+	authtools "github.com/satchel/satchel/internal/source/auth"
+	"github.com/satchel/satchel/internal/source/company"
+	memorytools "github.com/satchel/satchel/internal/source/memory"
+)
+
+// Options says where a Memory is, and what this machine keeps beside it.
+type Options struct {
+	Dir     string
+	KeyFile string
+	// StateDir holds what belongs to this machine, such as which copy is live.
+	StateDir string
+	Log      *slog.Logger
+	// Waiting is called once if another process keeps the Memory for long. It may be nil.
+	Waiting func()
+	// Roots, unless nil, are the only certificate authorities to trust.
+	Roots *x509.CertPool
+	// Model, unless nil, is used in place of the Memory's active model.
+	Model *model.Model
+}
+
+// Init makes a Memory with its owner, its vault and the default agent. It
+// returns the recovery key, which is stored nowhere.
+func Init(o Options) (recoveryKey string, err error) {
+	m, err := memory.Create(o.Dir, func(m *memory.Memory) (err error) {
+		if recoveryKey, err = broker.Create(m, o.KeyFile); err != nil {
+			return err
+		}
+		if err := errors.Join(preferences.Create(m), auth.Create(m)); err != nil {
+			return err
+		}
+		a := auth.Open(m, "", preferences.Open(m).Now)
+		if err := errors.Join(agent.InstallDefault(m, a), a.Audit.Close()); err != nil {
+			return err
+		}
+		return m.Home(o.StateDir).Claim()
+	})
+	if err != nil {
+		return "", err
+	}
+	return recoveryKey, m.Close()
+}
+
+// folder is a Memory that has been unlocked with its key, but not yet locked against other processes.
+type folder struct {
+	Options
+	memory *memory.Memory
+	broker *broker.Broker
+	token  string
+}
+
+func openFolder(o Options) (f *folder, err error) {
+	f = &folder{Options: o}
+	if f.memory, err = memory.Open(o.Dir); err != nil {
+		return nil, err
+	}
+	if f.broker, err = broker.Open(f.memory, o.KeyFile, o.Roots); err == nil {
+		f.token, err = f.broker.OwnerToken()
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.memory.Close())
+	}
+	return f, nil
+}
+
+// BorrowModel connects to one of a Memory's models, for use with another
+// Memory. It writes nothing, and so needs no lock.
+func BorrowModel(o Options, name string) (*model.Model, error) {
+	f, err := openFolder(o)
+	if err != nil {
+		return nil, err
+	}
+	borrowed, err := provider.Open(preferences.Open(f.memory), f.broker, o.Log).Named(name)
+	return borrowed, errors.Join(err, f.memory.Close())
+}
+
+// system is a Memory at work. Only the holder of the lock has one.
+type system struct {
+	*folder
+	gateway.Gateway
+	preferences *preferences.File
+	agents      *agent.Agents
+	handler     http.Handler
+}
+
+func wire(f *folder) (s *system, err error) {
+	m, log := f.memory, f.Log
+	s = &system{folder: f, preferences: preferences.Open(m)}
+	g := &s.Gateway
+	g.Log, g.Home, g.Doctor = log, m.Home(f.StateDir), s.doctor
+	g.Auth = auth.Open(m, f.token, s.preferences.Now)
+	g.Inbox = inbox.Open(m, g.Auth.Audit)
+	g.Models = provider.Open(s.preferences, f.broker, log)
+	s.agents = agent.Open(m, g.Auth)
+
+	g.Actions = action.New(action.Config{
+		Memory: m, Home: g.Home, Auth: g.Auth, Inbox: g.Inbox, Redact: f.broker.Redact, Log: log,
+		Tell: func(conversationID, text string) { g.Conversations.Tell(conversationID, text) },
+	})
+	g.Actions.Set(memorytools.Source(m))
+	g.Actions.Set(authtools.Source(g.Auth))
+	g.Companies, err = company.Open(company.Config{Memory: m, Home: g.Home, Broker: f.broker, Auth: g.Auth, Inbox: g.Inbox, Actions: g.Actions, Log: log})
+	if err != nil {
+		return nil, err
+	}
+
+	active := g.Models.Active
+	if f.Model != nil {
+		active = func() (*model.Model, error) { return f.Model, nil }
+	}
+	g.Conversations = conversation.Open(conversation.Config{
+		Memory: m, Agents: s.agents, Actions: g.Actions, Audit: g.Auth.Audit, Model: active, Now: s.preferences.Now, Log: log,
+	})
+	s.handler = g.Handler()
+	return s, nil
+}

@@ -1,0 +1,196 @@
+// Package tool is the contract between the things that agents can do and
+// package action, which is their only caller. A tool does its job and says
+// what happened; it checks no permission and writes no receipt.
+package tool
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/satchel/satchel/internal/event"
+	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/pap"
+)
+
+const (
+	// MaxName is the longest name that every model provider accepts.
+	MaxName = 64
+	// MaxResult is the largest result that is held.
+	MaxResult = 16 << 20
+	// MaxShown is how much of a result a model gets at once.
+	MaxShown = 32 << 10
+)
+
+// Effect is what a tool does to the world.
+type Effect string
+
+// The effects. A tool that declares none is Send.
+const (
+	Read  Effect = "read"
+	Write Effect = "write" // inside the Memory
+	Send  Effect = "send"  // changes something outside
+	Spend Effect = "spend"
+)
+
+// Outside reports whether the effect changes something outside the Memory.
+func (e Effect) Outside() bool { return e != Read && e != Write }
+
+// Source is a named set of tools. Each tool's name starts with its ID and an underscore.
+type Source struct {
+	ID   string
+	Kind string
+	// About tells the model, in a line, what the source is. Built-in ones have none.
+	About string
+	// Tools is called for every turn, so it should remember its answer.
+	Tools func(context.Context) ([]*Tool, error)
+}
+
+// Builtin returns a source whose tools never change.
+func Builtin(id string, tools ...*Tool) Source {
+	return Source{ID: id, Kind: "builtin", Tools: func(context.Context) ([]*Tool, error) { return tools, nil }}
+}
+
+// Tool is one thing that can be done. Do not change or copy it once it is offered.
+type Tool struct {
+	Name        string
+	Description string
+	// Parameters is the JSON Schema of its arguments.
+	Parameters jsontext.Value
+	Effect     Effect
+	// Core tools go to the model in every request. It finds the others when it needs them.
+	Core bool
+	// Origin is where its arguments go and its results come from, such as
+	// "company:shop.example". It is "" for a tool that stays inside satchel.
+	Origin string
+	// Service is the ID of its source, for a tool with an Origin. A grant on
+	// external:SERVICE covers it.
+	Service string
+	// Proposes promises that a call without an approval changes nothing, and
+	// returns terms to approve.
+	Proposes bool
+	// Deduplicates promises that calls with one RequestID act once.
+	Deduplicates bool
+	// Needs returns the permission that a call to a tool with no Origin needs.
+	// An empty resource needs none, as for a tool that tells an actor about
+	// itself. If Needs is nil, the tool itself must be granted.
+	Needs func(args jsontext.Value) (resource, action string, err error)
+	// Run does it. If the effect is outside, an error leaves the outcome
+	// unknown unless NotDone marks it.
+	Run func(context.Context, Call) (Result, error)
+
+	schema schema
+}
+
+// Name returns SOURCE_TOOL. A name that would be too long is cut, and ends in
+// a hash of the whole so that it stays distinct.
+func Name(source, tool string) string {
+	name := source + "_" + tool
+	if len(name) <= MaxName {
+		return name
+	}
+	sum := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("%s_%x", name[:MaxName-9], sum[:4])
+}
+
+// Size returns about how many bytes its definition adds to a model's request.
+func (t *Tool) Size() int { return 80 + len(t.Name) + len(t.Description) + len(t.Parameters) }
+
+// NeedsNothing is the Needs of a tool that any actor may use.
+func NeedsNothing(jsontext.Value) (resource, action string, err error) { return "", "", nil }
+
+// Call is one use of a tool.
+type Call struct {
+	ActorID   string
+	ActorName string
+	// Args has passed the tool's schema.
+	Args jsontext.Value
+	// Origins is what the calling work has read.
+	Origins memory.Origins
+	// RequestID is the same each time one action is sent.
+	RequestID string
+	// Approval is the owner's approval of the terms that the tool proposed, or nil.
+	Approval *pap.Approval
+	// Allowed reports whether the actor may, unasked, do something to a
+	// resource, so that a listing can leave out what it may not see.
+	Allowed func(resource, action string) bool
+	// Show puts something on the owner's screen. The model never sees it.
+	Show func(event.Display)
+}
+
+// Result is what a tool returns.
+type Result struct {
+	// Value is what the model may read.
+	Value jsontext.Value
+	// Origins are the sources that Value comes from, besides the tool's Origin.
+	Origins memory.Origins
+	// Reveals names tools whose definitions the model should get from now on.
+	Reveals []string
+	// Proposal means that nothing was done, and these terms need approval.
+	Proposal *Proposal
+}
+
+// Proposal is an operation, and who proposes it.
+type Proposal struct {
+	// Company is the name that it gives itself. Only Domain is verified.
+	Company string `json:"company"`
+	Domain  string `json:"domain"`
+	// Account is the label of the owner's account there; "" when signed out.
+	Account string `json:"account,omitzero"`
+	pap.Operation
+}
+
+// Of returns a Result that holds v as JSON.
+func Of(v any) (Result, error) {
+	value, err := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	return Result{Value: value}, err
+}
+
+// Typed makes a Run from a function that takes its arguments as a struct.
+func Typed[Args any](run func(context.Context, Call, Args) (Result, error)) func(context.Context, Call) (Result, error) {
+	return func(ctx context.Context, call Call) (Result, error) {
+		var args Args
+		if err := json.Unmarshal(call.Args, &args); err != nil {
+			return Result{}, NotDone(fmt.Errorf("the arguments cannot be read: %w", err))
+		}
+		return run(ctx, call, args)
+	}
+}
+
+// ErrDeclined means that the other side refused an approval. Unlike other
+// refusals, it also proves that no earlier copy of the request was acted on.
+var ErrDeclined = errors.New("the approval was declined")
+
+type notDone struct{ error }
+
+func (e notDone) Unwrap() error { return e.error }
+
+// NotDone marks an error after which it is certain that this attempt changed nothing.
+func NotDone(err error) error { return notDone{err} }
+
+// IsNotDone reports whether NotDone marked err.
+func IsNotDone(err error) bool {
+	_, ok := errors.AsType[notDone](err)
+	return ok
+}
+
+// Text returns a result as a model or a person reads it: a string as itself,
+// and anything else as JSON.
+func Text(value jsontext.Value) string {
+	if value.Kind() == '"' {
+		if text, err := jsontext.AppendUnquote(nil, value); err == nil {
+			return string(text)
+		}
+	}
+	return string(value)
+}
+
+// Quote is the inverse of Text for a string.
+func Quote(text string) jsontext.Value {
+	value, _ := jsontext.AppendQuote(nil, text) // it replaces invalid UTF-8, and says so
+	return value
+}
