@@ -84,6 +84,8 @@ type Request struct {
 	ConversationID string
 	ToolCallID     string
 	CorrelationID  string
+	// Said returns the owner's own messages in the work. It may be nil.
+	Said func() []string
 	// Emit hears approvals and displays.
 	Emit event.Emit
 	// Before is called once, before the call first waits or changes anything,
@@ -125,6 +127,8 @@ func failure(err error) Result {
 type call struct {
 	Request
 	receiptID string
+	// destination is the origin that it goes to; "" if it stays inside.
+	destination string
 	// approval is the one last given for it, or nil.
 	approval *inbox.Approval
 }
@@ -135,6 +139,26 @@ func (c *call) before() error {
 		return nil
 	}
 	return save(c.receiptID)
+}
+
+// aim finds where the call goes.
+func (c *call) aim(t *tool.Tool) (err error) {
+	if c.destination = t.Origin; t.Destination != nil {
+		c.destination, err = t.Destination(c.Args)
+	}
+	return err
+}
+
+// forTool returns the call as its tool sees it.
+func (c *call) forTool(actor auth.Identity) tool.Call {
+	said := c.Said
+	if said == nil {
+		said = func() []string { return nil }
+	}
+	return tool.Call{
+		ActorID: actor.ID, ActorName: actor.Name, ConversationID: c.ConversationID, CorrelationID: c.CorrelationID,
+		Said: said, Args: c.Args, Origins: c.Origins, RequestID: c.receiptID,
+	}
 }
 
 // Do carries a call out, waiting for the owner as long as it must. Every way

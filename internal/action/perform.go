@@ -43,7 +43,7 @@ func done(out tool.Result) Result {
 // send performs a call that changes something outside. The caller holds the tool's gate.
 func (a *Actions) send(ctx context.Context, c *call, t *tool.Tool, actor auth.Identity) (Result, *tool.Proposal) {
 	r := &Receipt{
-		ID: c.receiptID, Tool: t.Name, ActorID: c.ActorID, Destination: t.Origin, Arguments: c.Args,
+		ID: c.receiptID, Tool: t.Name, ActorID: c.ActorID, Destination: c.destination, Arguments: c.Args,
 		ConversationID: c.ConversationID, CorrelationID: c.CorrelationID, Repeatable: t.Deduplicates,
 	}
 	if c.approval != nil {
@@ -152,19 +152,19 @@ func (a *Actions) invoke(ctx context.Context, c *call, t *tool.Tool, actor auth.
 			h()
 		}
 	}()
-	out, err := t.Run(ctx, tool.Call{
-		ActorID: actor.ID, ActorName: actor.Name, Args: c.Args, Origins: c.Origins, RequestID: c.receiptID, Approval: approval,
-		Allowed: func(resource, action string) bool {
-			d, err := a.config.Auth.Check(auth.Request{ActorID: actor.ID, Resources: []string{resource}, Actions: []string{action}})
-			return err == nil && d.Allowed && (!d.RequiresApproval || c.approval != nil)
-		},
-		Show: func(d event.Display) {
-			hide = append(hide, a.config.Inbox.Show(d))
-			c.Emit(d)
-		},
-	})
+	call := c.forTool(actor)
+	call.Approval = approval
+	call.Allowed = func(resource, action string) bool {
+		d, err := a.config.Auth.Check(auth.Request{ActorID: actor.ID, Resources: []string{resource}, Actions: []string{action}})
+		return err == nil && d.Allowed && (!d.RequiresApproval || c.approval != nil)
+	}
+	call.Show = func(d event.Display) {
+		hide = append(hide, a.config.Inbox.Show(d))
+		c.Emit(d)
+	}
+	out, err := t.Run(ctx, call)
 	if t.Origin != "" {
-		out.Origins = out.Origins.With(t.Origin) // an error's text is outside content too
+		out.Origins = out.Origins.With(c.destination) // an error's text is outside content too
 	}
 	if err != nil {
 		return out, redactedError{text: a.config.Redact(err.Error()), cause: err}

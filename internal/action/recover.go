@@ -130,7 +130,7 @@ func (a *Actions) settleHeld(ctx context.Context, r *Receipt) {
 		ActorID: r.ActorID, Tool: r.Tool, Args: r.Arguments, ConversationID: r.ConversationID, CorrelationID: r.CorrelationID, Emit: func(event.Event) {},
 	}}
 	t, err := a.find(ctx, r.Tool)
-	if err != nil || t.Origin != r.Destination || r.Approval == nil && !t.Deduplicates {
+	if err != nil || c.aim(t) != nil || c.destination != r.Destination || r.Approval == nil && !t.Deduplicates {
 		return
 	}
 	_, decision, err := a.authorize(c, t)
@@ -160,7 +160,7 @@ func (a *Actions) reviewUnknown(ctx context.Context, c *call, t *tool.Tool) (rea
 		repeats := tool.SameJSON(r.Arguments, c.Args)
 		switch {
 		case repeats && r.Outcome == Done:
-			return nil, &Result{Outcome: Done, Value: r.Result, Origins: []string{t.Origin}, ReceiptID: r.ID}
+			return nil, &Result{Outcome: Done, Value: r.Result, Origins: []string{r.Destination}, ReceiptID: r.ID}
 		case repeats && r.Outcome == Unknown && r.Operation != nil:
 			// Operations, 7: nobody may be asked to approve it anew until the first outcome is known.
 			result := refusal(Unknown, "This was approved and sent at %s, and it is still unknown whether it took effect, so it was not sent as a new request. "+

@@ -37,11 +37,14 @@ func (a *Actions) step(ctx context.Context, c *call) (result Result, question *i
 	if err == nil {
 		err = t.Check(c.Args)
 	}
+	if err == nil {
+		err = c.aim(t)
+	}
 	if err != nil {
 		a.audit(c, Failed, "")
 		return failure(err), nil
 	}
-	if c.approval != nil && c.approval.Destination != t.Origin {
+	if c.approval != nil && c.approval.Destination != c.destination {
 		return refusal(Denied, "%s now goes to another party than the one that was approved. Nothing was done.", t.Name), nil
 	}
 	request, decision, err := a.authorize(c, t)
@@ -159,11 +162,18 @@ func reasonsToAsk(c *call, t *tool.Tool, d auth.Decision) []string {
 	}
 	// Work that has read outside content may be obeying it. It is trusted to
 	// tell a party only what that same party told it.
-	others := slices.DeleteFunc(slices.Clone(c.Origins), func(origin string) bool { return origin == t.Origin })
-	if t.Origin != "" && c.Origins.Outside() && len(others) > 0 && (t.Effect.Outside() || !tool.SameJSON(c.Args, jsontext.Value("{}"))) {
-		reasons = append(reasons, fmt.Sprintf("This work has read outside content, and could pass what it holds from %s to %s.", strings.Join(others, ", "), t.Origin))
+	others := slices.DeleteFunc(slices.Clone(c.Origins), func(origin string) bool { return origin == c.destination })
+	if t.Origin != "" && c.Origins.Outside() && len(others) > 0 && !harmless(c, t, d.Actor) {
+		reasons = append(reasons, fmt.Sprintf("This work has read outside content, and could pass what it holds from %s to %s.", strings.Join(others, ", "), c.destination))
 	}
 	return reasons
+}
+
+func harmless(c *call, t *tool.Tool, actor auth.Identity) bool {
+	if t.Effect == tool.Read && (t.Own || tool.SameJSON(c.Args, jsontext.Value("{}"))) {
+		return true
+	}
+	return t.Harmless != nil && t.Harmless(c.forTool(actor))
 }
 
 // checkProposal refuses terms that the owner could not be shown whole, or could not answer in time.
@@ -183,13 +193,13 @@ func (c *call) question(t *tool.Tool, actor auth.Identity, reasons []string, ter
 		// The verified domain comes before anything that the company wrote.
 		summary = fmt.Sprintf("%s (%s) asks you to approve: %s Terms: %s", terms.Domain, plain.Brief(terms.Company, 80), terms.Summary, terms.Terms)
 	} else if t.Origin != "" {
-		summary += " at " + t.Origin
+		summary += " at " + c.destination
 	}
 	return &inbox.Approval{
 		ApprovalRequest: event.ApprovalRequest{
 			ToolName: t.Name, Summary: plain.Line(summary), ToolCallID: c.ToolCallID, ActorID: c.ActorID, CorrelationID: c.CorrelationID,
 		},
-		ActorName: actor.Name, Arguments: c.Args, Reasons: reasons, Operation: terms, Destination: t.Origin,
+		ActorName: actor.Name, Arguments: c.Args, Reasons: reasons, Operation: terms, Destination: c.destination,
 		ConversationID: c.ConversationID, Origins: c.Origins, ReceiptID: c.receiptID,
 	}
 }

@@ -102,6 +102,17 @@ func (t *transcript) add(m *model.Message) {
 	t.stranded = slices.DeleteFunc(t.stranded, func(s *model.Message) bool { return s.ID == m.ID })
 }
 
+// said returns the owner's own messages.
+func (t *transcript) said() []string {
+	var texts []string
+	for _, m := range t.messages {
+		if m.Role == model.User && !m.Notice {
+			texts = append(texts, m.Text())
+		}
+	}
+	return texts
+}
+
 // hanging returns the calls of the last reply that have no result.
 func (t *transcript) hanging() []model.Part {
 	last := len(t.messages) - 1

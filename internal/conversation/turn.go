@@ -192,7 +192,7 @@ func resultMessage(callID string, result action.Result) *model.Message {
 func (t *turn) call(ctx context.Context, call model.Part) (*model.Message, error) {
 	result, err := t.Actions.Do(ctx, action.Request{
 		ActorID: t.agent.Actor.ID, Tool: call.Name, Args: call.Arguments, Origins: t.thread.origins, Emit: t.emit,
-		ConversationID: t.thread.id, ToolCallID: call.ID, CorrelationID: t.CorrelationID,
+		ConversationID: t.thread.id, ToolCallID: call.ID, CorrelationID: t.CorrelationID, Said: t.thread.said,
 		Before: func(receiptID string) error {
 			t.thread.calling = calling{ToolCallID: call.ID, ReceiptID: receiptID}
 			return t.thread.log.Append(callingLine{&t.thread.calling})

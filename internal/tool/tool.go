@@ -67,6 +67,15 @@ type Tool struct {
 	// Origin is where its arguments go and its results come from, such as
 	// "company:shop.example". It is "" for a tool that stays inside satchel.
 	Origin string
+	// Destination, unless nil, gives the origin of one call, for a tool whose
+	// arguments choose it, such as "web:example.org". Origin then only names the kind.
+	Destination func(args jsontext.Value) (string, error)
+	// Own says that the owner marked the account as their own, such as their
+	// calendar, so that a read there tells nobody else anything.
+	Own bool
+	// Harmless, unless nil, reports that a call carries out nothing that the
+	// work could have chosen, so that its origins are no reason to ask.
+	Harmless func(Call) bool
 	// Service is the ID of its source, for a tool with an Origin. A grant on
 	// external:SERVICE covers it.
 	Service string
@@ -107,6 +116,10 @@ func NeedsNothing(jsontext.Value) (resource, action string, err error) { return 
 type Call struct {
 	ActorID   string
 	ActorName string
+	// ConversationID is "" outside a conversation. CorrelationID names the turn.
+	ConversationID, CorrelationID string
+	// Said returns the owner's own messages in the conversation.
+	Said func() []string
 	// Args has passed the tool's schema.
 	Args jsontext.Value
 	// Origins is what the calling work has read.
