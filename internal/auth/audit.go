@@ -40,6 +40,12 @@ type Record struct {
 type Details struct {
 	ApprovalID string `json:"approval_id,omitzero"`
 	ReceiptID  string `json:"receipt_id,omitzero"`
+	// Flow is the passage of data, from a source to a destination, that was decided.
+	Flow string `json:"flow,omitzero"`
+	// Amount is the money at stake, such as "12.50 USD".
+	Amount string `json:"amount,omitzero"`
+	// Rule is the ID of the rule that decided.
+	Rule string `json:"rule,omitzero"`
 }
 
 // Audit is the audit log: one file for each day, in UTC.
