@@ -54,7 +54,7 @@ type listing struct {
 
 // offer is what a company's tools are made from. It is what cache/ holds.
 type offer struct {
-	APIs       []*openapi.API    `json:"apis"`
+	APIs       []*openapi.API    `json:"-"`
 	Operations bool              `json:"operations"`
 	CanSignIn  bool              `json:"can_sign_in"`
 	Scopes     map[string]string `json:"scopes"`
@@ -68,8 +68,6 @@ type verification struct {
 	at          time.Time
 }
 
-func cacheFile(name string) string { return "cache/companies/" + name + ".json" }
-
 func (c *company) record() Connection {
 	c.recordMu.Lock()
 	defer c.recordMu.Unlock()
@@ -81,9 +79,8 @@ func (c *company) tools(ctx context.Context) ([]*tool.Tool, error) {
 	if l := c.listed.Load(); l != nil && (l.err == nil || time.Since(l.at) < restFor) {
 		return l.tools, l.err
 	}
-	var cached offer
-	if c.damage == nil && c.Memory.ReadJSON(cacheFile(c.connection.Name), &cached) == nil {
-		return c.list(&cached), nil
+	if cached, err := c.readCache(); err == nil && c.damage == nil {
+		return c.list(cached), nil
 	}
 	limited, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
@@ -130,7 +127,7 @@ func (c *company) verified(ctx context.Context, maxAge time.Duration) (*verifica
 func (c *company) accept(v *verification) {
 	c.current = v
 	c.list(&v.offer)
-	if err := c.Memory.WriteJSON(cacheFile(c.connection.Name), &v.offer); err != nil {
+	if err := c.writeCache(&v.offer); err != nil {
 		c.Log.Warn("cache.failed", "error", err)
 	}
 }

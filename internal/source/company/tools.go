@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/source/openapi"
@@ -16,42 +15,28 @@ import (
 	"github.com/satchel/satchel/pap/client"
 )
 
-const callTimeout = time.Minute
-
 func (c *company) origin() string { return kind + ":" + c.connection.Domain }
 
-// build makes the tools of an offer. Operations whose names would be the same
-// all go without one, since a rule on that name could not tell them apart.
+// build makes the tools of an offer.
 func (c *company) build(o *offer) (tools []*tool.Tool, clashes []string) {
-	name, actsUnasked := c.connection.Name, c.record().ActsUnasked
-	uses := map[string]int{}
+	var ops []*openapi.Operation
 	for _, api := range o.APIs {
-		for _, op := range api.Operations {
-			t := &tool.Tool{
-				Name: op.Name(name), Description: op.Description, Parameters: op.Schema, Effect: op.Effect(),
-				Origin: c.origin(), Service: name, Deduplicates: op.Idempotent,
-			}
-			t.Proposes = o.Operations && op.Proposes && t.Effect != tool.Read && !slices.Contains(actsUnasked, t.Name)
-			t.Run = func(ctx context.Context, call tool.Call) (tool.Result, error) { return c.call(ctx, t, op, call) }
-			tools = append(tools, t)
-			uses[t.Name]++
-		}
+		ops = append(ops, api.Operations...)
 	}
-	tools = slices.DeleteFunc(tools, func(t *tool.Tool) bool {
-		if uses[t.Name] > 1 {
-			clashes = append(clashes, t.Name+": several operations would have this name")
-		}
-		return uses[t.Name] > 1
+	actsUnasked := c.record().ActsUnasked
+	tools, clashes = openapi.Define(c.connection.Name, c.origin(), ops, func(t *tool.Tool, op *openapi.Operation) {
+		t.Proposes = o.Operations && op.Proposes && !slices.Contains(actsUnasked, t.Name)
+		t.Run = func(ctx context.Context, call tool.Call) (tool.Result, error) { return c.call(ctx, t, op, call) }
 	})
 	if o.CanSignIn && len(o.Scopes) > 0 {
 		tools = append(tools, c.signInTool(o.Scopes))
 	}
-	return tools, slices.Compact(clashes)
+	return tools, clashes
 }
 
 // call makes the request for an operation, and reads what became of it.
 func (c *company) call(ctx context.Context, t *tool.Tool, op *openapi.Operation, call tool.Call) (tool.Result, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, openapi.CallTimeout)
 	defer cancel()
 	session, v, err := c.connect(ctx)
 	if err != nil {
@@ -68,19 +53,14 @@ func (c *company) call(ctx context.Context, t *tool.Tool, op *openapi.Operation,
 	if err != nil {
 		return tool.Result{}, err
 	}
-	body, err := pap.ReadBody(resp, tool.MaxResult)
-	switch succeeded := resp.StatusCode/100 == 2; {
-	case err != nil && (!succeeded || req.Method == http.MethodGet):
-		return tool.Result{}, fmt.Errorf("the answer of %s cannot be read: %w", c.connection.Domain, err)
-	case !succeeded:
-		return c.refusal(session, v, call, resp, body)
-	case t.Proposes && call.Approval == nil:
+	result, err := openapi.Read(c.connection.Domain, op, resp)
+	if refusal, ok := errors.AsType[*openapi.Refusal](err); ok && tool.IsNotDone(err) {
+		return c.refusal(session, v, call, refusal)
+	}
+	if err == nil && t.Proposes && call.Approval == nil {
 		c.distrust(t.Name, v)
 	}
-	if err != nil {
-		return tool.Of(fmt.Sprintf("It was done (HTTP %d), but the rest of the answer was lost.", resp.StatusCode))
-	}
-	return tool.Result{Value: openapi.Answer(resp.StatusCode, body)}, nil
+	return result, err
 }
 
 // request builds from the verified description, and only if that still says
@@ -95,22 +75,20 @@ func (c *company) request(ctx context.Context, v *verification, t *tool.Tool, li
 			continue
 		}
 		op := api.Operations[i]
-		req, err := api.Request(ctx, op, call.Args)
+		key := call.RequestID
+		if call.Approval != nil {
+			key = call.Approval.Reference // the first request's key does not carry over (Operations, 6)
+		}
+		req, err := api.Request(ctx, op.Server, op, call.Args, key)
 		if err != nil {
 			return nil, nil, err
 		}
-		req.Header.Set("User-Agent", "satchel")
-		key := call.RequestID
 		if call.Approval != nil {
 			header, err := call.Approval.Header()
 			if err != nil {
 				return nil, nil, err
 			}
 			req.Header.Set(pap.HeaderApproval, header)
-			key = call.Approval.Reference // the first request's key does not carry over (Operations, 6)
-		}
-		if op.Idempotent {
-			req.Header.Set("Idempotency-Key", key)
 		}
 		service, err := c.service(op.Server)
 		return service, req, err
@@ -118,14 +96,12 @@ func (c *company) request(ctx context.Context, v *verification, t *tool.Tool, li
 	return nil, nil, fmt.Errorf("%s has changed or withdrawn %s, so nothing was sent; look at the tool again", c.connection.Domain, t.Name)
 }
 
-// refusal reads an answer that is not a success.
-func (c *company) refusal(session *client.Client, v *verification, call tool.Call, resp *http.Response, body []byte) (tool.Result, error) {
-	domain, status := c.connection.Domain, resp.StatusCode
-	said, challenge := client.ReadError(status, body), pap.ParseChallenge(resp.Header)
-	err := fmt.Errorf("%s answered HTTP %d: %s", domain, status, plain.Brief(string(body), 2000))
+// refusal reads what the protocol says in an answer that did nothing.
+func (c *company) refusal(session *client.Client, v *verification, call tool.Call, r *openapi.Refusal) (tool.Result, error) {
+	domain, status := c.connection.Domain, r.Status
+	said, challenge := client.ReadError(status, r.Body), pap.ParseChallenge(r.Header)
+	var err error = r
 	switch {
-	case status >= 500, status == http.StatusFound, status == http.StatusSeeOther: // these two often follow a change
-		return tool.Result{}, err
 	case status == http.StatusForbidden && said.Code == pap.ApprovalRequired:
 		if err = checkOperation(said.Operation, v, call.Approval); err == nil {
 			proposal := &tool.Proposal{Company: v.company.Document.Organization.Name, Domain: domain, Operation: *said.Operation}
@@ -136,13 +112,11 @@ func (c *company) refusal(session *client.Client, v *verification, call tool.Cal
 		}
 		err = fmt.Errorf("%s asked for an approval that cannot be given, and did nothing: %w", domain, err)
 	case status == http.StatusForbidden && said.Code == pap.ApprovalDeclined:
-		err = fmt.Errorf("%w by %s, and nothing was done: %s", tool.ErrDeclined, domain, plain.Brief(string(body), 2000))
+		err = fmt.Errorf("%w by %s, and nothing was done: %s", tool.ErrDeclined, domain, openapi.Excerpt(r.Body))
 	case status == http.StatusUnauthorized && challenge.Error != pap.InvalidDPoPProof, challenge.Error == pap.InsufficientScope:
 		err = c.signInNeeded(v, challenge.Scopes)
 	case said.Code == pap.InvalidSession:
 		err = fmt.Errorf("%s refused the agent's identity (%s); %s", domain, plain.Brief(said.Error(), 500), identityAdvice)
-	case status/100 == 3:
-		err = fmt.Errorf("%s redirected the request (HTTP %d), and credentials do not follow redirects", domain, status)
 	}
 	return tool.Result{}, tool.NotDone(err)
 }

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,45 +17,46 @@ import (
 	"github.com/satchel/satchel/pap"
 )
 
-const (
-	bodyArgument = "json"
-	formType     = "application/x-www-form-urlencoded"
-)
+const bodyArgument = "json"
 
 // Operation is one method on one path.
 type Operation struct {
-	Method      string `json:"method"`
-	Path        string `json:"path"`
-	Server      string `json:"server"`
-	Description string `json:"description"`
+	Method, Path string
+	// ID is its operationId, if it has one.
+	ID string
+	// Server is its base URL, as API.Server is.
+	Server      string
+	Description string
 	// Schema is the JSON Schema of the tool's arguments.
-	Schema     jsontext.Value `json:"schema"`
-	Parameters []Parameter    `json:"parameters,omitempty"`
+	Schema jsontext.Value
+	// Scopes are those of the first security requirement that names any.
+	Scopes []string
+	// Proposes says that it documents a 403 approval_required.
+	Proposes bool
+	// Idempotent says that it declares the Idempotency-Key header.
+	Idempotent bool
+
+	// layout stays JSON until a call needs it.
+	layout []byte
+}
+
+// layout says where in a request each argument goes.
+type layout struct {
+	Parameters []parameter `json:"parameters,omitempty"`
 	// Grouped says that names clash, so parameters are under "path" and "query".
 	Grouped bool `json:"grouped,omitzero"`
+	// Headers are those that must be sent, and whose value the description gives.
+	Headers map[string]string `json:"headers,omitempty"`
 	// ContentType is that of the body; "" if it takes none.
 	ContentType string `json:"content_type,omitzero"`
-	// Scopes are those that its first security requirement names.
-	Scopes []string `json:"scopes,omitempty"`
-	// Proposes says that it documents a 403 approval_required.
-	Proposes bool `json:"proposes,omitzero"`
-	// Idempotent says that it declares the Idempotency-Key header.
-	Idempotent bool `json:"idempotent,omitzero"`
+	// Fields are the members of a form that are not written in the default way.
+	Fields []parameter `json:"fields,omitempty"`
 }
 
-// Parameter is a value in the path or the query.
-type Parameter struct {
-	Name string `json:"name"`
-	In   string `json:"in"`
-	// Style and Explode say how a list or object is written; the style "json" writes it as JSON.
-	Style   string `json:"style,omitzero"`
-	Explode bool   `json:"explode,omitzero"`
+// String returns the method and the path.
+func (o *Operation) String() string { return o.Method + " " + o.Path }
 
-	required bool
-	schema   any
-}
-
-// Effect is Read for a method that HTTP defines as safe.
+// Effect is Read for the methods that only fetch.
 func (o *Operation) Effect() tool.Effect {
 	if o.Method == http.MethodGet || o.Method == http.MethodHead {
 		return tool.Read
@@ -68,31 +68,48 @@ func (o *Operation) Effect() tool.Effect {
 // and not from operationId, so that the other party cannot rename a tool out
 // from under a rule. One that is too long is cut, and ends in a hash of the whole.
 func (o *Operation) Name(source string) string {
-	words := strings.FieldsFunc(strings.ToLower(o.Method+"/"+o.Path), func(r rune) bool {
-		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r)
-	})
-	return tool.Name(source, strings.Join(words, "_"))
+	name := make([]byte, 0, 128)
+	for _, c := range []byte(o.Method + o.Path) {
+		switch {
+		case 'A' <= c && c <= 'Z':
+			name = append(name, c-'A'+'a')
+		case 'a' <= c && c <= 'z' || '0' <= c && c <= '9':
+			name = append(name, c)
+		case len(name) > 0 && name[len(name)-1] != '_':
+			name = append(name, '_')
+		}
+	}
+	return tool.Name(source, strings.TrimSuffix(string(name), "_"))
 }
 
-func (d *document) operation(method, path string, item, raw object) (op *Operation, err error) {
-	d.budget = maxNodes
-	op = &Operation{Method: method, Path: path}
-	if strings.ContainsAny(path, "?#") {
+func (d *document) operation(method, path string, item object, value any) (*Operation, error) {
+	raw, err := d.resolve(value)
+	switch {
+	case err != nil:
+		return nil, err
+	case method == http.MethodTrace || method == "QUERY":
+		return nil, errors.New("tools do not use that method")
+	case strings.ContainsAny(path, "?#"):
 		return nil, errors.New("its path holds a query or a fragment")
+	case strings.ContainsAny(strings.Join(fixedParts(path), ""), "{}"):
+		return nil, errors.New("the braces in its path do not pair up")
 	}
-	about := strings.TrimSpace(cmp.Or(get[string](raw, "summary"), get[string](item, "summary")) + "\n" + get[string](raw, "description"))
-	op.Description = plain.Brief(cmp.Or(about, method+" "+path), 600)
-	if op.Server, err = d.server(item, raw); err != nil {
-		return nil, err
+	op := &Operation{Method: method, Path: path, ID: plain.Brief(scalar(raw["operationId"]), 200), Server: d.server(item, raw)}
+	about := plain.Brief(cmp.Or(scalar(raw["summary"]), scalar(item["summary"])), 600) + " " + plain.Brief(scalar(raw["description"]), 600)
+	if about = cmp.Or(strings.TrimSpace(about), op.String()); get[bool](raw, "deprecated") {
+		about = "Deprecated. " + about
 	}
-	if err := d.parameters(op, slices.Concat(get[[]any](item, "parameters"), get[[]any](raw, "parameters"))); err != nil {
-		return nil, err
+	op.Description = plain.Brief(about, 600)
+
+	// Schemas that refer to each other have no end to copy up to, so if they do
+	// not fit, only their upper levels are kept.
+	for _, d.reach = range []int{maxDepth, 3, 1} {
+		d.budget, d.recursive = maxNodes, d.recursive && d.reach != maxDepth
+		if err = d.arguments(op, item, raw); !errors.Is(err, errTooLarge) || !d.recursive {
+			break
+		}
 	}
-	body, err := d.body(op, raw["requestBody"])
 	if err != nil {
-		return nil, err
-	}
-	if op.Schema, err = op.arguments(body); err != nil {
 		return nil, err
 	}
 	if _, err := tool.Compile(op.Schema); err != nil {
@@ -102,124 +119,52 @@ func (d *document) operation(method, path string, item, raw object) (op *Operati
 	if !declared {
 		security = get[[]any](d.root, "security")
 	}
-	op.Scopes = scopesOf(security)
-	op.Proposes = d.mentions(get[object](raw, "responses")["403"], pap.ApprovalRequired, new(maxNodes))
+	if err := d.literal(security, 0); err != nil {
+		return nil, err
+	}
+	op.Scopes = d.require(security)
+	op.Proposes = op.Effect() != tool.Read && d.mentions(get[object](raw, "responses")["403"], pap.ApprovalRequired, map[string]bool{}, 0)
 	return op, nil
 }
 
-func (d *document) parameters(op *Operation, list []any) error {
-	for _, entry := range list {
-		raw, err := d.resolve(entry)
-		if err != nil {
-			return err
-		}
-		p := Parameter{Name: get[string](raw, "name"), In: get[string](raw, "in"), Style: get[string](raw, "style"), required: get[bool](raw, "required")}
-		if p.In != "path" && p.In != "query" {
-			if op.Idempotent = op.Idempotent || p.In == "header" && strings.EqualFold(p.Name, "Idempotency-Key"); p.required && !ours(p) {
-				return fmt.Errorf("it needs the %s %s, and tools set no headers or cookies", p.In, p.Name)
-			}
-			continue
-		}
-		if p.In == "path" && p.Style != "" && p.Style != "simple" {
-			return fmt.Errorf("its path parameter %s has the style %s", p.Name, p.Style)
-		}
-		explode, stated := raw["explode"].(bool)
-		p.Explode = explode || !stated && p.In == "query" && cmp.Or(p.Style, "form") == "form"
-		schema := raw["schema"]
-		for _, media := range get[object](raw, "content") {
-			content, _ := media.(object)
-			schema, p.Style = content["schema"], "json"
-		}
-		if p.schema, err = d.schema(schema, nil); err != nil {
-			return err
-		}
-		if described, ok := p.schema.(object); ok && get[string](raw, "description") != "" {
-			described["description"] = plain.Brief(get[string](raw, "description"), maxNote)
-		}
-		// The operation's own parameter replaces its path's.
-		op.Parameters = append(slices.DeleteFunc(op.Parameters, func(o Parameter) bool { return o.Name == p.Name && o.In == p.In }), p)
+// arguments sets an operation's Schema and layout.
+func (d *document) arguments(op *Operation, item, raw object) error {
+	var l layout
+	if err := d.parameters(op, &l, get[[]any](item, "parameters"), get[[]any](raw, "parameters")); err != nil {
+		return err
 	}
-	// The path is what counts, whatever was or was not declared.
-	names := placeholders(op.Path)
-	op.Parameters = slices.DeleteFunc(op.Parameters, func(p Parameter) bool { return p.In == "path" && !slices.Contains(names, p.Name) })
-	for _, name := range names {
-		if !slices.ContainsFunc(op.Parameters, func(p Parameter) bool { return p.In == "path" && p.Name == name }) {
-			op.Parameters = append(op.Parameters, Parameter{Name: name, In: "path", schema: object{"type": "string"}})
-		}
-	}
-	return nil
-}
-
-// ours reports whether a header is one that satchel sets itself.
-func ours(p Parameter) bool {
-	name := strings.ToLower(p.Name)
-	return p.In == "header" && (strings.HasPrefix(name, "poppy-") || slices.Contains([]string{"accept", "authorization", "content-type", "dpop", "idempotency-key"}, name))
-}
-
-func placeholders(path string) []string {
-	var names []string
-	for _, part := range strings.Split(path, "{")[1:] {
-		name, _, _ := strings.Cut(part, "}")
-		names = append(names, name)
-	}
-	return names
-}
-
-// body returns the argument that holds the request's body, or nil.
-func (d *document) body(op *Operation, declared any) (*Parameter, error) {
-	if declared == nil || op.Effect() == tool.Read {
-		return nil, nil
-	}
-	raw, err := d.resolve(declared)
+	body, err := d.body(op, &l, raw["requestBody"])
 	if err != nil {
-		return nil, err
+		return err
 	}
-	content := get[object](raw, "content")
-	types := slices.Sorted(maps.Keys(content))
-	i := slices.IndexFunc(types, func(t string) bool { return strings.Contains(t, "json") || t == "*/*" })
-	if i < 0 {
-		i = slices.Index(types, formType)
+	seen := map[string]bool{bodyArgument: body != nil}
+	for _, p := range l.Parameters {
+		l.Grouped, seen[p.Name] = l.Grouped || seen[p.Name], true
 	}
-	if i < 0 && get[bool](raw, "required") {
-		return nil, fmt.Errorf("its body must be %s, and tools send JSON or a form", strings.Join(types, " or "))
-	}
-	if i < 0 {
-		return nil, nil
-	}
-	if op.ContentType = types[i]; strings.Contains(op.ContentType, "*") {
-		op.ContentType = "application/json"
-	}
-	schema, err := d.schema(get[object](content, types[i])["schema"], nil)
-	return &Parameter{Name: bodyArgument, required: get[bool](raw, "required"), schema: schema}, err
-}
-
-// arguments returns the schema of the tool's arguments.
-func (o *Operation) arguments(body *Parameter) (jsontext.Value, error) {
-	seen := map[string]bool{bodyArgument: true}
-	for _, p := range o.Parameters {
-		o.Grouped, seen[p.Name] = o.Grouped || seen[p.Name], true
-	}
-	top := slices.Clone(o.Parameters)
-	if o.Grouped {
+	top := slices.Clone(l.Parameters)
+	if l.Grouped {
 		top = nil
 		for _, in := range []string{"path", "query"} {
-			if group := slices.DeleteFunc(slices.Clone(o.Parameters), func(p Parameter) bool { return p.In != in }); len(group) > 0 {
+			if group := slices.DeleteFunc(slices.Clone(l.Parameters), func(p parameter) bool { return p.In != in }); len(group) > 0 {
 				schema := objectOf(group)
-				top = append(top, Parameter{Name: in, required: schema["required"] != nil, schema: schema})
+				top = append(top, parameter{Name: in, required: schema["required"] != nil, schema: schema})
 			}
 		}
 	}
 	if body != nil {
 		top = append(top, *body)
 	}
-	schema, err := json.Marshal(objectOf(top), json.Deterministic(true))
-	if err == nil && len(schema) > maxSchema {
-		err = fmt.Errorf("its schema is over %d KiB", maxSchema>>10)
+	if op.Schema, err = json.Marshal(objectOf(top), json.Deterministic(true)); err != nil {
+		return err
 	}
-	return schema, err
+	if len(op.Schema) > maxSchema {
+		return errTooLarge
+	}
+	op.layout, err = json.Marshal(l, json.Deterministic(true))
+	return err
 }
 
-func objectOf(members []Parameter) object {
+func objectOf(members []parameter) object {
 	properties := object{}
 	schema := object{"type": "object", "properties": properties, "additionalProperties": false}
 	for _, p := range members {
@@ -230,42 +175,28 @@ func objectOf(members []Parameter) object {
 	return schema
 }
 
-func scopesOf(security []any) []string {
-	var scopes []string
-	for _, alternative := range security {
-		requirement, _ := alternative.(object)
-		for scheme := range requirement {
-			for _, scope := range get[[]any](requirement, scheme) {
-				scopes = append(scopes, scalar(scope))
-			}
-		}
-		if len(scopes) > 0 {
-			break
-		}
-	}
-	slices.Sort(scopes)
-	return scopes
-}
-
 // mentions reports whether a word is anywhere in a part of the description, or in what that refers to.
-func (d *document) mentions(value any, word string, budget *int) bool {
-	if *budget--; *budget < 0 || d.total < 0 {
+func (d *document) mentions(value any, word string, seen map[string]bool, depth int) bool {
+	if d.spend(1) != nil || depth > maxDepth {
 		return false
 	}
-	d.total--
 	var children []any
 	switch value := value.(type) {
 	case string:
-		return strings.Contains(value, word)
+		return d.spend(len(value)/bytesPerNode) == nil && strings.Contains(value, word)
 	case []any:
 		children = value
 	case object:
+		if d.spend(len(value)) != nil {
+			return false
+		}
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			children = append(children, key, value[key])
 		}
-		if target, err := d.lookup(get[string](value, "$ref")); err == nil {
-			children = append(children, target)
+		if ref := get[string](value, "$ref"); ref != "" && len(ref) <= maxURL && !seen[ref] {
+			target, _ := d.lookup(ref) // what is not there mentions nothing
+			children, seen[ref] = append(children, target), true
 		}
 	}
-	return slices.ContainsFunc(children, func(child any) bool { return d.mentions(child, word, budget) })
+	return slices.ContainsFunc(children, func(child any) bool { return d.budget >= 0 && d.mentions(child, word, seen, depth+1) })
 }
