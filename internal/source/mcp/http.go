@@ -40,7 +40,10 @@ func (t *watched) RoundTrip(req *http.Request) (*http.Response, error) {
 	req.Header.Set("User-Agent", "satchel")
 	resp, err := t.base.RoundTrip(req)
 	if err != nil {
-		finish()
+		if finish(); req.Method == http.MethodGet && tool.IsNotDone(err) {
+			// The stream of announcements is optional, and the SDK would try it again for a long time.
+			return &http.Response{StatusCode: http.StatusMethodNotAllowed, Body: http.NoBody, Request: req}, nil
+		}
 		if r.refusal.Store(&err); connected.Load() && !tool.IsNotDone(err) {
 			r.reached.Store(true)
 		}

@@ -16,12 +16,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"os/exec"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/sandbox"
 	"github.com/satchel/satchel/internal/tool"
 )
 
@@ -35,10 +35,9 @@ var ErrUnlisted = errors.New("its tools have not been listed yet")
 type Config struct {
 	// Name is the ID of its source, and Origin is that of its tools.
 	Name, Origin string
-	// Command makes the process of a stdio server, not yet started, each time
-	// that one is needed. The server is stopped by signals to its process group.
-	Command func() (*exec.Cmd, error)
-	// URL and Transport reach a Streamable HTTP server, if Command is nil.
+	// Start starts a stdio server, each time that one is needed.
+	Start func() (*sandbox.Process, error)
+	// URL and Transport reach a Streamable HTTP server, if Start is nil.
 	URL       string
 	Transport func() (http.RoundTripper, error)
 	// TrustHints lets readOnlyHint make a tool a read. Set it only if the owner

@@ -2,10 +2,10 @@ package mcp
 
 import (
 	"bufio"
+	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/sandbox"
 	"github.com/satchel/satchel/internal/tool"
 )
 
@@ -32,6 +33,7 @@ func TestMain(m *testing.M) {
 // misbehave is a server written without the SDK, so that it can break the protocol.
 func misbehave(file string) {
 	fmt.Println("Starting up...")
+	life := rand.Text() // a confined process's ID may be the same each time
 	input := bufio.NewScanner(os.Stdin)
 	for input.Scan() {
 		var req struct {
@@ -49,20 +51,21 @@ func misbehave(file string) {
 			continue
 		}
 		answer := func(member string) { fmt.Printf(`{"jsonrpc":"2.0","id":%s,%s}`+"\n", req.ID, member) }
-		pid := fmt.Sprintf(`"result":{"content":[{"type":"text","text":"%d"}]}`, os.Getpid())
+		whoami := fmt.Sprintf(`"result":{"content":[{"type":"text","text":"%s"}]}`, life)
 		switch args := req.Params.Arguments; req.Method + args.Do {
+		case "": // an answer to a request of ours
 		case "initialize":
 			answer(`"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{"listChanged":true}},"serverInfo":{"name":"x","version":"1"}}`)
 		case "tools/list":
 			pages := strings.Split(string(must(os.ReadFile(file))), "\n")
 			answer(`"result":` + pages[len(req.Params.Cursor)])
 		case "tools/call":
-			answer(pid)
+			answer(whoami)
 		case "tools/callanswer":
 			answer(string(args.Send[1 : len(args.Send)-1]))
 		case "tools/callsend":
 			fmt.Printf("%s\n", args.Send)
-			answer(pid)
+			answer(whoami)
 		case "tools/callcrash":
 			fmt.Fprintln(os.Stderr, "out of cheese")
 			os.Exit(3)
@@ -103,11 +106,11 @@ func newRig(t *testing.T, config Config) *rig {
 	config.Name, config.Origin, config.File, config.Advice, config.Log = "s", "mcp:s", "protected/s.json", "accept it", slog.New(slog.DiscardHandler)
 	config.Notify = func(text string) error { r.notices = append(r.notices, text); return nil }
 	if config.URL == "" {
-		config.Command = func() (*exec.Cmd, error) {
+		state := t.TempDir()
+		box := sandbox.New(config.Memory, filepath.Join(state, "key"), state)
+		config.Start = func() (*sandbox.Process, error) {
 			r.starts.Add(1)
-			cmd := exec.Command(must(os.Executable()))
-			cmd.Env = []string{"TOOLS=" + r.file, "GORACE=atexit_sleep_ms=0"}
-			return cmd, nil
+			return box.Start(sandbox.Program{Command: []string{must(os.Executable())}, Env: []string{"TOOLS=" + r.file, "GORACE=atexit_sleep_ms=0"}, Waived: true})
 		}
 	}
 	r.Server = New(config)
@@ -213,13 +216,13 @@ func TestAHungServerIsReplaced(t *testing.T) {
 	for _, args := range []string{`{"do":"hang"}`, `{"pad":"` + strings.Repeat("x", 1<<20) + `"}`} {
 		r := newRig(t, Config{}).offers(page(plainTool)).learned()
 		if len(args) > 100 {
-			must(r.current.process.stdin.WriteString(`{"id":0,"method":"tools/call","params":{"arguments":{"do":"hang"}}}` + "\n"))
+			must(fmt.Fprintln(r.current.process.Stdin, `{"id":0,"method":"tools/call","params":{"arguments":{"do":"hang"}}}`))
 		}
 		hung := r.current.process
 		r.config.Timeout = 50 * time.Millisecond
 		_, err := r.call(args)
 		r.fails(err, false, "did not answer within 50ms")
-		<-hung.exited
+		<-hung.Done()
 		r.config.Timeout = DefaultTimeout
 		must(r.call(`{}`))
 	}

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,12 +10,14 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/satchel/satchel/internal/plain"
+	"github.com/satchel/satchel/internal/sandbox"
 	"github.com/satchel/satchel/internal/tool"
 )
 
@@ -25,7 +28,7 @@ const lastWithHandshake = "2025-11-25"
 type session struct {
 	*sdk.ClientSession
 	config  *Config
-	process *process // nil over HTTP
+	process *sandbox.Process // nil over HTTP
 	meter   meter
 	// life ends, with the reason, when nothing more can be expected of the server.
 	life    context.Context
@@ -55,7 +58,7 @@ type request struct {
 type requestKey struct{}
 
 func connect(ctx context.Context, config *Config) (*session, error) {
-	if config.Command == nil {
+	if config.Start == nil {
 		return open(ctx, config, "")
 	}
 	// Some stdio servers die or fall silent if their first message is not
@@ -92,27 +95,24 @@ func open(ctx context.Context, config *Config, revision string) (*session, error
 		n.close()
 		return nil, err
 	}
-	go func() { n.end(errors.Join(errClosed, n.Wait())) }()
+	go func() { n.end(cmp.Or(n.Wait(), errClosed)) }()
 	return n, nil
 }
 
 var errClosed = errors.New("the connection closed")
 
 func (n *session) transport() (sdk.Transport, error) {
-	if n.config.Command == nil {
+	if n.config.Start == nil {
 		base, err := n.config.Transport()
 		client := &http.Client{Transport: &watched{base: base, session: n}}
 		return &sdk.StreamableClientTransport{Endpoint: n.config.URL, HTTPClient: client, MaxEventSize: tool.MaxResult}, err
 	}
-	cmd, err := n.config.Command()
-	if err == nil {
-		n.process, err = startProcess(cmd)
-	}
-	if err != nil {
+	var err error
+	if n.process, err = n.config.Start(); err != nil {
 		return nil, err
 	}
-	output := io.NopCloser(&afterBanner{from: n.meter.reader(n.process.stdout, true)})
-	return &sdk.IOTransport{Reader: output, Writer: n.process.stdin, MaxLineLength: tool.MaxResult}, nil
+	output := io.NopCloser(&afterBanner{from: n.meter.reader(n.process.Stdout, true)})
+	return &sdk.IOTransport{Reader: output, Writer: n.process.Stdin, MaxLineLength: tool.MaxResult}, nil
 }
 
 // close lets the server end in good order, if it does so promptly.
@@ -125,7 +125,7 @@ func (n *session) close() {
 		}
 	}()
 	if n.process != nil {
-		n.process.stop()
+		n.process.Stop(stopGrace)
 	} else {
 		select {
 		case <-closed:
@@ -225,8 +225,8 @@ func (n *session) explain(err error) error {
 		return f
 	}
 	if n.process != nil {
-		closed := errors.Is(err, io.EOF) || errors.Is(err, errClosed) || errors.Is(err, sdk.ErrConnectionClosed)
-		f.text = n.process.describe(f.text, closed)
+		closed := errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE) || errors.Is(err, errClosed) || errors.Is(err, sdk.ErrConnectionClosed)
+		f.text = describe(n.process, f.text, closed)
 	}
 	return f
 }
