@@ -29,11 +29,18 @@ func (b *Broker) StoreKey(name, serviceURL, key string) error {
 	if err != nil {
 		return err
 	}
-	if strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return problem.New(problem.Invalid, "the key holds a space, a line break or a character outside ASCII; copy it again")
+	if err := checkKey(key); err != nil {
+		return err
 	}
 	b.conceal(key)
 	return b.vault.Put(name, originOf(u), key)
+}
+
+func checkKey(key string) error {
+	if strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return problem.New(problem.Invalid, "the key holds a space, a line break or a character outside ASCII; copy it again")
+	}
+	return nil
 }
 
 // Transport returns a transport that reaches one service and nothing else, and
