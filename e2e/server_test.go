@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"io"
 	"net/http"
 	"regexp"
@@ -17,6 +18,8 @@ import (
 type server struct {
 	*process
 	url, token string
+	// transport is nil for the default one.
+	transport http.RoundTripper
 }
 
 // serve starts a server, and makes an --owner client for it.
@@ -33,7 +36,7 @@ func (s *server) as(token string) *server {
 	return &server{process: s.process, url: s.url, token: token}
 }
 
-// request sends a request; headers are names and values in turn.
+// request sends a request, and holds the response to openapi.yaml; headers are names and values in turn.
 func (s *server) request(method, path, body string, headers ...string) *http.Response {
 	s.t.Helper()
 	req := must(http.NewRequestWithContext(s.t.Context(), method, s.url+path, strings.NewReader(body)))
@@ -44,11 +47,12 @@ func (s *server) request(method, path, body string, headers ...string) *http.Res
 		req.Header.Set(headers[i], headers[i+1])
 	}
 	req.Host = req.Header.Get("Host")
-	resp, err := http.DefaultTransport.RoundTrip(req)
+	resp, err := cmp.Or(s.transport, http.DefaultTransport).RoundTrip(req)
 	if err != nil {
 		s.t.Fatalf("%v\n%v", err, s.process)
 	}
 	s.t.Cleanup(func() { resp.Body.Close() })
+	resp.Body = &checked{ReadCloser: resp.Body, check: func(got string) { gatewayContract().check(s.t, resp, body, got) }}
 	return resp
 }
 

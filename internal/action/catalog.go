@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/tool"
@@ -82,16 +83,16 @@ func (a *Actions) find(ctx context.Context, name string) (*tool.Tool, error) {
 }
 
 // permitted reports whether an actor could use a tool, with the owner's approval if need be.
-func (a *Actions) permitted(actorID string, t *tool.Tool) bool {
-	request, _ := permission(actorID, t, nil) // only arguments can be wrong
-	d, err := a.config.Auth.Check(request)
+func permitted(actor *auth.View, t *tool.Tool) bool {
+	request, _ := permission("", t, nil) // only arguments can be wrong
+	d, err := actor.Check(request)
 	return err == nil && d.Allowed
 }
 
 // Offer returns the tools to send to a model, and a line about each outside
 // source. The order is stable, so that providers' caches hit.
 func (a *Actions) Offer(ctx context.Context, actorID string, revealed []string) (offered []*tool.Tool, notes []string) {
-	budget := offerBudget
+	actor, budget := a.config.Auth.View(actorID), offerBudget
 	for _, source := range a.all() {
 		tools, err := source.Tools(ctx)
 		if err != nil {
@@ -103,7 +104,7 @@ func (a *Actions) Offer(ctx context.Context, actorID string, revealed []string) 
 		size := 0
 		for _, t := range tools {
 			switch {
-			case size > budget || !t.Core && source.About == "" || !a.permitted(actorID, t):
+			case size > budget || !t.Core && source.About == "" || !permitted(actor, t):
 			case t.Core:
 				offered = append(offered, t)
 			default:
@@ -119,7 +120,7 @@ func (a *Actions) Offer(ctx context.Context, actorID string, revealed []string) 
 		}
 	}
 	for _, name := range revealed {
-		if t, err := a.find(ctx, name); err == nil && !slices.Contains(offered, t) && a.permitted(actorID, t) {
+		if t, err := a.find(ctx, name); err == nil && !slices.Contains(offered, t) && permitted(actor, t) {
 			offered = append(offered, t)
 		}
 	}
@@ -150,6 +151,7 @@ type Definition struct {
 
 // List returns every tool as an actor sees it, and why any source is missing.
 func (a *Actions) List(ctx context.Context, actorID string) (definitions []Definition, missing []string) {
+	actor := a.config.Auth.View(actorID)
 	for _, source := range a.all() {
 		tools, err := source.Tools(ctx)
 		if err != nil {
@@ -162,7 +164,7 @@ func (a *Actions) List(ctx context.Context, actorID string) (definitions []Defin
 			if t.Core {
 				d.Visibility.Mode = "always_send"
 			}
-			if a.permitted(actorID, t) {
+			if permitted(actor, t) {
 				d.Visibility.Authorization = "permitted"
 			}
 			definitions = append(definitions, d)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -154,8 +155,9 @@ func (a *Actions) invoke(ctx context.Context, c *call, t *tool.Tool, actor auth.
 	}()
 	call := c.forTool(actor)
 	call.Approval = approval
+	view := sync.OnceValue(func() *auth.View { return a.config.Auth.View(actor.ID) })
 	call.Allowed = func(resource, action string) bool {
-		d, err := a.config.Auth.Check(auth.Request{ActorID: actor.ID, Resources: []string{resource}, Actions: []string{action}})
+		d, err := view().Check(auth.Request{Resources: []string{resource}, Actions: []string{action}})
 		return err == nil && d.Allowed && (!d.RequiresApproval || c.approval != nil)
 	}
 	call.Show = func(d event.Display) {

@@ -77,8 +77,9 @@ func (a *Actions) search(ctx context.Context, actorID, query string) (found []*t
 	slices.SortStableFunc(all, func(a, b *tool.Tool) int {
 		return cmp.Or(cmp.Compare(scores[b], scores[a]), cmp.Compare(len(a.Name), len(b.Name)))
 	})
+	actor := a.config.Auth.View(actorID)
 	for _, t := range all {
-		if scores[t] > 0 && len(found) < maxFound && a.permitted(actorID, t) {
+		if scores[t] > 0 && len(found) < maxFound && permitted(actor, t) {
 			found = append(found, t)
 		}
 	}

@@ -57,23 +57,42 @@ func (c counts) on(day time.Time) counts {
 	return c
 }
 
+// View is an actor and the rules as they are at one moment, for several
+// decisions in a row. Do not keep it.
+type View struct {
+	auth   *Auth
+	actor  Identity
+	policy *policy
+	now    func() time.Time
+	err    error
+}
+
+// View reads what decisions about an actor need.
+func (a *Auth) View(actorID string) *View {
+	v := &View{auth: a, now: sync.OnceValue(a.now)}
+	if v.actor, _, v.err = a.find(func(i Identity) bool { return i.ID == actorID }); v.err == nil {
+		var err error
+		v.policy, err = a.policy.Get()
+		v.err = unavailable(err)
+	}
+	return v
+}
+
 // Check decides, and records nothing.
-func (a *Auth) Check(r Request) (Decision, error) {
-	actor, _, err := a.find(func(i Identity) bool { return i.ID == r.ActorID })
-	if err != nil || actor.Status != Active {
-		return Decision{Reason: IdentityInactive, Actor: actor}, err
+func (a *Auth) Check(r Request) (Decision, error) { return a.View(r.ActorID).Check(r) }
+
+// Check decides about the view's actor, and records nothing.
+func (v *View) Check(r Request) (Decision, error) {
+	if v.err != nil || v.actor.Status != Active {
+		return Decision{Reason: IdentityInactive, Actor: v.actor}, v.err
 	}
-	p, err := a.policy.Get()
-	if err != nil {
-		return Decision{}, unavailable(err)
-	}
-	now := sync.OnceValue(a.now)
-	d := p.decide(actor, r, now, func(counter string) uint {
-		c, e := a.counts.Get()
+	var err error
+	d := v.policy.decide(v.actor, r, v.now, func(counter string) uint {
+		c, e := v.auth.counts.Get()
 		if e != nil {
 			err = e
 		}
-		return c.on(now()).Used[counter]
+		return c.on(v.now()).Used[counter]
 	})
 	if err != nil {
 		return Decision{}, unavailable(err)

@@ -52,7 +52,7 @@ type route struct {
 	pattern string
 	// resource is the name after "system:". With none, any active identity may use the route.
 	resource, action string
-	// handle returns the response's body: nil for none, or if it streamed.
+	// handle returns the response's body: nil for none, and the last event if it streamed.
 	handle func(*request) (any, error)
 }
 

@@ -1,0 +1,784 @@
+openapi: 3.1.0
+info:
+  title: satchel Gateway API
+  version: "1"
+  description: |
+    The API that every client of a Memory uses, the satchel command included. The conversation
+    routes and the decision route follow the Personal AI Architecture's Gateway contract.
+
+    Every route but /health needs a token. `x-needs` says what else: a permission, which
+    `satchel client add NAME --owner` gives for conversations, the inbox and reading receipts;
+    or `owner`, the owner's own credential, which only the satchel command has.
+
+    An error is `{code, message}`. Any route can answer 401, 403 or 503; one with a body, 400 or
+    413; one that names something, 404.
+
+    In a stream, each frame is `event: NAME` and one `data:` line, whose JSON repeats the name in
+    `_event_type`. `done`, `outcome` and `error` end it. Skip events that you do not know.
+servers:
+  - url: http://127.0.0.1:3000
+security: [{bearer: []}, {apiKey: []}]
+
+paths:
+  /health:
+    get:
+      summary: Answers once the server can serve
+      security: []
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {type: object, required: [status], properties: {status: {const: ok}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /openapi.yaml:
+    get:
+      summary: This description
+      responses:
+        '200': {description: OK, content: {application/yaml: {}}}
+        default: {$ref: '#/components/responses/Error'}
+  /conversations/messages:
+    post:
+      summary: Start a conversation
+      x-needs: write system:conversations
+      parameters:
+        - {name: agent, in: query, description: The agent; assistant by default, schema: {type: string}}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Message'}}}}
+      responses:
+        '200': {$ref: '#/components/responses/Turn'}
+        '422': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
+  /conversations/{id}/messages:
+    parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Send a message, which is saved at once and answered after those before it
+      x-needs: write system:conversations
+      parameters:
+        - {name: agent, in: query, description: The agent; assistant by default, schema: {type: string}}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Message'}}}}
+      responses:
+        '200': {$ref: '#/components/responses/Turn'}
+        '409': {$ref: '#/components/responses/Error'}
+        '422': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
+  /conversations/{id}/cancel:
+    parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Stop a turn, and withdraw what it waits for; hanging up does not
+      x-needs: write system:conversations
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Cancellation'}}}}
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Error'}
+  /conversations:
+    get:
+      summary: List conversations, newest first
+      x-needs: read system:conversations
+      parameters:
+        - {name: limit, in: query, description: The size of the page, schema: {type: integer, minimum: 1, maximum: 100, default: 20}}
+        - {name: offset, in: query, description: How many to skip, schema: {type: integer, minimum: 0}}
+        - {name: search, in: query, description: Text that a message holds, schema: {type: string}}
+        - {name: from, in: query, description: Created at or after, schema: {type: string, format: date-time}}
+        - {name: to, in: query, description: Created at or before, schema: {type: string, format: date-time}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/ConversationPage'}}}}
+        '400': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
+  /conversations/{id}:
+    parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: Read a conversation
+      x-needs: read system:conversations
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Conversation'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /inbox:
+    get:
+      summary: Everything that waits for the owner
+      x-needs: read system:inbox
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Inbox'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /inbox/notices/{id}:
+    parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+    delete:
+      summary: Dismiss a notice
+      x-needs: approve system:inbox
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Error'}
+  /approvals:
+    get:
+      summary: List the approvals that wait
+      x-needs: read system:inbox
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/Approval'}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /approvals/{request_id}:
+    parameters: [{name: request_id, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: Read an approval, with exactly what would be sent
+      x-needs: read system:inbox
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Approval'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /approvals/{request_id}/decision:
+    parameters: [{name: request_id, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Decide an approval, once; the same decision again returns the first record
+      x-needs: approve system:inbox
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Decision'}}}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/DecisionRecord'}}}}
+        '409': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
+  /tools:
+    get:
+      summary: List tools; a client sees those that it may use
+      parameters:
+        - {name: agent, in: query, description: The agent; assistant by default, schema: {type: string}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/Tool'}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /tools/{name}/calls:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Call a tool, as an agent for the owner and as itself for a client
+      parameters:
+        - {name: agent, in: query, description: The agent; assistant by default, schema: {type: string}}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Object'}}}}
+      responses:
+        '200': {$ref: '#/components/responses/Call'}
+        default: {$ref: '#/components/responses/Error'}
+  /receipts:
+    get:
+      summary: List the newest receipts, and every unknown one
+      x-needs: read system:receipts
+      parameters:
+        - {name: limit, in: query, description: How many, schema: {type: integer, minimum: 1, default: 100}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/Receipt'}}}}}}}
+        '400': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
+  /receipts/{id}:
+    parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: Read a receipt
+      x-needs: read system:receipts
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Receipt'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /receipts/{id}/resolution:
+    parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Record what became of an unknown action
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Resolution'}}}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Receipt'}}}}
+        '409': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
+  /models:
+    get:
+      summary: List the models
+      x-needs: read system:models
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/Model'}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /models/{name}:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    put:
+      summary: Add or replace a model
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewModel'}}}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Model'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      summary: Remove a model and forget its key
+      x-needs: owner
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Error'}
+  /models/{name}/activation:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Use a model from the next message on
+      x-needs: owner
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Error'}
+  /clients:
+    get:
+      summary: List the clients
+      x-needs: read system:auth
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/Client'}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      summary: Add a client; only this answer holds its token
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewClient'}}}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Client'}}}}
+        '409': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
+  /clients/{name}:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    delete:
+      summary: Revoke a client
+      x-needs: owner
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Error'}
+  /identity:
+    get:
+      summary: The two documents to publish
+      x-needs: read system:identity
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Published'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    put:
+      summary: Say where they are published
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Identity'}}}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Published'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /companies:
+    get:
+      summary: List the companies, without contacting them
+      x-needs: read system:companies
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/Company'}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      summary: Verify a company and add it
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewCompany'}}}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Company'}}}}
+        '409': {$ref: '#/components/responses/Error'}
+        '502': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
+  /companies/{name}:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: Verify a company again
+      x-needs: read system:companies
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Company'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      summary: Sign out of a company and remove it
+      x-needs: owner
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {type: object, additionalProperties: false, properties: {warning: {type: string}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /companies/{name}/sign-in:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Sign in; a display event gives the link and code, and the outcome the scopes granted
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Scopes'}}}}
+      responses:
+        '200': {$ref: '#/components/responses/Call'}
+        '502': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      summary: Sign out
+      x-needs: owner
+      responses:
+        '204': {description: Done}
+        '502': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
+  /home/claim:
+    post:
+      summary: Make this copy of the Memory the live one
+      x-needs: owner
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Error'}
+  /doctor:
+    get:
+      summary: Examine the Memory
+      x-needs: owner
+      parameters:
+        - {name: all, in: query, description: Read every log, schema: {type: boolean}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/Check'}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+    apiKey: {type: apiKey, in: header, name: X-API-Key}
+
+  responses:
+    Error:
+      description: A failure
+      content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
+    Turn:
+      description: The turn's events. The message has been saved.
+      headers:
+        X-Conversation-ID: {required: true, schema: {type: string}}
+        X-Correlation-ID: {required: true, description: Names the turn, schema: {type: string}}
+      content: {text/event-stream: {schema: {$ref: '#/components/schemas/Event'}}}
+    Call:
+      description: The call's events
+      content: {text/event-stream: {schema: {$ref: '#/components/schemas/Event'}}}
+
+  schemas:
+    Time: {type: string, format: date-time}
+    Strings: {type: array, items: {type: string}}
+    Object: {type: object}
+    Outcome: {enum: [done, failed, denied, unknown]}
+    List:
+      type: object
+      required: [items]
+      additionalProperties: false
+      properties:
+        items: {type: array}
+        warnings: {$ref: '#/components/schemas/Strings', description: "What is missing from items, and why"}
+    Error:
+      type: object
+      required: [code, message]
+      additionalProperties: false
+      properties:
+        code: {type: string}
+        message: {type: string}
+        capability: {type: string}
+    Damage:
+      description: A line that cannot be read
+      type: object
+      required: [file, line]
+      additionalProperties: false
+      properties:
+        file: {type: string}
+        line: {type: integer}
+    Usage:
+      type: object
+      required: [prompt_tokens, completion_tokens]
+      properties:
+        prompt_tokens: {type: integer}
+        completion_tokens: {type: integer}
+    Part:
+      description: A client sends text (text), image (url, mime_type) and file (url, name, mime_type) parts.
+      type: object
+      required: [type]
+      additionalProperties: false
+      properties:
+        type: {enum: [text, image, file, tool_call, tool_result]}
+        text: {type: string}
+        url: {type: string}
+        mime_type: {type: string}
+        name: {type: string}
+        id: {type: string}
+        source_id: {type: string}
+        arguments: {$ref: '#/components/schemas/Object'}
+        tool_call_id: {type: string}
+        result: {}
+        is_error: {type: boolean}
+        extensions: {$ref: '#/components/schemas/Object'}
+    Message:
+      type: object
+      required: [content]
+      properties:
+        content: {type: array, minItems: 1, items: {$ref: '#/components/schemas/Part'}}
+        metadata: {$ref: '#/components/schemas/Object', description: "Saved, and shown to the model"}
+    Cancellation:
+      type: object
+      additionalProperties: false
+      properties:
+        correlation_id: {type: string, description: "One turn; all of them if absent"}
+    SavedMessage:
+      type: object
+      required: [id, created_at, role, content]
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        created_at: {$ref: '#/components/schemas/Time'}
+        role: {enum: [user, assistant, tool]}
+        content: {type: array, items: {$ref: '#/components/schemas/Part'}}
+        metadata: {$ref: '#/components/schemas/Object'}
+        origins: {$ref: '#/components/schemas/Strings'}
+        reveals: {$ref: '#/components/schemas/Strings'}
+        error_code: {type: string}
+        receipt_id: {type: string}
+        notice: {type: boolean, description: "satchel wrote it, and the owner did not"}
+        model: {type: string}
+        provider: {type: string}
+        usage: {$ref: '#/components/schemas/Usage'}
+        provider_data: {}
+        incomplete: {type: boolean}
+        error: {$ref: '#/components/schemas/Error'}
+    ConversationSummary:
+      type: object
+      required: [id, agent, title, created_at, updated_at, message_count]
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        agent: {type: string}
+        title: {type: string}
+        created_at: {$ref: '#/components/schemas/Time'}
+        updated_at: {$ref: '#/components/schemas/Time'}
+        message_count: {type: integer}
+    Conversation:
+      type: object
+      required: [id, agent, title, created_at, updated_at, message_count, messages]
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        agent: {type: string}
+        title: {type: string}
+        created_at: {$ref: '#/components/schemas/Time'}
+        updated_at: {$ref: '#/components/schemas/Time'}
+        message_count: {type: integer}
+        messages: {type: array, items: {$ref: '#/components/schemas/SavedMessage'}}
+        damage: {type: array, items: {$ref: '#/components/schemas/Damage'}}
+    ConversationPage:
+      type: object
+      required: [conversations, total, limit, offset]
+      additionalProperties: false
+      properties:
+        conversations: {type: array, items: {$ref: '#/components/schemas/ConversationSummary'}}
+        total: {type: integer}
+        limit: {type: integer}
+        offset: {type: integer}
+    Operation:
+      description: Terms that a company proposed. All but domain and account is its own text.
+      type: object
+      required: [company, domain, operation_id, revision, terms, expires_at]
+      additionalProperties: false
+      properties:
+        company: {type: string, description: "The name that it gives itself"}
+        domain: {type: string, description: "Verified"}
+        account: {type: string}
+        operation_id: {type: string}
+        revision: {type: string}
+        summary: {type: string}
+        terms: {$ref: '#/components/schemas/Object'}
+        expires_at: {$ref: '#/components/schemas/Time'}
+    Approval:
+      type: object
+      required: [request_id, tool_name, summary, status, created_at, expires_at, actor_name, arguments, receipt_id]
+      additionalProperties: false
+      properties:
+        request_id: {type: string}
+        tool_name: {type: string}
+        summary: {type: string}
+        status: {enum: [pending, approved, denied, cancelled, expired]}
+        created_at: {$ref: '#/components/schemas/Time'}
+        expires_at: {$ref: '#/components/schemas/Time'}
+        tool_call_id: {type: string}
+        actor_id: {type: string}
+        correlation_id: {type: string}
+        actor_name: {type: string}
+        arguments: {$ref: '#/components/schemas/Object'}
+        reasons: {$ref: '#/components/schemas/Strings'}
+        operation: {$ref: '#/components/schemas/Operation'}
+        destination: {type: string}
+        conversation_id: {type: string}
+        origins: {$ref: '#/components/schemas/Strings'}
+        receipt_id: {type: string, description: "The ID that its receipt will have"}
+        decision: {$ref: '#/components/schemas/DecisionRecord'}
+    Decision:
+      type: object
+      required: [decision]
+      additionalProperties: false
+      properties:
+        decision: {enum: [approved, denied, cancelled]}
+        reason: {type: string, maxLength: 1000}
+    DecisionRecord:
+      type: object
+      required: [request_id, decision, decided_at]
+      additionalProperties: false
+      properties:
+        request_id: {type: string}
+        decision: {enum: [approved, denied, cancelled, expired]}
+        decided_at: {$ref: '#/components/schemas/Time'}
+        actor_id: {type: string}
+        decided_by: {type: string}
+        reason: {type: string}
+        correlation_id: {type: string}
+    Display:
+      description: For the owner alone. No model sees it, and it is not saved.
+      type: object
+      required: [kind, company, domain, link, code, scopes, expires_at]
+      additionalProperties: false
+      properties:
+        kind: {const: sign-in}
+        company: {type: string}
+        domain: {type: string}
+        link: {type: string}
+        code: {type: string}
+        scopes: {$ref: '#/components/schemas/Strings'}
+        expires_at: {$ref: '#/components/schemas/Time'}
+    Notice:
+      type: object
+      required: [id, created_at, text]
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        created_at: {$ref: '#/components/schemas/Time'}
+        text: {type: string}
+    Inbox:
+      type: object
+      required: [approvals, sign_ins, unknown_receipts, notices]
+      additionalProperties: false
+      properties:
+        approvals: {type: array, items: {$ref: '#/components/schemas/Approval'}}
+        sign_ins: {type: array, items: {$ref: '#/components/schemas/Display'}}
+        unknown_receipts: {type: array, items: {$ref: '#/components/schemas/Receipt'}}
+        notices: {type: array, items: {$ref: '#/components/schemas/Notice'}}
+        warnings: {$ref: '#/components/schemas/Strings'}
+    Tool:
+      type: object
+      required: [name, description, parameters, source, visibility, read_only, extensions]
+      additionalProperties: false
+      properties:
+        name: {type: string}
+        description: {type: string}
+        parameters: {$ref: '#/components/schemas/Object'}
+        source: {type: object, required: [id, kind]}
+        visibility: {type: object, required: [mode, authorization], properties: {mode: {enum: [always_send, discoverable]}, authorization: {enum: [permitted, not_permitted]}}}
+        read_only: {type: boolean}
+        extensions: {type: object, properties: {effect: {enum: [read, write, send, spend]}}}
+    Receipt:
+      type: object
+      required: [id, tool, outcome, started_at]
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        tool: {type: string}
+        outcome: {$ref: '#/components/schemas/Outcome'}
+        actor_id: {type: string}
+        destination: {type: string}
+        conversation_id: {type: string}
+        correlation_id: {type: string}
+        started_at: {$ref: '#/components/schemas/Time'}
+        arguments: {$ref: '#/components/schemas/Object'}
+        approval_id: {type: string}
+        operation: {$ref: '#/components/schemas/Operation'}
+        approval: {$ref: '#/components/schemas/Object', description: "What the company was sent"}
+        repeatable: {type: boolean, description: "The other side acts once however often it is sent"}
+        finished_at: {$ref: '#/components/schemas/Time'}
+        result: {}
+        resolved_by: {type: string}
+        damage: {type: string}
+    Resolution:
+      type: object
+      required: [done]
+      additionalProperties: false
+      properties:
+        done: {type: boolean}
+    NewModel:
+      type: object
+      required: [api, url, model, context]
+      additionalProperties: false
+      properties:
+        api: {type: string}
+        url: {type: string}
+        model: {type: string}
+        context: {type: integer}
+        text_only: {type: boolean}
+        key: {type: string, description: "Goes into the vault; no route returns it"}
+    Model:
+      type: object
+      required: [name, api, url, model, context, active]
+      additionalProperties: false
+      properties:
+        name: {type: string}
+        api: {type: string}
+        url: {type: string}
+        model: {type: string}
+        context: {type: integer}
+        text_only: {type: boolean}
+        secret: {type: string, description: "The name of its key in the vault"}
+        active: {type: boolean}
+    NewClient:
+      type: object
+      required: [name]
+      additionalProperties: false
+      properties:
+        name: {type: string}
+        owner: {type: boolean}
+    Client:
+      type: object
+      required: [name, id, created]
+      additionalProperties: false
+      properties:
+        name: {type: string}
+        owner: {type: boolean}
+        id: {type: string}
+        created: {$ref: '#/components/schemas/Time'}
+        token: {type: string}
+    Identity:
+      type: object
+      required: [client_id]
+      additionalProperties: false
+      properties:
+        client_id: {type: string}
+        client_name: {type: string}
+    Published:
+      type: object
+      required: [metadata, jwks]
+      additionalProperties: false
+      properties:
+        metadata: {$ref: '#/components/schemas/Object'}
+        jwks: {$ref: '#/components/schemas/Object'}
+    NewCompany:
+      type: object
+      required: [name, domain]
+      additionalProperties: false
+      properties:
+        name: {type: string}
+        domain: {type: string}
+        allow_private: {type: boolean}
+    Company:
+      type: object
+      required: [name, domain, organization, identifier, allow_private, added_at, signed_in, scopes]
+      additionalProperties: false
+      properties:
+        name: {type: string}
+        domain: {type: string}
+        organization: {type: string}
+        identifier: {type: string}
+        allow_private: {type: boolean}
+        added_at: {$ref: '#/components/schemas/Time'}
+        acts_unasked: {$ref: '#/components/schemas/Strings'}
+        signed_in: {type: boolean}
+        scopes: {$ref: '#/components/schemas/Strings'}
+        verified: {type: boolean}
+        protocol_version: {type: string}
+        operations: {type: boolean}
+        can_sign_in: {type: boolean}
+        tools: {$ref: '#/components/schemas/Strings'}
+        unsupported: {$ref: '#/components/schemas/Strings'}
+        problem: {type: string}
+    Scopes:
+      type: object
+      additionalProperties: false
+      properties:
+        scopes: {$ref: '#/components/schemas/Strings'}
+    Check:
+      type: object
+      required: [name, status, detail]
+      additionalProperties: false
+      properties:
+        name: {type: string}
+        status: {enum: [ok, missing, waiting, broken, unchecked]}
+        detail: {type: string}
+
+    Event:
+      oneOf:
+        - {$ref: '#/components/schemas/TextDeltaEvent'}
+        - {$ref: '#/components/schemas/ToolCallEvent'}
+        - {$ref: '#/components/schemas/ToolResultEvent'}
+        - {$ref: '#/components/schemas/ApprovalRequestEvent'}
+        - {$ref: '#/components/schemas/ApprovalResultEvent'}
+        - {$ref: '#/components/schemas/DisplayEvent'}
+        - {$ref: '#/components/schemas/ContextNoticeEvent'}
+        - {$ref: '#/components/schemas/OutcomeEvent'}
+        - {$ref: '#/components/schemas/DoneEvent'}
+        - {$ref: '#/components/schemas/ErrorEvent'}
+    TextDeltaEvent:
+      type: object
+      required: [_event_type, content]
+      additionalProperties: false
+      properties:
+        _event_type: {const: text-delta}
+        content: {type: string}
+    ToolCallEvent:
+      type: object
+      required: [_event_type, id, source_id, name, arguments]
+      additionalProperties: false
+      properties:
+        _event_type: {const: tool-call}
+        id: {type: string}
+        source_id: {type: string}
+        name: {type: string}
+        arguments: {$ref: '#/components/schemas/Object'}
+    ToolResultEvent:
+      type: object
+      required: [_event_type, id]
+      additionalProperties: false
+      properties:
+        _event_type: {const: tool-result}
+        id: {type: string}
+        output: {type: string}
+        error: {type: string}
+        error_code: {enum: [not_permitted, tool_error, auth_unavailable]}
+    ApprovalRequestEvent:
+      type: object
+      required: [_event_type, request_id, tool_name, summary, status, created_at, expires_at]
+      additionalProperties: false
+      properties:
+        _event_type: {const: approval-request}
+        request_id: {type: string}
+        tool_name: {type: string}
+        summary: {type: string}
+        status: {enum: [pending, approved, denied, cancelled, expired]}
+        created_at: {$ref: '#/components/schemas/Time'}
+        expires_at: {$ref: '#/components/schemas/Time'}
+        tool_call_id: {type: string}
+        actor_id: {type: string}
+        correlation_id: {type: string}
+    ApprovalResultEvent:
+      type: object
+      required: [_event_type, request_id, decision, decided_at]
+      additionalProperties: false
+      properties:
+        _event_type: {const: approval-result}
+        request_id: {type: string}
+        decision: {enum: [approved, denied, cancelled, expired]}
+        decided_at: {$ref: '#/components/schemas/Time'}
+        actor_id: {type: string}
+        decided_by: {type: string}
+        reason: {type: string}
+        correlation_id: {type: string}
+    DisplayEvent:
+      type: object
+      required: [_event_type, kind, company, domain, link, code, scopes, expires_at]
+      additionalProperties: false
+      properties:
+        _event_type: {const: display}
+        kind: {const: sign-in}
+        company: {type: string}
+        domain: {type: string}
+        link: {type: string}
+        code: {type: string}
+        scopes: {$ref: '#/components/schemas/Strings'}
+        expires_at: {$ref: '#/components/schemas/Time'}
+    ContextNoticeEvent:
+      type: object
+      required: [_event_type, action, omitted_turn_count, message]
+      additionalProperties: false
+      properties:
+        _event_type: {const: context_notice}
+        action: {const: omitted}
+        omitted_turn_count: {type: integer, minimum: 1}
+        message: {type: string}
+    OutcomeEvent:
+      type: object
+      required: [_event_type, outcome, result]
+      additionalProperties: false
+      properties:
+        _event_type: {const: outcome}
+        outcome: {$ref: '#/components/schemas/Outcome'}
+        result: {}
+        receipt_id: {type: string}
+    DoneEvent:
+      type: object
+      required: [_event_type, finish_reason, message_id]
+      additionalProperties: false
+      properties:
+        _event_type: {const: done}
+        finish_reason: {enum: [stop, tool_calls, max_tokens]}
+        message_id: {type: string}
+        usage: {$ref: '#/components/schemas/Usage'}
+    ErrorEvent:
+      type: object
+      required: [_event_type, code, message]
+      additionalProperties: false
+      properties:
+        _event_type: {const: error}
+        code: {type: string}
+        message: {type: string}
+        capability: {type: string}

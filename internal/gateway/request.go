@@ -56,10 +56,9 @@ type request struct {
 	actor         auth.Identity
 	correlationID string
 
-	w         http.ResponseWriter
-	answered  bool
-	streaming bool
-	frame     []byte
+	w        http.ResponseWriter
+	answered bool
+	events   *eventStream // nil unless it streams
 }
 
 // decode reads the body as JSON, and refuses members that v does not have.
@@ -110,44 +109,26 @@ func (r *request) number(name string, fallback, least, most int) (int, error) {
 
 // stream starts a response of server-sent events.
 func (r *request) stream() {
-	h := r.w.Header()
-	h.Set("Content-Type", "text/event-stream")
-	h.Set("Cache-Control", "no-store")
-	h.Set("X-Accel-Buffering", "no")
-	h.Set(HeaderCorrelation, r.correlationID)
-	r.streaming = true
-	r.flush()
+	r.w.Header().Set(HeaderCorrelation, r.correlationID)
+	r.events = newEventStream(r.w)
 }
 
 // emit sends an event. Nothing happens if the client has gone.
 func (r *request) emit(e event.Event) {
-	if !r.streaming {
+	if r.events == nil {
 		r.stream()
 	}
-	r.write(e)
-	r.flush()
+	r.events.send(e)
 }
-
-func (r *request) write(e event.Event) {
-	var err error
-	if r.frame, err = event.AppendFrame(r.frame[:0], e); err == nil {
-		// A client that stops reading must not hold its turn up for ever.
-		_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(patience))
-		_, _ = r.w.Write(r.frame)
-	}
-}
-
-func (r *request) flush() { _ = http.NewResponseController(r.w).Flush() }
 
 // respond ends the request. In a stream, the body or the error is its last event.
 func (r *request) respond(body any, err error) {
-	last, isEvent := body.(event.Event)
 	switch {
 	case r.answered:
-	case r.streaming && err != nil:
-		r.write(event.Error{Error: *problem.From(err)})
-	case r.streaming && isEvent:
-		r.write(last)
+	case r.events != nil && err != nil:
+		r.events.end(event.Error{Error: *problem.From(err)})
+	case r.events != nil:
+		r.events.end(body.(event.Event))
 	case err != nil:
 		writeError(r.w, err)
 	case body == nil:
