@@ -67,10 +67,10 @@ func cpu(pid int) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	var user, system time.Duration
+	var user, system int64 // in hundredths of a second
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')'):]))
 	_, err = fmt.Sscan(fields[12]+" "+fields[13], &user, &system)
-	return (user + system) * 10 * time.Millisecond, err
+	return time.Duration(user+system) * 10 * time.Millisecond, err
 }
 
 // converse takes n turns, and opens a new conversation after every four.

@@ -5,6 +5,7 @@ import (
 	"mime"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/goccy/go-yaml"
-	"github.com/tmaxmax/go-sse"
 
 	"github.com/satchel/satchel/internal/tool"
 )
@@ -64,7 +64,7 @@ func (c *contract) check(t *testing.T, resp *http.Response, sent, body string) {
 	method, path, _ := strings.Cut(pattern, " ")
 	operation := at(c.document, "paths", path, strings.ToLower(method))
 	response := at(operation, "responses", strconv.Itoa(resp.StatusCode))
-	if response == nil && strings.Contains("400 401 403 404 413 503", strconv.Itoa(resp.StatusCode)) {
+	if response == nil && slices.Contains([]int{400, 401, 403, 404, 413, 503}, resp.StatusCode) {
 		response = at(c.document, "components", "responses", "Error")
 	}
 	if ref, ok := response["$ref"].(string); ok {
@@ -91,10 +91,9 @@ func (c *contract) check(t *testing.T, resp *http.Response, sent, body string) {
 			if !strings.HasPrefix(frame, "event: ") || strings.Count(frame, "\n") != 1 {
 				t.Errorf("%s sent a frame that is not one event line and one data line: %q", pattern, frame)
 			}
-		}
-		for frame := range sse.Read(strings.NewReader(body), &sse.ReadConfig{MaxEventSize: 1 << 24}) {
-			contains(t, frame.Data, `"_event_type":"`+frame.Type+`"`)
-			c.fits(t, pattern, at(content, "schema"), frame.Data)
+			name, data, _ := strings.Cut(strings.TrimPrefix(frame, "event: "), "\ndata: ")
+			contains(t, data, `"_event_type":"`+name+`"`)
+			c.fits(t, pattern, at(content, "schema"), data)
 		}
 	}
 }

@@ -135,7 +135,7 @@ func (r Rule) check() error {
 	case r.Subject == "":
 		return errors.New("it has no subject")
 	case !slices.Contains([]string{"*", "memory", "tool", "system", "external"}, family) || pattern(r.Resource) != r.Resource:
-		return fmt.Errorf("its resource %q is not understood; * may stand alone, or at the end after / or :", r.Resource)
+		return fmt.Errorf("its resource %q is not understood; * may stand alone, or at the end after a slash or colon", r.Resource)
 	case !knownAction(r.Action):
 		return fmt.Errorf("its action %q is not known", r.Action)
 	}
