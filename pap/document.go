@@ -3,6 +3,7 @@ package pap
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 
 	"github.com/go-jose/go-jose/v4"
@@ -194,7 +195,18 @@ func (m *ClientMetadata) Validate(clientID string) error {
 	case m.AuthMethod != "private_key_jwt":
 		return errors.New("token_endpoint_auth_method is not private_key_jwt")
 	}
+	for _, redirect := range m.RedirectURIs {
+		if u, err := ParseURL(redirect); (err != nil || !Within(u.Hostname(), id.Hostname())) && !isLoopback(redirect) {
+			return fmt.Errorf("the redirect URI %q is neither HTTPS on the domain of client_id nor on loopback", redirect)
+		}
+	}
 	return nil
+}
+
+// isLoopback reports whether a redirect URI is for an app on the user's computer (RFC 8252, 7.3).
+func isLoopback(redirect string) bool {
+	u, err := url.Parse(redirect)
+	return err == nil && u.Scheme == "http" && slices.Contains([]string{"127.0.0.1", "::1", "localhost"}, u.Hostname())
 }
 
 // KeySet is the document at an agent's jwks_uri. Its keys are left unparsed,

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"sync/atomic"
 	"syscall"
@@ -18,8 +19,12 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// MaxDocument is the largest discovery, metadata or key document that is read.
+// MaxDocument is the largest discovery or metadata document that is read.
 const MaxDocument = 1 << 20
+
+// maxIdentity is the limit for each of an agent's two documents. It is lower
+// because any stranger can have a company fetch and keep them.
+const maxIdentity = 64 << 10
 
 // ErrPrivateAddress means that the address guard refused a connection.
 var ErrPrivateAddress = errors.New("not a public address on port 443")
@@ -66,13 +71,16 @@ type sendOnceKey struct{}
 // its own, as net/http does with some requests when a reused connection drops.
 // The copy would repeat a jti.
 func SendOnce(ctx context.Context) context.Context {
-	return context.WithValue(ctx, sendOnceKey{}, new(atomic.Bool))
+	// An attempt that picks a closed HTTP/2 connection sends nothing, and does not count.
+	sent := new(atomic.Bool)
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { sent.Store(true) }}
+	return httptrace.WithClientTrace(context.WithValue(ctx, sendOnceKey{}, sent), trace)
 }
 
 // refuseResend is the transport's Proxy function, because that is the one hook
 // that net/http calls before each attempt and lets fail.
 func refuseResend(req *http.Request) (*url.URL, error) {
-	if sent, ok := req.Context().Value(sendOnceKey{}).(*atomic.Bool); ok && sent.Swap(true) {
+	if sent, ok := req.Context().Value(sendOnceKey{}).(*atomic.Bool); ok && sent.Load() {
 		return nil, errors.New("the connection dropped before an answer came")
 	}
 	return nil, nil
@@ -86,6 +94,9 @@ func ReadBody(resp *http.Response, limit int64) ([]byte, error) {
 		if int64(len(body)) <= limit {
 			return body, err
 		}
+	}
+	if limit < 1<<20 {
+		return nil, fmt.Errorf("the answer is over the limit of %d KiB", limit>>10)
 	}
 	return nil, fmt.Errorf("the answer is over the limit of %d MiB", limit>>20)
 }
@@ -143,7 +154,11 @@ func (f *Fetched) Decode(v any) error {
 
 // FetchJSON gets a document that may not redirect, and decodes it.
 func FetchJSON(ctx context.Context, transport http.RoundTripper, rawURL string, v any) error {
-	f, err := Fetch(ctx, transport, rawURL, 0, MaxDocument)
+	return fetchJSON(ctx, transport, rawURL, MaxDocument, v)
+}
+
+func fetchJSON(ctx context.Context, transport http.RoundTripper, rawURL string, limit int64, v any) error {
+	f, err := Fetch(ctx, transport, rawURL, 0, limit)
 	if err != nil {
 		return err
 	}
@@ -156,7 +171,7 @@ func FetchIdentity(ctx context.Context, transport http.RoundTripper, clientID st
 	var keys KeySet
 	_, err := ParseClientID(clientID)
 	if err == nil {
-		err = FetchJSON(ctx, transport, clientID, &metadata)
+		err = fetchJSON(ctx, transport, clientID, maxIdentity, &metadata)
 	}
 	if err == nil {
 		err = metadata.Validate(clientID)
@@ -164,7 +179,7 @@ func FetchIdentity(ctx context.Context, transport http.RoundTripper, clientID st
 	if err != nil {
 		return nil, nil, fmt.Errorf("the agent's metadata at %s: %w", clientID, err)
 	}
-	if err := FetchJSON(ctx, transport, metadata.JWKSURI, &keys); err != nil {
+	if err := fetchJSON(ctx, transport, metadata.JWKSURI, maxIdentity, &keys); err != nil {
 		return nil, nil, fmt.Errorf("the agent's keys at %s: %w", metadata.JWKSURI, err)
 	}
 	return &metadata, &keys, nil

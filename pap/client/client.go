@@ -47,7 +47,7 @@ type Client struct {
 	company   *Company
 	session   string
 	delegated *pap.DelegatedKey
-	nonces    map[string]string // the newest DPoP nonce of each host
+	nonces    map[string]string // the newest DPoP nonces, by nonceKey
 	notBefore time.Time         // from Retry-After
 
 	tokens tokens
@@ -130,10 +130,19 @@ func (c *Client) declare(h http.Header, r pap.Request) (err error) {
 	return err
 }
 
+// nonceKey keeps an issuer's nonces apart from those of an API on the same
+// host (RFC 9449, 9). Only requests to an API have an Authorization header.
+func nonceKey(req *http.Request) string {
+	if req.Header.Get("Authorization") == "" {
+		return "issuer " + req.URL.Host
+	}
+	return req.URL.Host
+}
+
 // prove adds a DPoP proof to one attempt at a request.
 func (c *Client) prove(req *http.Request, key *pap.Key, r pap.Request) error {
 	c.mu.Lock()
-	nonce := c.nonces[req.URL.Host]
+	nonce := c.nonces[nonceKey(req)]
 	c.mu.Unlock()
 	proof, err := key.Prove(r, nonce, time.Now())
 	req.Header.Set(pap.HeaderDPoP, proof)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/satchel/satchel/pap"
 )
@@ -29,6 +30,7 @@ type DeviceSignIn struct {
 	ExpiresAt time.Time
 
 	client     *Client
+	issuer     *pap.IssuerMetadata
 	deviceCode string
 	interval   time.Duration
 }
@@ -64,6 +66,7 @@ func (c *Client) StartDeviceSignIn(ctx context.Context, scopes []string) (*Devic
 		Link: link, Code: answer.UserCode, Scopes: scopes,
 		ExpiresAt:  time.Now().Add(time.Duration(min(answer.ExpiresIn, 3600)) * time.Second),
 		client:     c,
+		issuer:     company.Issuer,
 		deviceCode: answer.DeviceCode,
 		interval:   time.Duration(min(cmp.Or(max(answer.Interval, 0), 5), 3600)) * time.Second,
 	}, nil
@@ -73,7 +76,8 @@ func (c *Client) StartDeviceSignIn(ctx context.Context, scopes []string) (*Devic
 func (c *Company) checkLink(link string) error {
 	page, _, _ := strings.Cut(link, "#")
 	u, err := pap.ParseURL(page)
-	if err != nil {
+	// A space or a control character could make the user see another link than the one checked.
+	if err != nil || strings.ContainsFunc(link, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
 		return errors.New("the sign-in link is not a plain HTTPS URL")
 	}
 	for _, own := range []string{c.origin(), c.Identifier} {
@@ -87,10 +91,9 @@ func (c *Company) checkLink(link string) error {
 // Wait polls until the user has answered, and returns the scopes that they
 // granted. Until it succeeds, an earlier sign-in stays as it was.
 func (d *DeviceSignIn) Wait(ctx context.Context) ([]string, error) {
-	issuer := d.client.Company().Issuer
 	var account Account
 	var key *pap.Key
-	if slices.Contains(issuer.DPoPAlgorithms, pap.ES256) {
+	if slices.Contains(d.issuer.DPoPAlgorithms, pap.ES256) {
 		var err error
 		if account.DPoPKey, err = pap.GenerateSecret(); err != nil {
 			return nil, err
@@ -101,13 +104,13 @@ func (d *DeviceSignIn) Wait(ctx context.Context) ([]string, error) {
 	}
 	form := url.Values{"grant_type": {pap.GrantDevice}, "device_code": {d.deviceCode}}
 	for failures := 0; time.Now().Before(d.ExpiresAt); {
-		if err := sleep(ctx, d.interval); err != nil {
+		if err := sleep(ctx, max(d.interval, min(d.client.heldFor(), time.Until(d.ExpiresAt)))); err != nil {
 			return nil, err
 		}
 		var answer pap.TokenResponse
-		err := d.client.post(ctx, issuer.TokenEndpoint, form, key, &answer)
+		err := d.client.post(ctx, d.issuer.TokenEndpoint, form, key, &answer)
 		if err == nil {
-			return d.finish(ctx, account, answer)
+			return d.finish(account, answer)
 		}
 		refusal, answered := errors.AsType[*pap.Error](err)
 		switch errorCode(err) {
@@ -129,7 +132,7 @@ func (d *DeviceSignIn) Wait(ctx context.Context) ([]string, error) {
 	return nil, ErrExpired
 }
 
-func (d *DeviceSignIn) finish(ctx context.Context, account Account, answer pap.TokenResponse) ([]string, error) {
+func (d *DeviceSignIn) finish(account Account, answer pap.TokenResponse) ([]string, error) {
 	account.Scopes = d.Scopes
 	if answer.Scope != nil {
 		account.Scopes = slices.DeleteFunc(strings.Fields(*answer.Scope), func(s string) bool { return s == offlineAccess })
@@ -146,15 +149,14 @@ func (d *DeviceSignIn) finish(ctx context.Context, account Account, answer pap.T
 	c := d.client
 	c.tokens.Lock()
 	defer c.tokens.Unlock()
-	old := c.tokens.account
+	if c.tokens.everSignedIn {
+		c.newSession() // it may be another account (5.4)
+	}
+	if old := c.tokens.account; old != nil {
+		signedIn.Replaced = append(slices.Clip(old.Replaced), old.RefreshToken)
+	}
 	if err := c.replace(signedIn); err != nil {
 		return nil, err
-	}
-	if old != nil {
-		c.newSession() // it may be another account (5.4)
-		if old.RefreshToken != signedIn.RefreshToken {
-			_ = c.revoke(ctx, old.RefreshToken) // a courtesy (4.7): we no longer hold it
-		}
 	}
 	return slices.Clone(account.Scopes), nil
 }

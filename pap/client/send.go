@@ -26,9 +26,7 @@ var ErrNoAnswer = errors.New("no answer came")
 
 // send makes one attempt. sign adds the headers that must be fresh, after any wait.
 func (c *Client) send(ctx context.Context, template *http.Request, body []byte, sign func(*http.Request) error) (*http.Response, error) {
-	c.mu.Lock()
-	wait := time.Until(c.notBefore)
-	c.mu.Unlock()
+	wait := c.heldFor()
 	if wait > patience {
 		return nil, fmt.Errorf("%s asked us to wait; try again in %s", template.URL.Host, wait.Round(time.Second))
 	}
@@ -58,13 +56,20 @@ func (c *Client) send(ctx context.Context, template *http.Request, body []byte, 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if nonce := resp.Header.Get(pap.HeaderDPoPNonce); nonce != "" {
-		c.nonces[req.URL.Host] = nonce
+		c.nonces[nonceKey(req)] = nonce
 	}
 	if until := time.Now().Add(pap.RetryAfter(resp.Header)); until.After(c.notBefore) &&
 		(resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusServiceUnavailable) {
 		c.notBefore = until
 	}
 	return resp, nil
+}
+
+// heldFor returns what is left of the company's Retry-After.
+func (c *Client) heldFor() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return time.Until(c.notBefore)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -67,9 +67,11 @@ func (s *Service) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	for {
 		token, err := s.token(ctx)
+		if errors.Is(err, ErrNoAnswer) { // whatever became of the token request, this one was not sent
+			err = errors.New(err.Error())
+		}
 		if err != nil {
-			// Whatever became of the token request, this one was not sent.
-			return nil, errors.New("cannot get an access token: " + err.Error())
+			return nil, fmt.Errorf("cannot get an access token: %w", err)
 		}
 		resp, err := s.client.send(ctx, req, body, func(attempt *http.Request) error { return s.sign(attempt, token) })
 		if errors.Is(err, ErrNoAnswer) && req.Method == http.MethodGet && ctx.Err() == nil && first("resend") {
@@ -155,7 +157,7 @@ func (s *Service) ownResource(ctx context.Context) (string, error) {
 	var resource string
 	if self := s.url.String(); !s.client.Company().isOrigin(strings.TrimSuffix(self, "/")) {
 		f, err := pap.Fetch(ctx, s.client.config.Transport, pap.WellKnown(s.url, pap.ResourceMetadataPath), 0, pap.MaxDocument)
-		if e, answered := errors.AsType[*pap.Error](err); err != nil && (!answered || e.Status >= 500) {
+		if e, answered := errors.AsType[*pap.Error](err); err != nil && (!answered || e.Status >= 500 || e.Status == http.StatusTooManyRequests) {
 			return "", fmt.Errorf("the metadata of %s: %w", self, err)
 		}
 		var metadata pap.ResourceMetadata

@@ -31,6 +31,10 @@ type Account struct {
 	DPoPKey []byte `json:"dpop_key,omitempty"`
 	// Tokens holds an access token for each resource; "" is the default one.
 	Tokens map[string]Token `json:"tokens,omitempty"`
+	// Replaced holds the refresh tokens of earlier sign-ins, to revoke at
+	// sign-out. 4.7 advises revoking them at once, but some issuers keep both
+	// sign-ins in one grant, and would end the new one too (RFC 7009, 2.1).
+	Replaced []string `json:"replaced,omitempty"`
 }
 
 // Token is an access token.
@@ -55,6 +59,8 @@ type tokens struct {
 	account *Account // replaced, never changed, since Save may keep it
 	key     *pap.Key
 	unsaved bool
+	// everSignedIn outlasts a sign-out, as the Session does.
+	everSignedIn bool
 }
 
 // adopt makes account the current one. The caller holds the tokens' lock.
@@ -63,7 +69,11 @@ func (c *Client) adopt(account *Account) (err error) {
 	if account == nil {
 		return nil
 	}
+	c.tokens.everSignedIn = true
 	c.config.Conceal(account.RefreshToken)
+	for _, token := range account.Replaced {
+		c.config.Conceal(token)
+	}
 	for _, token := range account.Tokens {
 		c.config.Conceal(token.Value)
 	}
@@ -104,11 +114,15 @@ func (c *Client) token(ctx context.Context, resource string) (accessToken, error
 			return accessToken{}, err
 		}
 	}
+	issuer := c.Company().Issuer
+	if issuer == nil { // the company has dropped sign-in
+		return accessToken{}, nil
+	}
 	if c.tokens.account != nil && time.Now().After(c.tokens.account.Tokens[resource].RenewAt) {
-		err := c.refresh(ctx, resource)
+		err := c.refresh(ctx, issuer, resource)
 		switch errorCode(err) {
 		case pap.InvalidGrant:
-			err = c.replace(nil)
+			err = c.forget(ctx)
 		case pap.InvalidTarget: // this service is not offered to us signed in
 			return accessToken{}, nil
 		}
@@ -126,14 +140,14 @@ func (c *Client) token(ctx context.Context, resource string) (accessToken, error
 	return token, nil
 }
 
-func (c *Client) refresh(ctx context.Context, resource string) error {
+func (c *Client) refresh(ctx context.Context, issuer *pap.IssuerMetadata, resource string) error {
 	form := url.Values{"grant_type": {pap.GrantRefresh}, "refresh_token": {c.tokens.account.RefreshToken}}
 	if resource != "" {
 		form.Set("resource", resource)
 	}
 	// Once sent, the answer may hold the only token that works, so see it through.
 	var answer pap.TokenResponse
-	if err := c.post(context.WithoutCancel(ctx), c.Company().Issuer.TokenEndpoint, form, c.tokens.key, &answer); err != nil {
+	if err := c.post(context.WithoutCancel(ctx), issuer.TokenEndpoint, form, c.tokens.key, &answer); err != nil {
 		return err
 	}
 	account, err := c.tokens.account.with(resource, answer)
@@ -192,12 +206,26 @@ func (c *Client) SignOut(ctx context.Context) error {
 	if err := c.revoke(ctx, c.tokens.account.RefreshToken); err != nil {
 		return err
 	}
+	return c.forget(ctx)
+}
+
+// forget drops an account whose refresh token no longer works.
+func (c *Client) forget(ctx context.Context) error {
+	for _, token := range c.tokens.account.Replaced {
+		if c.revoke(ctx, token) != nil {
+			break // the sign-out stands, and nobody holds these after it
+		}
+	}
 	return c.replace(nil)
 }
 
 func (c *Client) revoke(ctx context.Context, refreshToken string) error {
+	issuer := c.Company().Issuer
+	if issuer == nil { // there is nobody left to tell
+		return nil
+	}
 	form := url.Values{"token": {refreshToken}, "token_type_hint": {"refresh_token"}}
-	return c.post(ctx, c.Company().Issuer.RevocationEndpoint, form, nil, nil)
+	return c.post(ctx, issuer.RevocationEndpoint, form, nil, nil)
 }
 
 // post calls an OAuth endpoint with a client assertion, and a DPoP proof if

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto"
 	"errors"
+	"net"
 	"net/http"
 	"time"
 
@@ -14,7 +15,8 @@ import (
 )
 
 const (
-	// agentLifetime bounds how long a key that an agent has withdrawn still works.
+	// agentLifetime is how long keys are kept, and then what they verified. A
+	// key that an agent has withdrawn works for at most twice that.
 	agentLifetime = 5 * time.Minute
 	// agentRetry bounds how often a failure or an unknown key makes us fetch again.
 	agentRetry = 2 * time.Second
@@ -34,6 +36,7 @@ type agent struct {
 	keys      *pap.KeySet
 	err       error
 	fetchedAt time.Time
+	triedAt   time.Time
 }
 
 type verified struct {
@@ -49,10 +52,10 @@ func newAgents(transport http.RoundTripper, now func() time.Time) *agents {
 
 // get returns what an agent published at most maxAge ago.
 func (a *agents) get(clientID string, maxAge time.Duration) *agent {
-	if known, ok := a.published.Get(clientID); ok {
-		if age := a.now().Sub(known.fetchedAt); age < agentRetry || known.err == nil && age < maxAge {
-			return known
-		}
+	known, ok := a.published.Get(clientID)
+	younger := func(age time.Duration) bool { return ok && known.err == nil && a.now().Sub(known.fetchedAt) < age }
+	if younger(maxAge) || ok && a.now().Sub(known.triedAt) < agentRetry && (known.err != nil || younger(agentLifetime)) {
+		return known
 	}
 	fetched, _, _ := a.fetches.Do(clientID, func() (any, error) {
 		// Several requests may be waiting, so it outlives any one of them.
@@ -62,7 +65,10 @@ func (a *agents) get(clientID string, maxAge time.Duration) *agent {
 		found := &agent{keys: keys, err: err, fetchedAt: a.now()}
 		if err == nil {
 			found.name = metadata.Name
+		} else if younger(agentLifetime) { // anyone can cause a fetch, and its failure must not lock the agent out
+			*found = *known
 		}
+		found.triedAt = a.now()
 		a.published.Add(clientID, found)
 		return found, nil
 	})
@@ -74,8 +80,8 @@ func (a *agents) findKeys(clientID, keyID string) ([]crypto.PublicKey, error) {
 	var keys []crypto.PublicKey
 	for _, maxAge := range []time.Duration{agentLifetime, agentRetry} { // the agent may have added the key since
 		known := a.get(clientID, maxAge)
-		if errors.Is(known.err, pap.ErrPrivateAddress) { // the address would tell outsiders about our network
-			return nil, errors.New("the agent's identity is not at a public address on port 443")
+		if _, dialing := errors.AsType[*net.OpError](known.err); dialing { // its addresses would tell outsiders about our network
+			return nil, errors.New("the agent's identity cannot be reached at a public address on port 443")
 		}
 		if known.err != nil {
 			return nil, known.err

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"encoding/hex"
+	"fmt"
 	"html/template"
 	"net/http"
 	"net/url"
@@ -68,7 +69,7 @@ func (s *Server) consent(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) describe(page *consentPage, found *device) {
 	page.Step = "ask"
-	page.Agent = s.agents.get(found.clientID, agentLifetime).name
+	page.Agent = fmt.Sprintf("%.60s", s.agents.get(found.clientID, agentLifetime).name) // a long one could bury the host
 	if u, err := url.Parse(found.clientID); err == nil {
 		page.AgentHost = u.Host // the name is the agent's own claim; only the host is verified
 	}

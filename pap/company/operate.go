@@ -22,9 +22,10 @@ const rememberFor = 7 * 24 * time.Hour
 // Action is something that needs the user's approval of exact terms.
 type Action[Terms any] struct {
 	// Request is what the request asks for, as a value that encodes to JSON.
-	// With the method and path, it decides whether two requests are the same.
+	// With the method and URL, it decides whether two requests are the same.
 	Request any
-	// Offer returns the terms as they are now, and changes nothing.
+	// Offer returns the terms as they are now, and changes nothing. They must
+	// encode to a JSON object.
 	Offer func() (terms Terms, summary string, err error)
 	// Perform does what the terms say, and returns the response. It is called
 	// at most once for an operation. A *pap.Error with a 4xx status says that
@@ -48,7 +49,7 @@ type operation struct {
 	request                   []byte
 	claimed                   bool
 	status                    int // of the response, once it is known
-	body                      any
+	body                      jsontext.Value
 }
 
 // Operate answers a request for an action as the Operations extension says:
@@ -76,8 +77,11 @@ func operate[Terms any](s *Server, r *http.Request, caller Caller, action Action
 	if err == nil {
 		offer.terms, err = json.Marshal(terms, json.Deterministic(true))
 	}
+	if err == nil && offer.terms.Kind() != '{' {
+		err = errors.New("the terms are not a JSON object")
+	}
 	if err == nil {
-		offer.request, err = json.Marshal([]any{r.Method, r.URL.EscapedPath(), action.Request}, json.Deterministic(true))
+		offer.request, err = json.Marshal([]any{r.Method, r.URL.EscapedPath(), r.URL.Query(), action.Request}, json.Deterministic(true))
 	}
 	// An action that was performed usually cannot be offered again, so what
 	// became of the operation is looked at before Offer's error is.
@@ -90,8 +94,12 @@ func operate[Terms any](s *Server, r *http.Request, caller Caller, action Action
 		if refusal, ok := errors.AsType[*pap.Error](err); ok && refusal.Status/100 == 4 {
 			status, body, err = refusal.Status, refusal, nil
 		}
+		var encoded jsontext.Value // now, since body may change before a retry asks for it
 		if err == nil {
-			s.operations.finish(op, status, body)
+			encoded, err = json.Marshal(body, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+		}
+		if err == nil {
+			s.operations.finish(op, status, encoded)
 		}
 	}
 	return s.operations.outcome(op)
@@ -157,7 +165,7 @@ func (o *operations) claim(op *operation, approval *pap.Approval, caller Caller,
 	return false, &pap.Error{Status: http.StatusForbidden, Code: pap.ApprovalRequired, Operation: new(op.Operation)}
 }
 
-func (o *operations) finish(op *operation, status int, body any) {
+func (o *operations) finish(op *operation, status int, body jsontext.Value) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	op.status, op.body = status, body

@@ -18,7 +18,7 @@ const (
 // table holds records until they expire. When it is full it refuses new ones
 // rather than forget old ones: forgetting a jti or a performed operation would
 // let it happen again. It stores only the hashes of its keys, so their length
-// costs nothing and no token is in memory as it was issued.
+// costs nothing.
 type table[V any] struct {
 	limit int
 	now   func() time.Time
