@@ -8,46 +8,49 @@ import (
 	"encoding/hex"
 	"errors"
 	"os"
-	"strings"
 	"sync"
-
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/vault"
-	"github.com/satchel/satchel/pap"
-)
-
-const (
-	redacted = "[redacted]"
-	// minSecret keeps placeholder keys, such as "ollama", from blanking ordinary words.
-	minSecret = 10
 )
 
 // Broker holds an unlocked vault.
 type Broker struct {
 	vault *vault.Vault
 	roots func() (*x509.CertPool, error)
-	// known holds the secrets that this process has used most recently.
-	known *lru.Cache[string, struct{}]
+	known *known
 	// making is held while a secret is made on first use, so that it is made once.
 	making sync.Mutex
 }
 
-// Create makes the vault of a new Memory, and returns its recovery key.
+// Create is CreateWith for a key that needs no prompt.
 func Create(m *memory.Memory, keyFile string) (recoveryKey string, err error) {
-	return vault.Create(m, keyFile)
+	return CreateWith(m, OwnerKey{File: keyFile})
 }
 
-// Open unlocks a Memory's vault. roots, unless nil, are the only certificate
-// authorities to trust.
+// CreateWith makes the vault of a new Memory, and returns its recovery key.
+func CreateWith(m *memory.Memory, key OwnerKey) (recoveryKey string, err error) {
+	return vault.Create(m, key)
+}
+
+// Open is OpenWith for a key that needs no prompt.
 func Open(m *memory.Memory, keyFile string, roots *x509.CertPool) (*Broker, error) {
-	v, err := vault.Open(m, keyFile)
+	return OpenWith(m, OwnerKey{File: keyFile}, roots)
+}
+
+// OpenWith unlocks a Memory's vault. roots, unless nil, are the only
+// certificate authorities to trust.
+func OpenWith(m *memory.Memory, key OwnerKey, roots *x509.CertPool) (*Broker, error) {
+	v, err := vault.Open(m, key)
 	if err != nil {
 		return nil, err
 	}
-	known, err := lru.New[string, struct{}](512)
+	return around(v, roots)
+}
+
+func around(v *vault.Vault, roots *x509.CertPool) (*Broker, error) {
+	known, err := newKnown(v)
 	b := &Broker{vault: v, known: known, roots: sync.OnceValues(systemRoots)}
 	if roots != nil {
 		b.roots = func() (*x509.CertPool, error) { return roots, nil }
@@ -86,21 +89,6 @@ func (b *Broker) Verify() (int, error) { return b.vault.Verify() }
 
 // Forget deletes a secret.
 func (b *Broker) Forget(name string) error { return b.vault.Delete(name) }
-
-func (b *Broker) conceal(secret string) {
-	if len(secret) >= minSecret {
-		b.known.Add(secret, struct{}{})
-	}
-}
-
-// Redact removes the secrets in use from text that came from outside, in case
-// the other side repeats what it was sent.
-func (b *Broker) Redact(text string) string {
-	for _, secret := range b.known.Keys() {
-		text = strings.ReplaceAll(text, secret, redacted)
-	}
-	return pap.Redact(text, redacted)
-}
 
 // getOrMake reads a secret, and stores a new one if there is none.
 func getOrMake[T any](b *Broker, name, destination string, generate func() (T, error)) (value T, err error) {

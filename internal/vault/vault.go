@@ -9,11 +9,13 @@ package vault
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/hkdf"
 	"crypto/sha256"
 	"errors"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"filippo.io/age"
@@ -31,8 +33,15 @@ var ErrAbsent = errors.New("no such secret")
 
 // Vault is an unlocked vault.
 type Vault struct {
-	memory   *memory.Memory
-	identity *age.X25519Identity
+	// Stored, unless nil, is told of each value that Put has sealed.
+	Stored func(name string, value jsontext.Value)
+
+	memory *memory.Memory
+	key    Key
+	owner  *ownerKey
+	// sealed is vault/key.age as it was when ring was read from it.
+	sealed []byte
+	ring
 }
 
 // envelope is what is sealed. The name and destination are inside the seal, so
@@ -45,8 +54,8 @@ type envelope struct {
 
 // Create makes the vault of a new Memory, and the key file if there is none.
 // It returns the recovery key, which is stored nowhere.
-func Create(m *memory.Memory, keyFile string) (recoveryKey string, err error) {
-	owner, err := ensureKey(m, keyFile)
+func Create(m *memory.Memory, key Key) (recoveryKey string, err error) {
+	owner, err := key.ensure(m)
 	if err != nil {
 		return "", err
 	}
@@ -58,30 +67,55 @@ func Create(m *memory.Memory, keyFile string) (recoveryKey string, err error) {
 	if err != nil {
 		return "", err
 	}
-	return recovery.String(), seal(m, keyName, []byte(inner.String()+"\n"), owner.Recipient(), recovery.Recipient())
+	sealed, err := owner.seal(ring{identity: inner}.text(), recovery)
+	if err != nil {
+		return "", err
+	}
+	return recovery.String(), m.WriteFile(keyName, sealed)
 }
 
-// Open unlocks a vault with the owner's key or the recovery key.
-func Open(m *memory.Memory, keyFile string) (*Vault, error) {
-	keys, err := readKeys(keyFile)
-	if err != nil {
-		return nil, err
-	}
-	text, err := unseal(m, keyName, keys...)
-	if _, wrong := errors.AsType[*age.NoIdentityMatchError](err); wrong {
-		return nil, problem.New(problem.NotConfigured, "the key in %s does not open this Memory; %s", keyFile, keyAdvice)
-	}
+// Open unlocks a vault with the owner's key or the recovery key. It writes
+// nothing, whatever is wrong or missing.
+func Open(m *memory.Memory, key Key) (*Vault, error) { return open(m, key, key.unlock) }
+
+func open(m *memory.Memory, key Key, unlock func(sealed []byte) (*ownerKey, []byte, error)) (*Vault, error) {
+	sealed, err := m.ReadFile(keyName)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, problem.New(problem.Damaged, "%s is missing (git does not carry vault/); copy vault/ from the original Memory or a backup", keyName)
 	}
 	if err != nil {
 		return nil, err
 	}
-	identity, err := age.ParseX25519Identity(strings.TrimSpace(string(text)))
+	owner, text, err := unlock(sealed)
 	if err != nil {
-		return nil, problem.New(problem.Damaged, "%s holds no key; restore it from a backup", keyName)
+		return nil, err
 	}
-	return &Vault{memory: m, identity: identity}, nil
+	r, err := parseRing(text)
+	if err != nil {
+		return nil, err
+	}
+	return &Vault{memory: m, key: key, owner: owner, sealed: sealed, ring: r}, nil
+}
+
+// Current returns an error if another process has rotated the key since the
+// vault was opened. What this one sealed would then be lost.
+func (v *Vault) Current() error {
+	sealed, err := v.memory.ReadFile(keyName)
+	if err == nil && !bytes.Equal(sealed, v.sealed) {
+		return problem.New(problem.Conflict, "the key was rotated after this command started; run it again")
+	}
+	return err
+}
+
+// AuditKeys returns each key that has signed the audit log. The last signs it now.
+func (v *Vault) AuditKeys() ([][]byte, error) {
+	key, err := v.Derive("audit chain")
+	return append(slices.Clip(v.auditKeys), key), err
+}
+
+// Keys returns the text of the keys that open the vault, so that they can be kept out of sight too.
+func (v *Vault) Keys() []string {
+	return append(slices.Clip(v.owner.lines), v.identity.String())
 }
 
 // Derive returns 32 bytes that only a holder of the key can compute, different
@@ -92,22 +126,51 @@ func (v *Vault) Derive(purpose string) ([]byte, error) {
 
 func fileOf(name string) string { return "vault/secrets/" + name + ".age" }
 
+// checkName refuses a name that leads out of vault/secrets. Names come from
+// files that the owner edits, and "../key" would be the vault's own key.
+func checkName(name string) error {
+	if name == "" || strings.Contains(name, "/") {
+		return problem.New(problem.Invalid, "%q cannot name a secret", name)
+	}
+	return nil
+}
+
 // Put seals a value for use at one destination.
 func (v *Vault) Put(name, destination string, value any) error {
 	raw, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	text, err := json.Marshal(envelope{Name: name, Destination: destination, Value: raw})
+	if err := v.Current(); err != nil {
+		return err
+	}
+	if err := v.write(envelope{Name: name, Destination: destination, Value: raw}); err != nil {
+		return err
+	}
+	if v.Stored != nil {
+		v.Stored(name, raw)
+	}
+	return nil
+}
+
+func (v *Vault) write(e envelope) error {
+	if err := checkName(e.Name); err != nil {
+		return err
+	}
+	text, err := json.Marshal(e)
 	if err != nil {
 		return err
 	}
-	return seal(v.memory, fileOf(name), text, v.identity.Recipient())
+	sealed, err := encrypt(text, v.identity.Recipient())
+	if err != nil {
+		return err
+	}
+	return v.memory.WriteFile(fileOf(e.Name), sealed)
 }
 
 // Get unseals a value, if it was sealed for that destination.
 func (v *Vault) Get(name, destination string, value any) error {
-	e, err := v.open(name)
+	e, err := v.read(name)
 	if err != nil {
 		return err
 	}
@@ -120,57 +183,86 @@ func (v *Vault) Get(name, destination string, value any) error {
 	return nil
 }
 
-func (v *Vault) open(name string) (e envelope, err error) {
-	text, err := unseal(v.memory, fileOf(name), v.identity)
+func (v *Vault) read(name string) (e envelope, err error) {
+	if err := checkName(name); err != nil {
+		return e, err
+	}
+	sealed, err := v.memory.ReadFile(fileOf(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return e, ErrAbsent
 	}
-	if err == nil && (json.Unmarshal(text, &e) != nil || e.Name != name) {
-		err = damaged(fileOf(name))
+	if err != nil {
+		return e, err
 	}
-	return e, err
+	text, err := decrypt(sealed, v.identities()...)
+	if err != nil {
+		return e, cmp.Or(v.Current(), unsealable(fileOf(name), err))
+	}
+	if json.Unmarshal(text, &e) != nil || e.Name != name {
+		return e, damaged(fileOf(name))
+	}
+	return e, nil
 }
 
 // Delete forgets a secret.
-func (v *Vault) Delete(name string) error { return v.memory.Remove(fileOf(name)) }
+func (v *Vault) Delete(name string) error {
+	if err := checkName(name); err != nil {
+		return err
+	}
+	return v.memory.Remove(fileOf(name))
+}
 
-// Verify opens every secret, and returns how many there are.
-func (v *Vault) Verify() (count int, err error) {
+// Each shows every secret that opens, and returns the errors of the rest.
+func (v *Vault) Each(show func(name string, value jsontext.Value)) error {
+	return v.each(func(e envelope) { show(e.Name, e.Value) })
+}
+
+func (v *Vault) each(show func(envelope)) error {
 	files, err := v.memory.Names("vault/secrets")
 	for _, file := range files {
-		if name, ok := strings.CutSuffix(file, ".age"); ok {
-			_, e := v.open(name)
-			count, err = count+1, errors.Join(err, e)
+		// macOS leaves a "._" file beside each one that it copies to some disks.
+		if name, ok := strings.CutSuffix(file, ".age"); ok && !strings.HasPrefix(file, "._") {
+			if e, failed := v.read(name); failed == nil {
+				show(e)
+			} else if !errors.Is(failed, ErrAbsent) { // deleted meanwhile
+				err = errors.Join(err, failed)
+			}
 		}
+	}
+	return err
+}
+
+// Verify opens every secret, and returns how many did open.
+func (v *Vault) Verify() (count int, err error) {
+	err = v.each(func(envelope) { count++ })
+	if len(v.retiring) > 0 {
+		err = errors.Join(err, problem.New(problem.Damaged, "a rotation did not finish, so the old key may still open some secrets; run `satchel key rotate` again"))
 	}
 	return count, err
 }
 
-func seal(m *memory.Memory, name string, text []byte, to ...age.Recipient) error {
+func encrypt(text []byte, to ...age.Recipient) ([]byte, error) {
 	r, err := age.EncryptReader(bytes.NewReader(text), to...)
-	if err != nil {
-		return err
-	}
-	sealed, err := io.ReadAll(r)
-	if err != nil {
-		return err
-	}
-	return m.WriteFile(name, sealed)
-}
-
-func unseal(m *memory.Memory, name string, keys ...age.Identity) (text []byte, err error) {
-	sealed, err := m.ReadFile(name)
 	if err != nil {
 		return nil, err
 	}
+	return io.ReadAll(r)
+}
+
+func decrypt(sealed []byte, keys ...age.Identity) ([]byte, error) {
 	r, err := age.Decrypt(bytes.NewReader(sealed), keys...)
-	if err == nil {
-		text, err = io.ReadAll(r)
-	}
 	if err != nil {
-		return nil, problem.New(problem.Damaged, "%s cannot be unsealed (%w); restore it from a backup", name, err)
+		return nil, err
 	}
-	return text, nil
+	return io.ReadAll(r)
+}
+
+// unsealable leaves out age's own words, which quote a file that is not sealed at all.
+func unsealable(file string, err error) error {
+	if isWrongKey(err) {
+		return problem.New(problem.Damaged, "%s was sealed by another vault, or before a rotation; restore it from a later backup", file)
+	}
+	return problem.New(problem.Damaged, "%s is damaged and cannot be unsealed; restore it from a backup", file)
 }
 
 func damaged(file string) error {
