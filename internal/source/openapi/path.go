@@ -1,6 +1,7 @@
 package openapi
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"path"
@@ -9,6 +10,8 @@ import (
 	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/satchel/satchel/internal/tool"
 )
 
 const (
@@ -56,54 +59,71 @@ func (a *API) fill(template string, values map[string]pathValue) (string, error)
 	for i, text := range fixed {
 		fixed[i] = (&url.URL{Path: decoded(text)}).EscapedPath()
 	}
-	filled, shape, slashes := fixed[0], fixed[0], false
+	// shape is the path whatever the values, and whole has no slash in a value.
+	filled, shape, whole := fixed[0], fixed[0], fixed[0]
 	// A server may take the first segments of a value as the value, and route by the rest.
 	var regrouped []string
 	for i, name := range names {
-		p := values[name]
+		p, after := values[name], fixed[i+1]
 		text := p.segment(p.value)
-		switch read := decoded(text); {
-		case strings.TrimSpace(strings.Join(flatten(p.value), "")) == "" && !p.Slashes:
-			return "", fmt.Errorf("%s may not be empty", name)
-		case len(text) > maxURL || strings.Count(read, "/") > maxSlashes:
-			return "", fmt.Errorf("%s is too long for a path", name)
-		case strings.ContainsFunc(read, unicode.IsControl), strings.Contains(read, `\`):
-			return "", fmt.Errorf("%s may not hold a control character or a backslash", name)
-		case strings.Contains(read, "/") && !p.Slashes:
-			return "", fmt.Errorf("%s may not hold a slash, which could lead to another operation", name)
+		if err := p.check(text); err != nil {
+			return "", fmt.Errorf("%s %w", name, err)
 		}
 		for j := range regrouped {
-			regrouped[j] += text + fixed[i+1]
+			regrouped[j] += text + after
 		}
 		for n := range strings.Count(decoded(text), "/") {
-			regrouped = append(regrouped, filled+strings.Replace(decoded(text), "/", anyValue, n+1)+fixed[i+1])
+			regrouped = append(regrouped, whole+strings.Replace(decoded(text), "/", anyValue, n+1)+after)
 		}
-		slashes = slashes || p.Slashes
-		filled, shape = filled+text+fixed[i+1], shape+p.segment(jsontext.Value(`"\u0000"`))+fixed[i+1]
+		filled += text + after
+		shape += p.segment(tool.Quote(anyValue)) + after
+		whole += strings.ReplaceAll(decoded(text), "/", anyValue) + after
 	}
 	if len(names) == 0 {
 		return filled, nil
 	}
-	return filled, a.checkPath(append(regrouped, filled), segments(decoded(shape)), slashes)
+	own := segments(decoded(shape))
+	keepsShape := func(read []string) bool {
+		return slices.EqualFunc(own, read, func(part, segment string) bool { return fits(strings.Split(part, anyValue), segment) })
+	}
+	whole = decoded(whole)
+	if !keepsShape(segments(whole)) || !keepsShape(segments(beforeQuery(whole))) || climbs(decoded(filled)) {
+		return "", fmt.Errorf("a server could read the path %q as another, so these values cannot be used", decoded(filled))
+	}
+	return filled, a.checkOthers(template, own, append(regrouped, filled))
 }
 
-// checkPath refuses a path that fits another template because of its values.
+func (p pathValue) check(text string) error {
+	switch read := decoded(text); {
+	case strings.TrimSpace(strings.Join(flatten(p.value), "")) == "":
+		return errors.New("may not be empty")
+	case len(text) > maxURL || strings.Count(read, "/") > maxSlashes:
+		return errors.New("is too long for a path")
+	case strings.ContainsFunc(read, unicode.IsControl), strings.Contains(read, `\`):
+		return errors.New("may not hold a control character or a backslash")
+	case strings.Contains(read, "/") && !p.Slashes:
+		return errors.New("may not hold a slash, which could lead to another operation")
+	}
+	return nil
+}
+
+func beforeQuery(path string) string { return path[:strings.IndexAny(path+"?", "?#")] }
+
+func climbs(path string) bool {
+	return slices.ContainsFunc(append(segments(path), segments(beforeQuery(path))...), func(s string) bool { return s == "." || s == ".." })
+}
+
+// checkOthers refuses paths that fit another template because of their values.
 // One that fits the operation's shape, whatever the values, takes nothing from it.
-func (a *API) checkPath(paths, shape []string, slashes bool) error {
+func (a *API) checkOthers(own string, shape, paths []string) error {
 	var readings [][]string
 	for _, p := range paths {
 		p = decoded(p)
-		cut := p[:strings.IndexAny(p+"?", "?#")]
-		readings = append(readings, strings.Split(strings.ToLower(p), "/")[1:], segments(p), segments(cut), segments(strings.TrimSuffix(p, path.Ext(p))))
-		for _, read := range [][]string{segments(p), segments(cut)} {
-			if slices.ContainsFunc(read, func(s string) bool { return s == "." || s == ".." }) || len(read) < len(shape) && (!slashes || p != cut) {
-				return fmt.Errorf("a server could read the path %q as another, so these values cannot be used", strings.ReplaceAll(p, anyValue, "/"))
-			}
-		}
+		readings = append(readings, strings.Split(strings.ToLower(p), "/")[1:], segments(p), segments(beforeQuery(p)), segments(strings.TrimSuffix(p, path.Ext(p))))
 	}
 	for other := range strings.SplitSeq(strings.TrimSuffix(string(a.paths), "\t"), "\t") {
-		template := segments(decoded(other[:strings.IndexAny(other+"?", "?#")]))
-		if !fitsPath(template, shape) && slices.ContainsFunc(readings, func(read []string) bool { return fitsPath(template, read) }) {
+		template := segments(decoded(beforeQuery(other)))
+		if other != own && !fitsPath(template, shape) && slices.ContainsFunc(readings, func(read []string) bool { return fitsPath(template, read) }) {
 			return fmt.Errorf("these values would reach %s, which is another operation", other)
 		}
 	}
