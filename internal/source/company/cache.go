@@ -8,8 +8,8 @@ import (
 	"github.com/satchel/satchel/internal/source/openapi"
 )
 
-// A company's file in cache/ is its offer as JSON and then the stored form of
-// each API, with a NUL between them, which neither can hold.
+// A company's file in cache/ is the stored form of each API and then its offer
+// as JSON, with a NUL between them, which neither can hold.
 func cacheFile(name string) string { return "cache/companies/" + name }
 
 func (c *company) readCache() (*offer, error) {
@@ -18,28 +18,30 @@ func (c *company) readCache() (*offer, error) {
 		return nil, err
 	}
 	parts, o := bytes.Split(data, []byte{0}), new(offer)
-	for _, part := range parts[1:] {
+	for _, part := range parts[:len(parts)-1] {
 		api, err := openapi.Load(part)
 		if err != nil {
 			return nil, err
 		}
 		o.APIs = append(o.APIs, api)
 	}
-	return o, json.Unmarshal(parts[0], o)
+	return o, json.Unmarshal(parts[len(parts)-1], o)
 }
 
 func (c *company) writeCache(o *offer) error {
-	data, err := json.Marshal(o, json.Deterministic(true))
-	if err != nil {
-		return err
-	}
+	var data []byte
 	for _, api := range o.APIs {
 		stored, err := api.MarshalText()
 		if err != nil {
 			return err
 		}
-		data = append(append(data, 0), stored...)
+		data = append(append(data, stored...), 0)
 	}
+	rest, err := json.Marshal(o, json.Deterministic(true))
+	if err != nil {
+		return err
+	}
+	data = append(data, rest...)
 	// Each process that calls the company gets here, and a write costs two syncs.
 	if old, err := c.Memory.ReadFile(cacheFile(c.connection.Name)); err == nil && bytes.Equal(old, data) {
 		return nil

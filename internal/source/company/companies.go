@@ -110,7 +110,7 @@ func (s *Companies) Add(ctx context.Context, name, domain string, allowPrivate b
 		return Status{}, err
 	}
 	// People paste a site's address.
-	domain = strings.ToLower(strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(domain), "https://"), "/"))
+	domain, _, _ = strings.Cut(strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(domain)), "https://"), "http://"), "/")
 	c := &company{Companies: s, connection: Connection{Name: name, Domain: domain, AllowPrivate: allowPrivate, AddedAt: time.Now().UTC()}}
 	v, err := c.discover(ctx)
 	if err != nil {

@@ -140,7 +140,7 @@ func (c *company) discover(ctx context.Context) (v *verification, err error) {
 		}
 		c.transport = transport
 	}
-	found, err := client.Discover(ctx, c.transport, c.connection.Domain)
+	found, err := client.Discover(ctx, marking{c.transport}, c.connection.Domain)
 	if err != nil {
 		return nil, explain(c.connection.Domain, err)
 	}
@@ -160,7 +160,7 @@ func (c *company) discover(ctx context.Context) (v *verification, err error) {
 }
 
 func (c *company) describe(ctx context.Context, v *verification, at string) error {
-	f, err := pap.Fetch(ctx, c.transport, at, 5, openapi.MaxDescription)
+	f, err := pap.Fetch(ctx, marking{c.transport}, at, 5, openapi.MaxDescription)
 	if err != nil {
 		return err
 	}
@@ -191,13 +191,25 @@ func (c *company) describe(ctx context.Context, v *verification, at string) erro
 	return nil
 }
 
+// marking is a transport whose errors can be told from those of a check.
+type marking struct{ http.RoundTripper }
+
+type noAnswer struct{ error }
+
+func (e noAnswer) Unwrap() error { return e.error }
+
+func (m marking) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := m.RoundTripper.RoundTrip(req)
+	if err != nil {
+		return nil, noAnswer{err}
+	}
+	return resp, nil
+}
+
 // explain adds the next step to an error from discovery.
 func explain(domain string, err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	_, unreachable := errors.AsType[interface {
-		error
-		Timeout() bool
-	}](err)
+	_, unreachable := errors.AsType[noAnswer](err)
 	verdict, advice := "failed a check", "nothing was sent to it; tell the company, or try again later"
 	switch {
 	case errors.Is(err, client.ErrNoProtocol):
