@@ -24,13 +24,21 @@ const signInPage = `<!doctype html>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Sign in to ` + Name + `</title>
-<body style="color-scheme: light dark; font: 17px/1.5 system-ui, sans-serif; max-width: 28rem; margin: 10vh auto; padding: 0 1.25rem">
+<style>
+  :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
+  main { max-width: 26.5rem; margin: 6vh auto; padding: 0 .75rem }
+  h1 { font-size: 1.35rem; line-height: 1.3 }
+  form { display: grid }
+  button { padding: .65rem 1rem; border: 0; border-radius: .5rem; background: #1d5fd1; color: white; font: inherit; font-weight: 600; cursor: pointer }
+</style>
+<main>
 <h1>Sign in to ` + Name + `</h1>
 <p>This is a demo shop. It has one customer, who needs no password.</p>
 <form method="post" action="/sign-in">
 <input type="hidden" name="user_code" value="%s">
-<button style="font: inherit; padding: .5rem 1rem">Sign in as the demo customer</button>
+<button>Sign in as the demo customer</button>
 </form>
+</main>
 `
 
 // customer is where a real shop would check its own session cookie.
@@ -40,6 +48,7 @@ func (s *Shop) customer(w http.ResponseWriter, r *http.Request) (string, bool) {
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'")
 	_, _ = fmt.Fprintf(w, signInPage, html.EscapeString(r.FormValue("user_code"))) // the browser has gone
 	return "", false
 }
