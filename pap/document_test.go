@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/satchel/satchel/pap"
@@ -61,6 +62,16 @@ func TestSection4_1ClientMetadata(t *testing.T) {
 	for _, id := range []string{"https://agent.example", "https://agent.example/", "https://agent.example/a/../b", "https://me@agent.example/a", "http://agent.example/a"} {
 		_, err := pap.ParseClientID(id)
 		equal(t, id+" is refused", err != nil, true)
+	}
+}
+
+func TestOperations3Validate(t *testing.T) {
+	const whole = `{"operation_id":"op","revision":"r","terms":{},"expires_at":"2027-01-02T03:04:05-07:00"}`
+	for old, replacement := range map[string]string{"": "", whole: "null", `"op"`: `"o p"`, `"r"`: `""`, "{}": "[]", "expires_at": "EXPIRES_AT"} {
+		var op *pap.Operation
+		text := strings.Replace(whole, old, replacement, 1)
+		equal(t, "reading "+text, json.Unmarshal([]byte(text), &op), nil)
+		equal(t, text+" is valid", op.Validate() == nil, text == whole)
 	}
 }
 

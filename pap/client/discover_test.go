@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -157,6 +158,13 @@ func TestSection3Accepted(t *testing.T) {
 			fails(t, found.CanSignIn(), c.noSignIn)
 		})
 	}
+}
+
+func TestSection4_7ScopesComeFromEveryDocument(t *testing.T) {
+	s, discover := newSites(t)
+	s.resource["scopes_supported"], s.issuer["scopes_supported"] = []string{"a"}, []string{"b", "offline_access"}
+	s.document["auth"] = object{"scopes": object{"b": "Bee", "c": "Sea"}}
+	equal(t, "scopes", fmt.Sprint(must(discover()).Scopes()), "map[a: b:Bee c:Sea]")
 }
 
 func TestSection3NeedsADomainAndATrustedCertificate(t *testing.T) {

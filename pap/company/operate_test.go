@@ -22,9 +22,6 @@ type till struct {
 
 func newTill(t *testing.T, perform func() (int, any, error)) (*till, *agent) {
 	g, till := newRig(t), new(till)
-	if perform == nil {
-		perform = func() (int, any, error) { return 201, object{"sale": till.performed.Load()}, nil }
-	}
 	g.mux.Handle("POST /buy", g.server.Protect(func(w http.ResponseWriter, r *http.Request, caller company.Caller) {
 		company.Operate(g.server, w, r, caller, company.Action[object]{
 			Request: string(must(io.ReadAll(r.Body))), UserOnly: true,
@@ -35,7 +32,9 @@ func newTill(t *testing.T, perform func() (int, any, error)) (*till, *agent) {
 				return object{"price": till.price.Load()}, "Buy it.", nil
 			},
 			Perform: func(object) (int, any, error) {
-				till.performed.Add(1)
+				if till.performed.Add(1); perform == nil {
+					return http.StatusCreated, "sold", nil
+				}
 				return perform()
 			},
 		})

@@ -206,10 +206,12 @@ func TestSection4_1PS384(t *testing.T) {
 
 func TestSection4_1Identity(t *testing.T) {
 	for cause, change := range map[string]func(object){
-		"may not be followed": func(d object) { d["/m"], d["/agent.json"] = d["/agent.json"], http.RedirectHandler("/m", 302) },
-		"not the URL":         func(d object) { d["/agent.json"].(object)["client_id"] = "https://other.example/agent.json" },
-		"HTTP 404":            func(d object) { delete(d, "/jwks.json") },
-		"limit of 64 KiB":     func(d object) { d["/jwks.json"].(object)["padding"] = strings.Repeat("x", 64<<10) },
+		"may not be followed": func(d object) {
+			d["/m"], d["/agent.json"] = d["/agent.json"], http.RedirectHandler("/m", http.StatusFound)
+		},
+		"not the URL":     func(d object) { d["/agent.json"].(object)["client_id"] = "https://other.example/agent.json" },
+		"HTTP 404":        func(d object) { delete(d, "/jwks.json") },
+		"limit of 64 KiB": func(d object) { d["/jwks.json"].(object)["padding"] = strings.Repeat("x", 64<<10) },
 	} {
 		a := newRig(t).newAgent()
 		a.publish("one", change)

@@ -264,7 +264,9 @@ func (a *agent) call(method, target string, body io.Reader) *call {
 
 func (a *agent) get(path string) *call { return a.call(http.MethodGet, path, nil) }
 
-func (c *call) do() answer {
+func (c *call) do() answer { return c.send(c.signed()) }
+
+func (c *call) signed() *http.Request {
 	if c.session != nil {
 		if c.delegation != nil {
 			c.session.header["poppy_dlg"] = c.delegation.String()
@@ -274,5 +276,5 @@ func (c *call) do() answer {
 	if c.proof != nil {
 		c.req.Header.Add("DPoP", c.proof.String())
 	}
-	return c.send(c.req)
+	return c.req
 }
