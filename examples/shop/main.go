@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"syscall"
 
 	"github.com/satchel/satchel/pap/paptest"
 	"github.com/satchel/satchel/pap/shop"
@@ -64,7 +65,7 @@ func run() error {
 
 Your browser will warn about the sign-in page's throwaway certificate.
 `, shopSite.Origin, ca, agentSite.Origin, identity, shopSite.Domain)
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	<-ctx.Done()
 	return nil
