@@ -142,6 +142,14 @@ func TestRedactFindsAnUnusedSecretInEachEscaping(t *testing.T) {
 	}
 }
 
+func TestRedactFindsASecretThatWasCutShort(t *testing.T) {
+	const hook = "https://hooks.example/services/T024BE7LD/B01XK9Q2M/4fQ9xTz2Lm8Vb7KdW3nR"
+	text := hook[:len(hook)-3] + "... at https://hooks.example/services/"
+	if got := newFinder([]string{hook}).replace(text, "#"); got != "#... at https://hooks.example/services/" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestRedactProperty(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	text := func(n int) string {

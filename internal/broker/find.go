@@ -17,10 +17,13 @@ import (
 // in JSON that is itself a JSON string.
 const maxLayers = 3
 
+// minExcerpt is longer than the prefixes that keys and URLs commonly share.
+const minExcerpt = 24
+
 // finder finds many secrets in time that depends on the text alone.
 type finder struct {
-	// endings holds each form of each secret by its last eight bytes. Their
-	// first bytes are often the same, as in "sk-proj-" and every JWT.
+	// endings holds each form of each secret by the last eight bytes of its telling
+	// part. Their first bytes are often the same, as in "sk-proj-" and every JWT.
 	endings map[uint64][]string
 	// maybe has a bit for each key of endings, and spares most look-ups.
 	maybe [1 << 12]uint64
@@ -35,7 +38,7 @@ func newFinder(secrets []string) *finder {
 			continue
 		}
 		for _, form := range formsOf(secret) {
-			ending := binary.BigEndian.Uint64([]byte(form[len(form)-8:]))
+			ending := binary.BigEndian.Uint64([]byte(telling(form)[len(telling(form))-8:]))
 			if !slices.Contains(f.endings[ending], form) {
 				f.endings[ending] = append(f.endings[ending], form)
 				word, bit := slot(ending)
@@ -45,6 +48,9 @@ func newFinder(secrets []string) *finder {
 	}
 	return f
 }
+
+// telling is how much of a secret gives it away. An excerpt may end inside one.
+func telling(form string) string { return form[:min(len(form), max(minExcerpt, len(form)/2))] }
 
 func slot(ending uint64) (word, bit uint64) {
 	hash := ending * 0x9e3779b97f4a7c15 >> 46
@@ -93,8 +99,12 @@ func (f *finder) find(text string, layers int) (spans []span) {
 			continue
 		}
 		for _, form := range f.endings[ending] {
-			if strings.HasSuffix(text[:i+1], form) {
-				spans = append(spans, span{i + 1 - len(form), i + 1})
+			if part := telling(form); strings.HasSuffix(text[:i+1], part) {
+				s := span{i + 1 - len(part), i + 1}
+				for s.end < min(len(text), s.start+len(form)) && text[s.end] == form[s.end-s.start] {
+					s.end++
+				}
+				spans = append(spans, s)
 			}
 		}
 	}
