@@ -112,7 +112,7 @@ func (l *Link) discover(ctx context.Context, metadataURL, issuer string) (*autho
 	}
 	var resource protectedResource
 	described, err := l.first(ctx, &resource, places...)
-	switch {
+	switch described = described && resource.Resource != ""; { // some APIs answer every path with JSON
 	case err != nil:
 		return nil, err
 	case described && !covers(resource.Resource, server):

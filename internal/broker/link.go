@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"cmp"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -64,6 +66,8 @@ type Key struct {
 }
 
 type challenge struct {
+	// Made says that the server has asked, even if it gave no details.
+	Made        bool   `json:"made,omitzero"`
 	MetadataURL string `json:"resource_metadata,omitzero"`
 	Scope       string `json:"scope,omitzero"`
 }
@@ -125,10 +129,13 @@ func (l *Link) save(c *credential) error {
 // SetKey stores an API key in place of any other credential.
 func (l *Link) SetKey(key Key) error {
 	if key.Header == "" && key.Query == "" {
-		key.Header = "Authorization"
-		if key.Prefix == "" {
-			key.Prefix = "Bearer"
-		}
+		key.Header, key.Prefix = "Authorization", cmp.Or(key.Prefix, "Bearer")
+	}
+	if key.Prefix = strings.TrimSpace(key.Prefix); key.Prefix != "" && !strings.HasSuffix(key.Prefix, "=") {
+		key.Prefix += " "
+	}
+	if key.Prefix == "Basic " && strings.Contains(key.Value, ":") { // USER:PASSWORD, and not yet encoded
+		key.Value = base64.StdEncoding.EncodeToString([]byte(key.Value))
 	}
 	if key.Header != "" && !httpguts.ValidHeaderFieldName(key.Header) || !httpguts.ValidHeaderFieldValue(key.Prefix) {
 		return problem.New(problem.Invalid, "the key's header must be a name alone, such as X-Api-Key, and its prefix a word, such as Token")
@@ -162,7 +169,7 @@ func (l *Link) Standing() (Standing, error) {
 	case c.Key != nil:
 		return Standing{Kind: "key"}, nil
 	case c.Grant == nil:
-		return Standing{Kind: "none", Needed: c.Challenge != challenge{}}, nil
+		return Standing{Kind: "none", Needed: c.Challenge.Made}, nil
 	case c.Grant.RefreshToken != "":
 		return Standing{Kind: "oauth", Scopes: c.Grant.Scopes, RefreshedAt: c.Grant.IssuedAt}, nil
 	default:
@@ -228,8 +235,10 @@ func (l *Link) send(req *http.Request, rejected string) (resp *http.Response, to
 		query.Set(c.Key.Query, c.Key.Value)
 		signed.URL.RawQuery = query.Encode()
 	case c.Key != nil:
-		signed.Header.Set(c.Key.Header, strings.TrimSpace(strings.TrimSpace(c.Key.Prefix)+" "+c.Key.Value))
-	case c.Grant != nil && c.Grant.AccessToken != "":
+		signed.Header.Set(c.Key.Header, c.Key.Prefix+c.Key.Value)
+	case c.Grant != nil && c.Grant.AccessToken == "":
+		return nil, "", tool.NotDone(l.signInNeeded("the sign-in has ended"))
+	case c.Grant != nil:
 		if signed.Header.Set("Authorization", "Bearer "+c.Grant.AccessToken); c.Grant.renewable() {
 			token = c.Grant.AccessToken
 		}
@@ -256,7 +265,7 @@ func (l *Link) remember(asked challenge) error {
 	if err != nil {
 		return err
 	}
-	if asked.MetadataURL == "" {
+	if asked.Made = true; asked.MetadataURL == "" {
 		asked.MetadataURL = c.Challenge.MetadataURL
 	}
 	if asked == c.Challenge {
