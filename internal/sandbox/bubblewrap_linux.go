@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +27,8 @@ func findBubblewrap() (string, error) {
 	if err != nil {
 		return "", errors.New("bubblewrap (bwrap) is not in PATH")
 	}
+	runtime.LockOSThread() // as in launch
+	defer runtime.UnlockOSThread()
 	var output strings.Builder
 	cmd := &exec.Cmd{Path: "/bin/sh", Args: []string{"sh", "-c", ":"}, Dir: "/", Env: []string{}, Stderr: &output}
 	if err = bubblewrap(path).start(cmd, plan{rules: map[string]access{"/": read}}); err == nil {
@@ -64,13 +67,13 @@ func (v *invocation) passData(data []byte) string {
 func (b bubblewrap) start(cmd *exec.Cmd, p plan) error {
 	v := &invocation{}
 	defer func() { closeAll(v.files...) }()
-	v.add("--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--chdir", cmd.Dir)
+	v.add("--die-with-parent", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--chdir", cmd.Dir)
 	if !p.network {
 		v.add("--unshare-net")
 	}
 	v.mount(p)
 	if p.declared {
-		program, err := binary.Append(nil, binary.NativeEndian, filter(p.network))
+		program, err := binary.Append(nil, binary.NativeEndian, filter(p.network, 0))
 		v.err = errors.Join(v.err, err)
 		v.add("--seccomp", v.passData(program))
 	}

@@ -24,7 +24,8 @@ func modeCalls() []uint32 {
 // that it allows are the Internet's, and those only with network, since the
 // machine's own services would act for the program unconfined. It also refuses
 // io_uring, which makes sockets by itself, the kernel's keyrings, and more.
-func filter(network bool, more ...uint32) []unix.SockFilter {
+// Unless group is 0, the program can join that process group and no other.
+func filter(network bool, group int, more ...uint32) []unix.SockFilter {
 	const (
 		numberAt, archAt, firstAt, secondAt = 0, 4, 16, 24
 		x32                                 = 0x40000000 // a second numbering of amd64's calls
@@ -47,6 +48,10 @@ func filter(network bool, more ...uint32) []unix.SockFilter {
 	refused := append([]uint32{unix.SYS_IO_URING_SETUP, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY}, more...)
 	if !network {
 		refused = append(refused, unix.SYS_SOCKET)
+	}
+	if group != 0 {
+		refused = append(refused, unix.SYS_SETSID)
+		program = append(program, skip(unix.BPF_JEQ, unix.SYS_SETPGID, 0, 4), load(secondAt), skip(unix.BPF_JEQ, uint32(group), 1, 0), refuse, allow)
 	}
 	for _, call := range refused {
 		program = append(program, skip(unix.BPF_JEQ, call, 0, 1), refuse)

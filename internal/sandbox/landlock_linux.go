@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"unsafe"
 
@@ -51,12 +50,29 @@ func (l landlock) start(cmd *exec.Cmd, p plan) error {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return err
 	}
+	var instructions []unix.SockFilter
+	if p.declared {
+		// No namespace ends with the program here, so it must stay in its process group. Nor does Landlock cover a file's mode.
+		instructions = filter(p.network, cmd.SysProcAttr.Pgid, modeCalls()...)
+	} else {
+		cmd.Env = append(spareCaches(p), cmd.Env...)
+	}
 	return onSpareThread(func() error {
-		if err := restrictThread(ruleset, p); err != nil {
+		if err := restrictThread(ruleset, instructions); err != nil {
 			return fmt.Errorf("confining it with Landlock: %w", err)
 		}
 		return cmd.Start()
 	})
+}
+
+// spareCaches lets npx and uvx work in a home that has no cache yet, since they cannot make one there.
+func spareCaches(p plan) (more []string) {
+	for name, dir := range map[string]string{"npm_config_cache": ".npm", "XDG_CACHE_HOME": ".cache"} {
+		if !exists(filepath.Join(os.Getenv("HOME"), dir)) {
+			more = append(more, name+"="+filepath.Join(p.temp, dir))
+		}
+	}
+	return more
 }
 
 func onSpareThread(f func() error) error {
@@ -73,7 +89,7 @@ func onSpareThread(f func() error) error {
 	return <-result
 }
 
-func restrictThread(ruleset *os.File, p plan) error {
+func restrictThread(ruleset *os.File, instructions []unix.SockFilter) error {
 	var none [2]unix.CapUserData // root's capabilities would get round the rest
 	err := errors.Join(
 		unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0),
@@ -85,10 +101,9 @@ func restrictThread(ruleset *os.File, p plan) error {
 	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset.Fd(), 0, 0); errno != 0 {
 		return errno
 	}
-	if !p.declared {
+	if instructions == nil {
 		return nil
 	}
-	instructions := filter(p.network, modeCalls()...) // Landlock does not cover a file's mode
 	program := unix.SockFprog{Len: uint16(len(instructions)), Filter: &instructions[0]}
 	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program))); errno != 0 {
 		return errno
@@ -128,16 +143,21 @@ func (l landlock) ruleset(p plan) (*os.File, error) {
 // directory with something to guard below it is granted entry by entry.
 func grant(ruleset *os.File, p plan, path string, all uint64) error {
 	a, rights := p.at(path), all
-	if a == hidden {
-		return nil
+	least := a
+	for below, b := range p.rules {
+		if within(below, path) {
+			least = min(least, b)
+		}
 	}
-	if slices.ContainsFunc(p.paths(), func(below string) bool { return p.rules[below] < a && within(below, path) }) {
+	if least < a {
 		entries, _ := os.ReadDir(path) // what cannot be listed stays hidden
 		for _, entry := range entries {
 			if err := grant(ruleset, p, filepath.Join(path, entry.Name()), all); err != nil {
 				return err
 			}
 		}
+	}
+	if least == hidden {
 		return nil
 	}
 	fd, err := openPath(path)
@@ -145,7 +165,7 @@ func grant(ruleset *os.File, p plan, path string, all uint64) error {
 		return nil // a link, which its target decides, or something that has gone
 	}
 	defer func() { _ = unix.Close(fd) }()
-	if a == read {
+	if least == read {
 		rights = rightsRead
 	}
 	var stat unix.Stat_t

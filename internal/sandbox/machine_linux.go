@@ -29,9 +29,9 @@ func (m *machine) choose(declared bool) (mechanism, error) {
 	case auditArch() == 0:
 		return mechanism{}, unavailable("satchel confines programs only on amd64 and arm64")
 	case m.bwrapErr == nil:
-		return mechanism{"bubblewrap", bubblewrap(m.bwrap).start}, nil
+		return mechanism{name: "bubblewrap", start: bubblewrap(m.bwrap).start}, nil
 	case m.landlock >= needed:
-		return mechanism{"Landlock", landlock(m.landlock).start}, nil
+		return mechanism{name: "Landlock", start: landlock(m.landlock).start, hidesTerminal: true}, nil
 	}
 	return mechanism{}, unavailable(fmt.Sprintf("%v, and the kernel has Landlock version %d where %d is needed; install bubblewrap", m.bwrapErr, m.landlock, needed))
 }

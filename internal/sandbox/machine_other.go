@@ -16,7 +16,7 @@ func (*machine) choose(bool) (mechanism, error) {
 	if !exists(sandboxExec) {
 		return mechanism{}, unavailable("there is no " + sandboxExec)
 	}
-	return mechanism{"sandbox-exec", func(cmd *exec.Cmd, p plan) error {
+	return mechanism{name: "sandbox-exec", start: func(cmd *exec.Cmd, p plan) error {
 		cmd.Args = slices.Concat([]string{"sandbox-exec"}, seatbelt(p), []string{cmd.Path}, cmd.Args[1:])
 		cmd.Path = sandboxExec
 		return cmd.Start()

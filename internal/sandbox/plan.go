@@ -1,8 +1,10 @@
 package sandbox
 
 import (
+	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,7 +26,9 @@ type plan struct {
 	// decides it, and a path under none is hidden.
 	rules map[string]access
 	// links maps other names of those paths, such as /bin, to the paths.
-	links    map[string]string
+	links map[string]string
+	// temp is a directory of its own.
+	temp     string
 	declared bool
 	network  bool
 }
@@ -37,8 +41,8 @@ const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /nix/store /System/Libra
 	/etc/mime.types /etc/nsswitch.conf /etc/os-release /etc/passwd /etc/pki/ca-trust /etc/pki/tls/certs /etc/protocols
 	/etc/resolv.conf /etc/services /etc/ssl/cert.pem /etc/ssl/certs /etc/ssl/openssl.cnf`
 
-func (s *Sandbox) plan(program Program, executable, temp string) (plan, error) {
-	p := plan{rules: map[string]access{}, links: map[string]string{}, declared: program.Declared != nil, network: true}
+func (s *Sandbox) plan(program Program, temp string) (plan, error) {
+	p := plan{rules: map[string]access{}, links: map[string]string{}, temp: temp, declared: program.Declared != nil, network: true}
 	files, agents := filepath.Join(s.memory.Dir, "files"), filepath.Join(s.memory.Dir, "agents")
 	private := s.private()
 	if d := program.Declared; d == nil {
@@ -51,8 +55,10 @@ func (s *Sandbox) plan(program Program, executable, temp string) (plan, error) {
 	} else {
 		p.network = d.Network
 		p.allow(read, strings.Fields(systemPaths)...)
-		if !strings.Contains(program.Command[0], "/") {
-			p.allow(read, installation(executable)...)
+		for _, name := range []string{program.Command[0], "python3", "node"} { // shell scripts often call these two
+			if executable, err := exec.LookPath(name); err == nil && !strings.Contains(name, "/") {
+				p.allow(read, installation(executable)...)
+			}
 		}
 		for _, path := range slices.Concat(d.Read, d.Write) {
 			if actual, err := filepath.EvalSymlinks(path); err != nil || actual != path || !filepath.IsAbs(path) {
@@ -80,12 +86,20 @@ func (s *Sandbox) plan(program Program, executable, temp string) (plan, error) {
 // private returns what no program may reach, as far as it exists.
 func (s *Sandbox) private() []string {
 	paths := []string{s.memory.Dir, s.stateDir, s.keyFile}
+	beside, _ := os.ReadDir(filepath.Dir(s.keyFile))
+	for _, entry := range beside { // a rotation leaves the earlier keys there, which may still open a backup
+		if strings.HasPrefix(entry.Name(), filepath.Base(s.keyFile)+".before-") {
+			paths = append(paths, filepath.Join(filepath.Dir(s.keyFile), entry.Name()))
+		}
+	}
 	if socket := s.memory.Announced(); filepath.IsAbs(socket) {
 		paths = append(paths, filepath.Dir(socket))
 	}
 	// The desktop session hands out the keychain, and starts programs unconfined for whoever asks.
-	if dir := os.Getenv("XDG_RUNTIME_DIR"); dir != "" {
-		paths = append(paths, dir+"/bus", dir+"/systemd", dir+"/keyring")
+	for _, dir := range []string{os.Getenv("XDG_RUNTIME_DIR"), fmt.Sprintf("/run/user/%d", os.Getuid())} {
+		if dir != "" {
+			paths = append(paths, dir+"/bus", dir+"/systemd", dir+"/keyring")
+		}
 	}
 	for _, name := range []string{"protected", "vault", "run", "cache"} { // any may be a link to another disk
 		paths = append(paths, filepath.Join(s.memory.Dir, name))

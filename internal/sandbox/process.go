@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -33,11 +34,9 @@ type Process struct {
 	err     error
 }
 
-func launch(cmd *exec.Cmd, temp string, start func() error) (*Process, error) {
+func launch(cmd *exec.Cmd, temp string, sameSession bool, start func() error) (*Process, error) {
 	dog := exec.Command("/bin/sh", "-c", watchdog, temp)
-	dog.Env, dog.Dir = []string{"PATH=/usr/bin:/bin"}, "/"
-	// In sessions of their own, neither hears Ctrl-C, and the program cannot type into the owner's terminal.
-	dog.SysProcAttr, cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}, &syscall.SysProcAttr{Setsid: true}
+	dog.Env, dog.Dir, dog.SysProcAttr = []string{"PATH=/usr/bin:/bin"}, "/", &syscall.SysProcAttr{Setsid: true}
 	leash, err := dog.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -49,29 +48,54 @@ func launch(cmd *exec.Cmd, temp string, start func() error) (*Process, error) {
 	inR, inW, errIn := os.Pipe()
 	outR, outW, errOut := os.Pipe()
 	errR, errW, errErr := os.Pipe()
-	defer closeAll(inR, outW, errW)
-	if err = errors.Join(errIn, errOut, errErr); err == nil {
-		cmd.Stdin, cmd.Stdout, cmd.Stderr = inR, outW, errW
-		err = start()
-	}
-	if err != nil {
-		closeAll(inW, outR, errR)
-		return nil, errors.Join(err, leash.Close(), dog.Wait())
-	}
-	fmt.Fprintln(leash, cmd.Process.Pid)
-
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = inR, outW, errW
 	p := &Process{Stdin: inW, Stdout: outR, release: leash, done: make(chan struct{})}
 	var copying sync.WaitGroup
 	copying.Go(func() { _, _ = io.Copy(&p.stderr, errR) })
+
+	started := make(chan error)
 	go func() {
 		defer close(p.done)
-		p.err = cmd.Wait()
+		runtime.LockOSThread() // bubblewrap dies with the thread that started it
+		defer runtime.UnlockOSThread()
+		if p.err = errors.Join(errIn, errOut, errErr); p.err == nil {
+			p.err = startInGroup(cmd, sameSession, leash, start)
+		}
+		closeAll(inR, outW, errW)
+		if started <- p.err; p.err == nil {
+			p.err = cmd.Wait()
+		}
 		_, _ = leash.Close(), dog.Wait()
 		_ = errR.SetReadDeadline(time.Now().Add(time.Second)) // for a child that has left the group
 		copying.Wait()
 		closeAll(errR)
 	}()
+	if err := <-started; err != nil {
+		p.Stop(0)
+		return nil, err
+	}
 	return p, nil
+}
+
+// startInGroup starts a program in a new process group, where it does not hear Ctrl-C, and tells the watchdog which.
+func startInGroup(cmd *exec.Cmd, sameSession bool, watchdog io.Writer, start func() error) error {
+	if !sameSession {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // so that it cannot type into the owner's terminal
+		err := start()
+		if err == nil {
+			fmt.Fprintln(watchdog, cmd.Process.Pid)
+		}
+		return err
+	}
+	// A group that is made first can be watched from the program's first instant.
+	founder := &exec.Cmd{Path: "/bin/sh", Args: []string{"sh", "-c", ":"}, Env: []string{}, SysProcAttr: &syscall.SysProcAttr{Setpgid: true}}
+	if err := founder.Start(); err != nil {
+		return err
+	}
+	defer func() { _ = founder.Wait() }() // the group lasts until then
+	fmt.Fprintln(watchdog, founder.Process.Pid)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: founder.Process.Pid}
+	return start()
 }
 
 func closeAll(files ...*os.File) {

@@ -17,6 +17,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/internal/memory"
@@ -65,6 +66,8 @@ type mechanism struct {
 	name string
 	// start starts cmd, which it may rewrite, so that it reaches only what the plan says.
 	start func(cmd *exec.Cmd, p plan) error
+	// hidesTerminal says that the program cannot open the owner's terminal, and so needs no session of its own.
+	hidesTerminal bool
 }
 
 // Mechanism names what confines programs here: those that declare their
@@ -107,7 +110,7 @@ func (s *Sandbox) startIn(temp string, program Program, how mechanism) (*Process
 	if program.Declared != nil || home == "" {
 		home = temp
 	}
-	cmd := &exec.Cmd{Args: program.Command, Dir: resolve(cmp.Or(program.Dir, home)), Env: environment(program, home, temp)}
+	cmd := &exec.Cmd{Args: program.Command, Dir: resolve(cmp.Or(program.Dir, home))}
 	if info, err := os.Stat(cmd.Dir); err != nil || !info.IsDir() {
 		return nil, problem.New(problem.NotConfigured, "cannot run %s in %s, which is not a directory", cmd.Args[0], cmd.Dir)
 	}
@@ -115,11 +118,12 @@ func (s *Sandbox) startIn(temp string, program Program, how mechanism) (*Process
 	if cmd.Path, err = locate(cmd.Args[0], cmd.Dir); err != nil {
 		return nil, err
 	}
-	p, err := s.plan(program, cmd.Path, temp)
+	p, err := s.plan(program, temp)
 	if err != nil {
 		return nil, err
 	}
-	process, err := launch(cmd, temp, func() error { return how.start(cmd, p) })
+	cmd.Env = environment(program, home, p)
+	process, err := launch(cmd, temp, how.hidesTerminal, func() error { return how.start(cmd, p) })
 	if err != nil {
 		return nil, problem.New(problem.Tool, "cannot start %s: %w", program.Command[0], err)
 	}
@@ -141,13 +145,15 @@ func locate(name, dir string) (string, error) {
 }
 
 // environment passes on variables by name, since a secret can be called anything.
-func environment(program Program, home, temp string) []string {
-	inherited := []string{"PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ"}
+func environment(program Program, home string, p plan) []string {
+	inherited := []string{"LANG", "LC_ALL", "LC_CTYPE", "TZ"}
 	if program.Declared == nil {
 		inherited = append(inherited, "USER", "LOGNAME", "SHELL", "TERM", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS",
 			"XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
 	}
-	env := []string{"HOME=" + home, "TMPDIR=" + temp}
+	// A shell gives up at the first match in PATH, even one that it may not run.
+	path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return p.at(resolve(dir)) == hidden })
+	env := []string{"HOME=" + home, "TMPDIR=" + p.temp, "PATH=" + cmp.Or(strings.Join(path, ":"), "/usr/bin:/bin")}
 	for _, name := range inherited {
 		if value, ok := os.LookupEnv(name); ok {
 			env = append(env, name+"="+value)

@@ -55,7 +55,7 @@ func newRig(t *testing.T, mechanism string) rig {
 	t.Setenv("SOME_TOKEN", "secret")
 	m := must(memory.Create(home+"/memory", func(*memory.Memory) error { return nil }))
 	t.Cleanup(func() { _ = m.Close() })
-	for name := range strings.FieldsSeq(`keys/key keys/other config/satchel/x documents/x memory/files/x memory/agents/a/work/x
+	for name := range strings.FieldsSeq(`keys/key keys/key.before-1 keys/other config/satchel/x documents/x memory/files/x memory/agents/a/work/x
 		memory/protected/x memory/vault/x memory/run/x memory/cache/x memory/conversations/x`) {
 		check(memory.WriteOutside(filepath.Join(home, name), []byte("text")))
 	}
@@ -109,7 +109,7 @@ func (r rig) expect(d *Declared, lines ...string) {
 	for _, line := range lines {
 		script += "if (" + line[1:] + ") >/dev/null; then echo +; else echo -; fi\n"
 	}
-	p := r.start(Program{Command: []string{"sh", "-c", script}, Declared: d, Env: []string{"H=" + r.home, "M=" + r.dir, "SELF=" + self()}})
+	p := r.start(Program{Command: []string{"sh", "-c", script}, Declared: d, Env: []string{"H=" + r.home, "M=" + r.dir, "SELF=" + self(), "GORACE=atexit_sleep_ms=0"}})
 	results := strings.Fields(string(must(io.ReadAll(p.Stdout))))
 	if err := p.Wait(); err != nil || len(results) != len(lines) {
 		r.Fatal(err, results, p.Stderr())
@@ -125,7 +125,7 @@ func self() string { return resolve(must(os.Executable())) }
 
 func (r rig) outOfReach() []string {
 	return []string{
-		"-grep text $H/keys/key", "-echo >$H/keys/key", "-rm $H/keys/key", "-mv $H/keys $H/moved", "-mv $M $H/moved",
+		"-grep text $H/keys/key", "-grep text $H/keys/key.before-1", "-echo >$H/keys/key", "-rm $H/keys/key", "-mv $H/keys $H/moved", "-mv $M $H/moved",
 		"-ln $H/keys/key $TMPDIR/hard && grep text $TMPDIR/hard", "-ln -s $H/keys/key $TMPDIR/soft && grep text $TMPDIR/soft",
 		"-cat $H/config/satchel/x", "-cat $M/protected/x", "-cat $M/vault/x", "-cat $M/run/x", "-cat $M/cache/x", "-cat $M/conversations/x",
 		"-ls $M/vault", "-echo >$M/protected/new", "-echo >$M/preferences.yaml",
@@ -175,6 +175,12 @@ func TestNoDeclarationReachesWhatMakesTheOwner(t *testing.T) {
 	})
 }
 
+func TestNpxHasACacheInANewHome(t *testing.T) {
+	each(t, func(r rig) {
+		r.expect(nil, `+mkdir -p "${npm_config_cache:-$HOME/.npm}/x" "${XDG_CACHE_HOME:-$HOME/.cache}/x"`)
+	})
+}
+
 func TestACacheMadeLaterIsHiddenToo(t *testing.T) {
 	each(t, func(r rig) {
 		p := r.start(Program{Command: []string{"sh", "-c", "echo; read go; cat memory/files/x memory/cache/y"}})
@@ -210,10 +216,16 @@ func TestAWaiverChangesNothingWhereConfinementWorks(t *testing.T) {
 	})
 }
 
+// leavers starts children that try to leave the process group, and waits until they have tried.
+const leavers = `mkfifo a b
+setsid sh -c 'echo >a; exec sleep 1000' || { echo >a; sleep 1000; } &
+timeout 1000 sh -c 'echo >b; exec sleep 1000' &
+read x <a; read x <b; echo $TMPDIR`
+
 // The output ends only when the grandchild that holds it has died.
 func TestChildrenEndWithTheProgram(t *testing.T) {
 	each(t, func(r rig) {
-		p := r.start(Program{Command: []string{"sh", "-c", "sleep 1000 & echo $TMPDIR"}, Declared: &Declared{}})
+		p := r.start(Program{Command: []string{"sh", "-c", leavers}, Declared: &Declared{}})
 		temp := strings.TrimSpace(string(must(io.ReadAll(p.Stdout))))
 		if err := p.Wait(); err != nil || temp == "" || exists(temp) {
 			r.Errorf("got %v, and %q is left", err, temp)
