@@ -62,7 +62,7 @@ func (d *document) body(op *Operation, l *layout, declared any) (*parameter, err
 	if err != nil {
 		return nil, err
 	}
-	content, p := get[object](raw, "content"), &parameter{Name: bodyArgument, required: get[bool](raw, "required")}
+	content, p := get[object](raw, "content"), &parameter{Name: bodyArgument, required: flag(raw, "required")}
 	if op.Effect() == tool.Read && p.required {
 		return nil, errors.New("it needs a body, which a " + op.Method + " does not have")
 	}

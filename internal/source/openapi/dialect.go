@@ -10,7 +10,7 @@ func (d *document) modernize(in, out object) object {
 	if get[string](in, "$ref") == "" || !d.old {
 		d.mend(in, out)
 	}
-	if !get[bool](in, "nullable") {
+	if !flag(in, "nullable") {
 		return out
 	}
 	if out["allOf"] != nil || out["anyOf"] != nil || out["oneOf"] != nil || out["const"] != nil {
@@ -36,7 +36,7 @@ func (d *document) mend(in, out object) {
 		out["format"] = "binary" // 3.1's way to say a file
 	}
 	for exclusive, bound := range map[string]string{"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"} {
-		if get[bool](in, exclusive) && out[bound] != nil {
+		if flag(in, exclusive) && out[bound] != nil {
 			out[exclusive] = out[bound]
 			delete(out, bound)
 		}
@@ -83,7 +83,7 @@ func knownType(value any) any {
 		}
 		return known
 	}
-	if kind := strings.ToLower(scalar(value)); slices.Contains([]string{"array", "boolean", "integer", "null", "number", "object", "string"}, kind) {
+	if kind := strings.ToLower(strings.TrimSpace(scalar(value))); slices.Contains([]string{"array", "boolean", "integer", "null", "number", "object", "string"}, kind) {
 		return kind
 	}
 	return nil
@@ -107,7 +107,7 @@ func (d *document) readOnly(schema object, names map[string]bool, depth int) {
 	}
 	for name, p := range properties {
 		beside, _ := p.(object)
-		if property, _ := d.resolve(p); get[bool](property, "readOnly") || get[bool](beside, "readOnly") {
+		if property, _ := d.resolve(p); flag(property, "readOnly") || flag(beside, "readOnly") {
 			names[name] = true
 		}
 	}

@@ -60,7 +60,7 @@ func TestYAMLAsPeopleWriteIt(t *testing.T) {
 ---
 # A comment.
 openapi: 3.0
-x-common: &common {in: query, required: true}
+x-common: &common {in: Query, required: yes}
 servers:
 - url: https://api.example/   
 paths:
@@ -101,7 +101,7 @@ func TestWhatIsNoDescriptionSaysWhy(t *testing.T) {
 		"Not found":                    "not an OpenAPI 3",
 		"openapi: 30":                  "not an OpenAPI 3",
 		"{\n\"openapi\":\"3.1.0\",\n}": "line 2",
-		head + "paths:\n\t/a: {}":      "[4:",
+		head + "paths:\n\t/a: {}":      "line 4",
 		head + "paths: [a]":            "not a mapping",
 		head + "paths: &a {/a: *a}":    "line 3",
 		head + "---\n" + head:          "more than one document",
@@ -138,6 +138,7 @@ func TestBombsAreRefusedCheaply(t *testing.T) {
 		"JSON":       {strings.Repeat(`{"a":`, deep), "128 levels"},
 		"brackets":   {head + "a: " + strings.Repeat("[", deep), "128 levels"},
 		"dashes":     {head + "a:\n" + strings.Repeat("- ", deep) + "x", "128 levels"},
+		"commas":     {head + "a: [" + strings.Repeat("1,", 2_000_000) + "]", "give it as JSON"},
 		"indents":    {indented, "128 levels"},
 		"anchors":    {head + "a: " + strings.Repeat("&a !t ", deep) + "x", "YAML cannot be read"},
 	} {
@@ -193,7 +194,7 @@ components:
 
 func TestAStoredFormThatIsCutShortIsRefused(t *testing.T) {
 	stored, _ := parse(t, routed()).MarshalText()
-	for n := range len(stored) {
+	for n := range stored {
 		_, err := openapi.Load(stored[:n])
 		fails(t, err, "damaged")
 	}

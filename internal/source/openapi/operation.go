@@ -96,7 +96,7 @@ func (d *document) operation(method, path string, item object, value any) (*Oper
 	}
 	op := &Operation{Method: method, Path: path, ID: plain.Brief(scalar(raw["operationId"]), 200), Server: d.server(item, raw)}
 	about := plain.Brief(cmp.Or(scalar(raw["summary"]), scalar(item["summary"])), 600) + " " + plain.Brief(scalar(raw["description"]), 600)
-	if about = cmp.Or(strings.TrimSpace(about), op.String()); get[bool](raw, "deprecated") {
+	if about = cmp.Or(strings.TrimSpace(about), op.String()); flag(raw, "deprecated") {
 		about = "Deprecated. " + about
 	}
 	op.Description = plain.Brief(about, 600)

@@ -39,8 +39,7 @@ func styled(name, in string, raw object) (parameter, error) {
 	if p.Style != "" && !slices.Contains(styles, p.Style) {
 		return p, fmt.Errorf("%s has the style %s, which a %s does not have", name, plain.Brief(p.Style, 40), in)
 	}
-	explode, stated := raw["explode"].(bool)
-	p.Explode = explode || !stated && in != "path" && p.Style == ""
+	p.Explode = flag(raw, "explode") || raw["explode"] == nil && in != "path" && p.Style == ""
 	return p, nil
 }
 
@@ -55,7 +54,7 @@ func (d *document) parameters(op *Operation, l *layout, shared, own []any) error
 		if err != nil {
 			return err
 		}
-		key := [2]string{get[string](raw, "in"), scalar(raw["name"])}
+		key := [2]string{location(raw), scalar(raw["name"])}
 		if err := d.spend(1 + len(key[0]+key[1])/bytesPerNode); err != nil {
 			return err
 		}
@@ -74,7 +73,7 @@ func (d *document) parameters(op *Operation, l *layout, shared, own []any) error
 		}
 	}
 	for _, raw := range declared {
-		p := parameter{Name: scalar(raw["name"]), In: get[string](raw, "in")}
+		p := parameter{Name: scalar(raw["name"]), In: location(raw)}
 		var err error
 		switch {
 		case d.carriesKey(p), p.In == "path" && !slices.Contains(names, p.Name):
@@ -85,7 +84,7 @@ func (d *document) parameters(op *Operation, l *layout, shared, own []any) error
 			op.Idempotent = true
 		case p.In != "header" && p.In != "cookie":
 			err = fmt.Errorf("its parameter %s is in %q, where OpenAPI 3.0 and 3.1 have none", p.Name, p.In)
-		case get[bool](raw, "required") && !ours(p):
+		case flag(raw, "required") && !ours(p):
 			err = d.fixedHeader(l, p, raw)
 		}
 		if err != nil {
@@ -95,12 +94,14 @@ func (d *document) parameters(op *Operation, l *layout, shared, own []any) error
 	return nil
 }
 
+func location(raw object) string { return strings.ToLower(plain.Start(get[string](raw, "in"), 40)) }
+
 func (d *document) argument(name, in string, raw object) (parameter, error) {
 	p, err := styled(name, in, raw)
 	if err != nil {
 		return p, err
 	}
-	p.required = get[bool](raw, "required")
+	p.required = flag(raw, "required")
 	schema := raw["schema"]
 	if content := get[object](raw, "content"); len(content) == 1 {
 		mediaType := slices.Collect(maps.Keys(content))[0]
@@ -116,7 +117,7 @@ func (d *document) argument(name, in string, raw object) (parameter, error) {
 		described["description"] = plain.Brief(note, maxNote)
 	}
 	// OpenAPI has no way to say this, so these are the ways in which descriptions do.
-	p.Slashes = in == "path" && (get[bool](raw, "x-multi-segment") || get[bool](raw, "allowReserved") || get[bool](raw, "x-ms-skip-url-encoding") ||
+	p.Slashes = in == "path" && (flag(raw, "x-multi-segment") || flag(raw, "allowReserved") || flag(raw, "x-ms-skip-url-encoding") ||
 		strings.HasSuffix(strings.ToLower(name), "path") || strings.Contains(get[string](described, "pattern"), "/") || described["enum"] != nil)
 	return p, nil
 }

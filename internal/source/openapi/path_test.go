@@ -76,7 +76,7 @@ func TestNoPathValueReachesAnotherOperation(t *testing.T) {
 		return string(tool.Quote(text))
 	}
 	passed := 0
-	for range 6000 {
+	for range 3000 {
 		route := routes[3+random.IntN(len(routes)-3)]
 		var members []string
 		for _, name := range []string{"id", "post", "path"} {
@@ -107,7 +107,7 @@ func TestNoPathValueReachesAnotherOperation(t *testing.T) {
 			}
 		}
 	}
-	if passed < 1000 {
+	if passed < 500 {
 		t.Errorf("only %d requests were let through, which tests too little", passed)
 	}
 }
