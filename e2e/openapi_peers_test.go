@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/satchel/satchel/internal/model/modeltest"
 	"github.com/satchel/satchel/internal/source/openapi"
 	"github.com/satchel/satchel/internal/tool"
 )
@@ -115,6 +116,24 @@ func TestGitHubsDescriptionLoads(t *testing.T) {
 			seen = err.Error()
 		}
 		contains(t, seen, c[2])
+	}
+}
+
+func TestALargeAPIIsNotReadAgainNorSentToTheModel(t *testing.T) {
+	t.Parallel()
+	description := filepath.Join(npmPackage(t, "@octokit/openapi"), gitHubDescription)
+	o := newOwner(t, modeltest.Steps(modeltest.Call{Name: "tool_search", Arguments: `{"query":"create an issue comment"}`}))
+	shop := o.newShop()
+	fetches := shop.on("/openapi.json", func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, description) })
+	o.ok("company", "add", "github", shop.site.Domain, "--allow-private")
+	before := fetches.Load()
+	o.ok("ask", "hi")
+	equal(t, "fetches of the description", fetches.Load(), before)
+	requests := o.model.Requests()
+	contains(t, requests[0].Body, "github: the company at", "Find its tools with tool_search.")
+	contains(t, requests[1].Last().Text(), "github_post_repos_owner_repo_issues_issue_number_comments")
+	if size := len(requests[0].Body); size > 4500 {
+		t.Errorf("the first request has %d bytes", size)
 	}
 }
 
