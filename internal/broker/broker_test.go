@@ -150,6 +150,15 @@ func TestRedactFindsASecretThatWasCutShort(t *testing.T) {
 	}
 }
 
+func TestRedactRemovesAllOfASignedTokenThatHoldsASecret(t *testing.T) {
+	b := newSealedHome(t).open()
+	b.conceal("the-user-id-4fQ9xTz2")
+	encode := base64.RawURLEncoding.EncodeToString
+	if got := b.Redact(encode([]byte(`{"typ":"dpop+jwt"}`)) + "." + encode([]byte(`{"sub":"the-user-id-4fQ9xTz2"}`)) + ".signature"); got != redacted {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestRedactProperty(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	text := func(n int) string {

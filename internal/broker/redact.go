@@ -29,7 +29,8 @@ func (b *Broker) Redact(text string) string {
 	if len(text) < minSecret {
 		return text
 	}
-	return pap.Redact(b.known.finder().replace(text, redacted), redacted)
+	// Signed tokens go first: one whose claims hold a secret would be split, and its signature left.
+	return b.known.finder().replace(pap.Redact(text, redacted), redacted)
 }
 
 // conceal adds a secret that is not in the vault, or not for long.
