@@ -26,12 +26,18 @@ type Broker struct {
 
 // Create is CreateWith for a key that needs no prompt.
 func Create(m *memory.Memory, keyFile string) (recoveryKey string, err error) {
-	return CreateWith(m, OwnerKey{File: keyFile})
+	_, recoveryKey, err = CreateWith(m, OwnerKey{File: keyFile})
+	return recoveryKey, err
 }
 
-// CreateWith makes the vault of a new Memory, and returns its recovery key.
-func CreateWith(m *memory.Memory, key OwnerKey) (recoveryKey string, err error) {
-	return vault.Create(m, key)
+// CreateWith makes the vault of a new Memory, and returns it with its recovery key.
+func CreateWith(m *memory.Memory, key OwnerKey) (b *Broker, recoveryKey string, err error) {
+	v, recoveryKey, err := vault.Create(m, key)
+	if err != nil {
+		return nil, "", err
+	}
+	b, err = around(v, nil)
+	return b, recoveryKey, err
 }
 
 // Open is OpenWith for a key that needs no prompt.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"os"
 	"strings"
 	"unicode/utf8"
 
@@ -170,7 +171,18 @@ func (v *Vault) Protect(p Protection) error {
 		if !bytes.Equal(old, v.owner.stored) {
 			return problem.New(problem.Conflict, "%s changed meanwhile; run this again", file)
 		}
-		return memory.WriteOutside(file, stored)
+		if err := memory.WriteOutside(file, stored); err != nil {
+			return err
+		}
+		// A rotation that stopped may have left a copy of this very key, kept in the old way.
+		for _, earlier := range earlierKeys(file) {
+			if copied, _ := readKeyFile(earlier); bytes.Equal(copied, old) {
+				if err := os.Remove(earlier); err != nil {
+					return problem.New(problem.Storage, "the key has moved, but a copy of it remains: %w; delete that", err)
+				}
+			}
+		}
+		return nil
 	})
 	if err != nil {
 		return err

@@ -48,6 +48,8 @@ type ownerKey struct {
 	lines      []string
 	identities []age.Identity
 	passphrase string
+	// replacedBy is the key that the owner named, if this is an earlier one.
+	replacedBy *ownerKey
 }
 
 func readKeyFile(file string) (data []byte, err error) {

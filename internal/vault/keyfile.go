@@ -105,6 +105,7 @@ func (key Key) unlock(sealed []byte) (*ownerKey, []byte, error) {
 		if failed != nil {
 			err = errors.Join(err, failed)
 		} else if text, failed := earlier.open(sealed); failed == nil {
+			earlier.replacedBy = k
 			return earlier, text, nil
 		}
 	}

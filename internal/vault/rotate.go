@@ -1,6 +1,7 @@
 package vault
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -113,11 +114,12 @@ func (v *Vault) successor(r Rotation) (*ownerKey, error) {
 	}
 	p := r.Protection
 	if p.Keeping == "" {
-		if v.owner.usesPlugin() {
+		like := cmp.Or(v.owner.replacedBy, v.owner)
+		if like.usesPlugin() {
 			return nil, problem.New(problem.Invalid, "this key is an age plugin's, and only the plugin can make another; name its new identity file with --to, or choose another way with --protect")
 		}
-		if p.Keeping = v.owner.kept; v.owner.passphrase != "" {
-			p.Passphrase = func() (string, error) { return v.owner.passphrase, nil }
+		if p.Keeping = like.kept; like.passphrase != "" {
+			p.Passphrase = func() (string, error) { return like.passphrase, nil }
 		}
 	}
 	k, err := newKey(v.key.File)

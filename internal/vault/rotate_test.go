@@ -220,3 +220,29 @@ func TestKeychain(t *testing.T) {
 	_, err = Open(f.memory, keyOf(t, pointer))
 	refused(t, err, problem.NotConfigured, "the keychain has no entry key_")
 }
+
+func TestAStoppedRotationWeakensNoProtection(t *testing.T) {
+	for stop := 1; stop <= 2; stop++ { // the old key is copied, and then the new one written
+		f := newFixture(t)
+		key := f.key.knowing("correct horse")
+		r, done := f.rotation(), 0
+		r.Protection = passphrase("correct horse")
+		r.step = func() error {
+			if done++; done == stop {
+				return errors.New("crash")
+			}
+			return nil
+		}
+		refused(t, f.opens(key).Rotate(r), problem.Internal, "nothing is lost")
+		if stop == 1 {
+			check(t, f.opens(key).Protect(r.Protection))
+		} else {
+			check(t, f.opens(key).Rotate(f.rotation()))
+		}
+		for path, text := range contents(t, filepath.Dir(key.File)) {
+			if _, err := Open(f.memory, keyOf(t, text)); err == nil {
+				t.Errorf("after write %d, %s opens the vault without the passphrase", stop, path)
+			}
+		}
+	}
+}

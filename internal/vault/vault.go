@@ -53,25 +53,26 @@ type envelope struct {
 }
 
 // Create makes the vault of a new Memory, and the key file if there is none.
-// It returns the recovery key, which is stored nowhere.
-func Create(m *memory.Memory, key Key) (recoveryKey string, err error) {
+// It returns the vault unlocked, and the recovery key, which is stored nowhere.
+func Create(m *memory.Memory, key Key) (v *Vault, recoveryKey string, err error) {
 	owner, err := key.ensure(m)
 	if err != nil {
-		return "", err
+		return nil, "", err
 	}
 	inner, err := age.GenerateX25519Identity()
 	if err != nil {
-		return "", err
+		return nil, "", err
 	}
 	recovery, err := age.GenerateX25519Identity()
 	if err != nil {
-		return "", err
+		return nil, "", err
 	}
 	sealed, err := owner.seal(ring{identity: inner}.text(), recovery)
 	if err != nil {
-		return "", err
+		return nil, "", err
 	}
-	return recovery.String(), m.WriteFile(keyName, sealed)
+	v = &Vault{memory: m, key: key, owner: owner, sealed: sealed, ring: ring{identity: inner}}
+	return v, recovery.String(), m.WriteFile(keyName, sealed)
 }
 
 // Open unlocks a vault with the owner's key or the recovery key. It writes

@@ -37,6 +37,11 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func create(m *memory.Memory, key Key) (recoveryKey string, err error) {
+	_, recoveryKey, err = Create(m, key)
+	return recoveryKey, err
+}
+
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -63,7 +68,7 @@ func newFixture(t *testing.T) *fixture {
 
 func fixtureWith(t *testing.T, key Key) *fixture {
 	f := &fixture{t: t, memory: emptyMemory(t), key: key}
-	f.recovery = must(Create(f.memory, key))
+	f.recovery = must(create(f.memory, key))
 	v := must(Open(f.memory, key))
 	check(t, errors.Join(v.Put("a", shop, secret), v.Put("b", shop, secret)))
 	return f
@@ -210,10 +215,10 @@ func TestKeyInsideTheMemoryIsRefused(t *testing.T) {
 	link := filepath.Join(t.TempDir(), "link")
 	check(t, os.Symlink(m.Dir, link))
 	for _, file := range []string{filepath.Join(m.Dir, "key"), filepath.Join(m.Dir, "new", "dir", "key"), filepath.Join(link, "key")} {
-		_, err := Create(m, Key{File: file})
+		_, err := create(m, Key{File: file})
 		refused(t, err, problem.Invalid, "inside the Memory")
 	}
-	must(Create(m, Key{File: m.Dir + "-key"}))
+	must(create(m, Key{File: m.Dir + "-key"}))
 }
 
 func TestCreateNeverReplacesAKeyFile(t *testing.T) {
@@ -221,7 +226,7 @@ func TestCreateNeverReplacesAKeyFile(t *testing.T) {
 	memories := []*memory.Memory{emptyMemory(t), emptyMemory(t), emptyMemory(t)}
 	var creating sync.WaitGroup
 	for _, m := range memories {
-		creating.Go(func() { must(Create(m, key)) })
+		creating.Go(func() { must(create(m, key)) })
 	}
 	creating.Wait()
 	derived := map[string]bool{}
@@ -234,7 +239,7 @@ func TestCreateNeverReplacesAKeyFile(t *testing.T) {
 	}
 
 	notes := keyOf(t, "my notes")
-	_, err := Create(emptyMemory(t), notes)
+	_, err := create(emptyMemory(t), notes)
 	refused(t, err, problem.NotConfigured, "does not hold an age key")
 	if !bytes.Equal(must(os.ReadFile(notes.File)), []byte("my notes")) {
 		t.Error("the file was replaced")
@@ -244,7 +249,7 @@ func TestCreateNeverReplacesAKeyFile(t *testing.T) {
 func BenchmarkOpen(b *testing.B) {
 	key := Key{File: filepath.Join(b.TempDir(), "key")}
 	m := must(memory.Create(filepath.Join(b.TempDir(), "memory"), func(m *memory.Memory) error {
-		_, err := Create(m, key)
+		_, err := create(m, key)
 		return err
 	}))
 	for b.Loop() {
