@@ -145,6 +145,7 @@ func TestACopyIsPausedUntilItIsClaimed(t *testing.T) {
 	o.start("--memory", "copy", "approvals", "approve", approval.RequestID).exits(1, "satchel home claim")
 	equal(t, "approvals sent", len(shop.approvalsSent()), 0)
 	o.ok("--memory", "copy", "home", "claim")
+	o.start("--memory", "copy", "approvals", "approve", approval.RequestID).exits(1, "already cancelled")
 	o.start("--memory", "copy", "tool", "call", "shop_get_orders").exits(0, "ord_1001") // with no new sign-in
 	o.start("tool", "call", "shop_get_orders").exits(1, "satchel home claim")
 }

@@ -14,11 +14,13 @@
 package action
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -27,7 +29,9 @@ import (
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/money"
 	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/spending"
 	"github.com/satchel/satchel/internal/tool"
 )
 
@@ -40,8 +44,8 @@ const (
 )
 
 // ErrWithdrawn is the cause to cancel work with when its owner has stopped it.
-// A question that it was waiting on is then withdrawn. With any other cause,
-// such as a shutdown, the question stays open.
+// A question that it was waiting on is then withdrawn, as it is when its actor
+// is paused. With any other cause, such as a shutdown, the question stays open.
 var ErrWithdrawn = errors.New("stopped by the owner")
 
 // Config is what Actions works with.
@@ -54,22 +58,29 @@ type Config struct {
 	Redact func(string) string
 	// Tell adds a notice to a conversation whose call ended after its turn did.
 	Tell func(conversationID, text string)
-	Log  *slog.Logger
+	// Now is the time in the owner's zone.
+	Now func() time.Time
+	Log *slog.Logger
 }
 
 // Actions performs the calls of one Memory.
 type Actions struct {
 	Receipts *Receipts
+	Spending *spending.Spending
 
 	config Config
 
 	mu      sync.Mutex
 	sources []tool.Source // sorted by ID; replaced, never changed
+	// leftover holds approvals that an earlier process was given, and did not act on.
+	leftover []*inbox.Approval
 }
 
 // New returns an Actions whose only tool is the one that finds the others.
 func New(config Config) *Actions {
 	a := &Actions{config: config, Receipts: &Receipts{memory: config.Memory, audit: config.Auth.Audit, gates: map[string]chan struct{}{}}}
+	a.Spending = spending.Open(config.Memory, config.Now, a.Receipts.chargeState)
+	a.Receipts.spending = a.Spending
 	a.sources = []tool.Source{tool.Builtin("tool", a.searchTool())}
 	return a
 }
@@ -77,13 +88,17 @@ func New(config Config) *Actions {
 // Request is a call, and the work that makes it.
 type Request struct {
 	ActorID string
+	// Callers are the agents that handed the work on to it, nearest first.
+	Callers []string
 	Tool    string
 	Args    jsontext.Value
 	// Origins is what the work has read so far.
 	Origins        memory.Origins
 	ConversationID string
-	ToolCallID     string
-	CorrelationID  string
+	// FlowScope is the conversation that the work began in, whose allowed flows apply.
+	FlowScope     string
+	ToolCallID    string
+	CorrelationID string
 	// Said returns the owner's own messages in the work. It may be nil.
 	Said func() []string
 	// Emit hears approvals and displays.
@@ -119,6 +134,8 @@ func failure(err error) Result {
 	result := refusal(Failed, "%v", err)
 	if code := problem.From(err).Code; code == problem.NotPermitted || code == problem.AuthUnavailable {
 		result.Outcome, result.Code = Denied, code
+	} else if code == problem.Auth {
+		result.Outcome, result.Code = Denied, problem.NotPermitted
 	}
 	return result
 }
@@ -127,11 +144,33 @@ func failure(err error) Result {
 type call struct {
 	Request
 	receiptID string
-	// destination is the origin that it goes to; "" if it stays inside.
-	destination string
+	// late says that the work which made it has gone.
+	late bool
 	// approval is the one last given for it, or nil.
 	approval *inbox.Approval
+
+	// Each step finds the rest anew.
+	tool   *tool.Tool
+	effect tool.Effect
+	// destination is the origin that it goes to; "" if it stays inside.
+	destination string
+	price       *spending.Price
+	amount      *money.Amount
+	permission  auth.Request
+	decision    auth.Decision
 }
+
+// terms returns the operation that the owner has approved, or nil.
+func (c *call) terms() *tool.Proposal {
+	if c.approval == nil {
+		return nil
+	}
+	return c.approval.Operation
+}
+
+// outside reports whether it changes something outside, as an approved
+// operation does whatever its tool declares.
+func (c *call) outside() bool { return c.effect.Outside() || c.terms() != nil }
 
 func (c *call) before() error {
 	save := c.Before
@@ -141,22 +180,15 @@ func (c *call) before() error {
 	return save(c.receiptID)
 }
 
-// aim finds where the call goes.
-func (c *call) aim(t *tool.Tool) (err error) {
-	if c.destination = t.Origin; t.Destination != nil {
-		c.destination, err = t.Destination(c.Args)
-	}
-	return err
-}
-
 // forTool returns the call as its tool sees it.
-func (c *call) forTool(actor auth.Identity) tool.Call {
+func (c *call) forTool() tool.Call {
 	said := c.Said
 	if said == nil {
 		said = func() []string { return nil }
 	}
 	return tool.Call{
-		ActorID: actor.ID, ActorName: actor.Name, ConversationID: c.ConversationID, CorrelationID: c.CorrelationID,
+		ActorID: c.ActorID, ActorName: c.decision.Actor.Name, Callers: c.Callers, FlowScope: c.FlowScope, Emit: c.Emit,
+		ConversationID: c.ConversationID, CorrelationID: c.CorrelationID,
 		Said: said, Args: c.Args, Origins: c.Origins, RequestID: c.receiptID,
 	}
 }
@@ -165,10 +197,16 @@ func (c *call) forTool(actor auth.Identity) tool.Call {
 // in which a call can end is a Result. The error is set only when ctx ended
 // with a question still open, so that the call may yet happen.
 func (a *Actions) Do(ctx context.Context, r Request) (Result, error) {
+	ctx, done := a.config.Auth.While(ctx, append([]string{r.ActorID}, r.Callers...)...)
+	defer done()
+	r.FlowScope = cmp.Or(r.FlowScope, r.ConversationID)
 	c := &call{Request: r, receiptID: id.New("rcp")}
 	for {
 		result, question := a.step(ctx, c)
 		if question == nil {
+			if result.ReceiptID != "" && ctx.Err() != nil { // whoever stopped it may believe that it did not happen
+				a.notify(c, result)
+			}
 			return result, nil
 		}
 		if err := a.prepare(c, question); err != nil {
@@ -180,7 +218,7 @@ func (a *Actions) Do(ctx context.Context, r Request) (Result, error) {
 			a.config.Log.Info("approval.requested", "approval_id", question.RequestID, "tool", c.Tool)
 			c.Emit(question.ApprovalRequest)
 		})
-		if errors.Is(err, ErrWithdrawn) {
+		if errors.Is(err, ErrWithdrawn) || problem.Is(err, problem.Auth) {
 			// If the owner approved it in this same instant, that stands, and is carried out for them.
 			if withdrawn, _, e := a.config.Inbox.Decide(question.RequestID, inbox.Cancelled, "", err.Error()); e == nil {
 				question, err = withdrawn, nil

@@ -84,7 +84,7 @@ func (a *Actions) find(ctx context.Context, name string) (*tool.Tool, error) {
 
 // permitted reports whether an actor could use a tool, with the owner's approval if need be.
 func permitted(actor *auth.View, t *tool.Tool) bool {
-	request, _ := permission("", t, nil) // only arguments can be wrong
+	request, _ := permission(t, cmp.Or(t.Effect, tool.Send), nil) // only arguments can be wrong
 	d, err := actor.Check(request)
 	return err == nil && d.Allowed
 }
@@ -152,6 +152,9 @@ type Definition struct {
 // List returns every tool as an actor sees it, and why any source is missing.
 func (a *Actions) List(ctx context.Context, actorID string) (definitions []Definition, missing []string) {
 	actor := a.config.Auth.View(actorID)
+	if err := a.config.Auth.Active(actorID); err != nil {
+		missing = append(missing, err.Error())
+	}
 	for _, source := range a.all() {
 		tools, err := source.Tools(ctx)
 		if err != nil {

@@ -12,14 +12,15 @@ import (
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/event"
 	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/spending"
 	"github.com/satchel/satchel/internal/tool"
 	"github.com/satchel/satchel/pap"
 )
 
 // run performs a call that changes nothing outside.
-func (a *Actions) run(ctx context.Context, c *call, t *tool.Tool, actor auth.Identity) (Result, *tool.Proposal) {
+func (a *Actions) run(ctx context.Context, c *call) (Result, *tool.Proposal) {
 	var err error
-	if t.Effect != tool.Read {
+	if c.effect != tool.Read {
 		err = c.before()
 	}
 	if err == nil && c.approval != nil {
@@ -28,7 +29,7 @@ func (a *Actions) run(ctx context.Context, c *call, t *tool.Tool, actor auth.Ide
 	if err != nil {
 		return failure(err), nil
 	}
-	out, err := a.invoke(ctx, c, t, actor, nil)
+	out, err := a.invoke(ctx, c, nil)
 	if err != nil {
 		failed := failure(err)
 		failed.Origins = out.Origins
@@ -42,10 +43,10 @@ func done(out tool.Result) Result {
 }
 
 // send performs a call that changes something outside. The caller holds the tool's gate.
-func (a *Actions) send(ctx context.Context, c *call, t *tool.Tool, actor auth.Identity) (Result, *tool.Proposal) {
+func (a *Actions) send(ctx context.Context, c *call) (Result, *tool.Proposal) {
 	r := &Receipt{
-		ID: c.receiptID, Tool: t.Name, ActorID: c.ActorID, Destination: c.destination, Arguments: c.Args,
-		ConversationID: c.ConversationID, CorrelationID: c.CorrelationID, Repeatable: t.Deduplicates,
+		ID: c.receiptID, Tool: c.Tool, ActorID: c.ActorID, Callers: c.Callers, Destination: c.destination, Arguments: c.Args,
+		ConversationID: c.ConversationID, CorrelationID: c.CorrelationID, Repeatable: c.tool.Deduplicates, Late: c.late,
 	}
 	if c.approval != nil {
 		if r.ApprovalID = c.approval.RequestID; !a.config.Inbox.IsOpen(r.ApprovalID) {
@@ -57,11 +58,11 @@ func (a *Actions) send(ctx context.Context, c *call, t *tool.Tool, actor auth.Id
 		}
 	}
 	if err := a.commit(ctx, c, r); err != nil {
-		return failure(err), nil
+		return failure(errors.Join(err, a.config.Auth.Release(c.decision))), nil
 	}
 
 	// Stopping now would only turn a known outcome into an unknown one.
-	out, err := a.invoke(context.WithoutCancel(ctx), c, t, actor, r.Approval)
+	out, err := a.invoke(context.WithoutCancel(ctx), c, r.Approval)
 	result := unknown(r, out, err)
 	switch {
 	case err == nil && out.Proposal != nil:
@@ -75,7 +76,7 @@ func (a *Actions) send(ctx context.Context, c *call, t *tool.Tool, actor auth.Id
 		result = refusal(Failed, "%v", err)
 		result.Origins = out.Origins
 	case r.Repeatable:
-		result = a.resend(ctx, c, t, actor, r, 200*time.Millisecond, time.Second, 3*time.Second)
+		result = a.resend(ctx, c, r, 200*time.Millisecond, time.Second, 3*time.Second)
 	}
 	return a.conclude(r, result), nil
 }
@@ -87,8 +88,17 @@ func (a *Actions) commit(ctx context.Context, c *call, r *Receipt) error {
 	if err := errors.Join(context.Cause(ctx), c.before(), a.config.Auth.Audit.Sync()); err != nil {
 		return err
 	}
-	if err := a.Receipts.begin(r); err != nil {
+	if err := a.config.Home.Advance(); err != nil {
 		return err
+	}
+	if c.amount != nil {
+		r.Charge = &spending.Charge{ReceiptID: r.ID, Amount: *c.amount, Actors: append([]string{c.ActorID}, c.Callers...), Resources: c.permission.Resources}
+		if err := a.Spending.Reserve(r.Charge, c.decision.Budgets); err != nil {
+			return err
+		}
+	}
+	if err := a.Receipts.begin(r); err != nil {
+		return errors.Join(err, a.Receipts.discard(r))
 	}
 	if r.ApprovalID == "" {
 		return nil
@@ -103,7 +113,7 @@ func (a *Actions) commit(ctx context.Context, c *call, r *Receipt) error {
 // resend asks again, after each pause, for an action that the other side does
 // at most once. A refusal now says nothing about the first copy, so only a
 // success or a declined approval ends the doubt.
-func (a *Actions) resend(ctx context.Context, c *call, t *tool.Tool, actor auth.Identity, r *Receipt, pauses ...time.Duration) Result {
+func (a *Actions) resend(ctx context.Context, c *call, r *Receipt, pauses ...time.Duration) Result {
 	var out tool.Result
 	var err error
 	for _, pause := range pauses {
@@ -112,8 +122,8 @@ func (a *Actions) resend(ctx context.Context, c *call, t *tool.Tool, actor auth.
 		case <-ctx.Done():
 			return unknown(r, out, context.Cause(ctx))
 		}
-		a.config.Log.Warn("action.resent", "tool", t.Name, "receipt_id", r.ID)
-		switch out, err = a.invoke(ctx, c, t, actor, r.Approval); {
+		a.config.Log.Warn("action.resent", "tool", c.Tool, "receipt_id", r.ID)
+		switch out, err = a.invoke(ctx, c, r.Approval); {
 		case err == nil && out.Proposal != nil:
 			return unknown(r, out, errors.New("asked again, the company offered new terms, which does not say what became of the first"))
 		case err == nil:
@@ -146,16 +156,16 @@ func (a *Actions) conclude(r *Receipt, result Result) Result {
 }
 
 // invoke calls the tool, and labels and cleans what it returns.
-func (a *Actions) invoke(ctx context.Context, c *call, t *tool.Tool, actor auth.Identity, approval *pap.Approval) (tool.Result, error) {
+func (a *Actions) invoke(ctx context.Context, c *call, approval *pap.Approval) (tool.Result, error) {
 	var hide []func()
 	defer func() {
 		for _, h := range hide {
 			h()
 		}
 	}()
-	call := c.forTool(actor)
+	call := c.forTool()
 	call.Approval = approval
-	view := sync.OnceValue(func() *auth.View { return a.config.Auth.View(actor.ID) })
+	view := sync.OnceValue(func() *auth.View { return a.config.Auth.View(c.ActorID, c.Callers...) })
 	call.Allowed = func(resource, action string) bool {
 		d, err := view().Check(auth.Request{Resources: []string{resource}, Actions: []string{action}})
 		return err == nil && d.Allowed && (!d.RequiresApproval || c.approval != nil)
@@ -164,15 +174,15 @@ func (a *Actions) invoke(ctx context.Context, c *call, t *tool.Tool, actor auth.
 		hide = append(hide, a.config.Inbox.Show(d))
 		c.Emit(d)
 	}
-	out, err := t.Run(ctx, call)
-	if t.Origin != "" {
+	out, err := c.tool.Run(ctx, call)
+	if c.destination != "" {
 		out.Origins = out.Origins.With(c.destination) // an error's text is outside content too
 	}
 	if err != nil {
 		return out, redactedError{text: a.config.Redact(err.Error()), cause: err}
 	}
 	if len(out.Value) > tool.MaxResult {
-		return out, problem.New(problem.TooLarge, "the result of %s is over the limit of %d MiB", t.Name, tool.MaxResult>>20)
+		return out, problem.New(problem.TooLarge, "the result of %s is over the limit of %d MiB", c.Tool, tool.MaxResult>>20)
 	}
 	if p := out.Proposal; p != nil {
 		p.Summary, p.Terms = a.config.Redact(p.Summary), a.redactJSON(p.Terms)

@@ -16,6 +16,7 @@ import (
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/spending"
 	"github.com/satchel/satchel/internal/tool"
 	"github.com/satchel/satchel/pap"
 )
@@ -31,6 +32,7 @@ type Receipt struct {
 	Tool           string         `json:"tool"`
 	Outcome        string         `json:"outcome,omitzero"`
 	ActorID        string         `json:"actor_id,omitzero"`
+	Callers        []string       `json:"callers,omitempty"`
 	Destination    string         `json:"destination,omitzero"`
 	ConversationID string         `json:"conversation_id,omitzero"`
 	CorrelationID  string         `json:"correlation_id,omitzero"`
@@ -40,11 +42,15 @@ type Receipt struct {
 	Operation      *tool.Proposal `json:"operation,omitzero"`
 	// Approval is exactly what the company was sent, and is sent again.
 	Approval *pap.Approval `json:"approval,omitzero"`
+	// Charge is the money that was reserved for it, if any.
+	Charge *spending.Charge `json:"charge,omitzero"`
 	// Repeatable says that the other side acts once however often it is sent.
 	Repeatable bool `json:"repeatable,omitzero"`
 
 	FinishedAt time.Time      `json:"finished_at,omitzero"`
 	Result     jsontext.Value `json:"result,omitzero"`
+	// Late says that it ended after the work that asked for it, which never heard.
+	Late bool `json:"late,omitzero"`
 	// ResolvedBy is set if the owner, and not the other side, gave the outcome.
 	ResolvedBy string `json:"resolved_by,omitzero"`
 	// Damage names lines of its file that cannot be read.
@@ -53,8 +59,9 @@ type Receipt struct {
 
 // Receipts is the receipts of one Memory.
 type Receipts struct {
-	memory *memory.Memory
-	audit  *auth.Audit
+	memory   *memory.Memory
+	audit    *auth.Audit
+	spending *spending.Spending
 
 	mu    sync.Mutex
 	gates map[string]chan struct{}
@@ -93,19 +100,44 @@ func (s *Receipts) begin(r *Receipt) error {
 	return s.memory.WriteFile(openReceipt(r.ID), append(line, '\n'))
 }
 
-// discard forgets an intent after which the other side only proposed terms.
-func (s *Receipts) discard(r *Receipt) error { return s.memory.Remove(openReceipt(r.ID)) }
+// discard forgets an intent that was not sent, or after which the other side only proposed terms.
+func (s *Receipts) discard(r *Receipt) error {
+	if err := s.memory.Remove(openReceipt(r.ID)); err != nil {
+		return err
+	}
+	return s.closeCharge(r)
+}
+
+// chargeState returns what the receipt shows of the money reserved for it.
+func (s *Receipts) chargeState(receiptID string) string {
+	r, err := s.Get(receiptID)
+	if problem.Is(err, problem.NotFound) {
+		return spending.Released
+	}
+	if err != nil || r.Charge == nil {
+		return spending.Reserved
+	}
+	return r.Charge.State
+}
+
+func (s *Receipts) closeCharge(r *Receipt) error {
+	if r.Charge == nil {
+		return nil
+	}
+	r.Charge.State = s.chargeState(r.ID)
+	return s.spending.Close(*r.Charge)
+}
 
 func (s *Receipts) finish(r *Receipt, outcome string, result jsontext.Value, by string) error {
 	if len(result) > tool.MaxShown {
 		result = tool.Quote(plain.Start(tool.Text(result), tool.MaxShown) + "…")
 	}
 	r.Outcome, r.Result, r.ResolvedBy, r.FinishedAt = outcome, result, by, time.Now().UTC()
-	err := s.memory.Append(openReceipt(r.ID), Receipt{ID: r.ID, Tool: r.Tool, Outcome: outcome, FinishedAt: r.FinishedAt, Result: result, ResolvedBy: by})
+	err := s.memory.Append(openReceipt(r.ID), Receipt{ID: r.ID, Tool: r.Tool, Outcome: outcome, FinishedAt: r.FinishedAt, Result: result, ResolvedBy: by, Late: r.Late})
 	if err != nil || outcome == Unknown {
 		return err
 	}
-	return s.memory.Rename(openReceipt(r.ID), closedReceipt(r.ID))
+	return errors.Join(s.memory.Rename(openReceipt(r.ID), closedReceipt(r.ID)), s.closeCharge(r))
 }
 
 // Get returns a receipt. One with no outcome is Unknown, as it is while it is being sent.
@@ -127,11 +159,14 @@ func merge(receiptID string, lines []Receipt, damage []memory.Damage) *Receipt {
 		if line.Outcome == "" {
 			*r = line
 		} else {
-			r.Tool, r.Outcome, r.FinishedAt, r.Result, r.ResolvedBy = line.Tool, line.Outcome, line.FinishedAt, line.Result, line.ResolvedBy
+			r.Tool, r.Outcome, r.FinishedAt, r.Result, r.ResolvedBy, r.Late = line.Tool, line.Outcome, line.FinishedAt, line.Result, line.ResolvedBy, line.Late
 		}
 	}
 	if r.ID = receiptID; r.Outcome != Done && r.Outcome != Failed {
 		r.Outcome = Unknown
+	}
+	if r.Charge != nil {
+		r.Charge.State = map[string]string{Done: spending.Settled, Failed: spending.Released, Unknown: spending.Reserved}[r.Outcome]
 	}
 	if len(damage) > 0 {
 		r.Damage = damage[0].String()

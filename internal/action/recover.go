@@ -2,7 +2,8 @@ package action
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/satchel/satchel/internal/auth"
@@ -37,8 +38,9 @@ func (a *Actions) Decide(ctx context.Context, approvalID, decision, by, reason s
 }
 
 func (a *Actions) resume(ctx context.Context, approval *inbox.Approval) {
-	c := &call{receiptID: approval.ReceiptID, approval: approval, Request: Request{
-		ActorID: approval.ActorID, Tool: approval.ToolName, Args: approval.Arguments, Origins: approval.Origins, Emit: func(event.Event) {},
+	c := &call{receiptID: approval.ReceiptID, approval: approval, late: true, Request: Request{
+		ActorID: approval.ActorID, Callers: approval.Callers, FlowScope: approval.FlowScope,
+		Tool: approval.ToolName, Args: approval.Arguments, Origins: approval.Origins, Emit: func(event.Event) {},
 		ConversationID: approval.ConversationID, ToolCallID: approval.ToolCallID, CorrelationID: approval.CorrelationID,
 	}}
 	result, question := a.step(ctx, c)
@@ -54,12 +56,16 @@ func (a *Actions) resume(ctx context.Context, approval *inbox.Approval) {
 
 // report tells the owner and the conversation how a call ended that no turn waits for.
 func (a *Actions) report(c *call, result Result) {
-	text := describe(c.Tool, result)
-	a.tell(c.ConversationID, text)
+	a.tell(c.ConversationID, describe(c.Tool, result))
+	a.notify(c, result)
+}
+
+func (a *Actions) notify(c *call, result Result) {
+	notice := inbox.Notice{Text: describe(c.Tool, result), Outcome: result.Outcome, CorrelationID: c.CorrelationID}
 	if result.Outcome != Done {
-		text += " " + plain.Brief(tool.Text(result.Value), 500)
+		notice.Text += " " + plain.Brief(tool.Text(result.Value), 500)
 	}
-	if err := a.config.Inbox.Notify(text); err != nil {
+	if err := a.config.Inbox.Keep(notice); err != nil {
 		a.config.Log.Error("notice.failed", "error", err)
 	}
 }
@@ -70,21 +76,23 @@ func (a *Actions) tell(conversationID, text string) {
 	}
 }
 
-// Recovery finds what an earlier process left half done, and returns a
-// function that finishes it. Call it before any new work starts.
+// Recovery finds what an earlier process left half done, and returns a function
+// that finishes it, or nil if there is nothing. Call it before any new work starts.
 func (a *Actions) Recovery() func(context.Context) {
 	// What is damaged is skipped here, refuses when it is met, and is reported by doctor.
 	approved, _ := a.config.Inbox.List(inbox.Approved)
 	unknown, _ := a.Receipts.Unknown()
+	if len(approved)+len(unknown) == 0 || a.config.Home.Check() != nil {
+		return nil
+	}
+	a.leftover = slices.Clone(approved)
 	return func(ctx context.Context) {
-		if len(approved)+len(unknown) == 0 || a.config.Home.Check() != nil {
-			return
-		}
 		for _, approval := range approved {
 			_, err := a.Receipts.Get(approval.ReceiptID)
 			switch {
 			case ctx.Err() != nil:
 				return
+			case len(a.takeLeftover(func(l *inbox.Approval) bool { return l == approval })) == 0: // a newer call has replaced it
 			case !problem.Is(err, problem.NotFound): // it was used, and its receipt takes over
 				_ = a.config.Inbox.Close(approval.RequestID) // if it stays, it is skipped again
 			case time.Now().After(approval.ExpiresAt):
@@ -99,6 +107,35 @@ func (a *Actions) Recovery() func(context.Context) {
 			a.settle(ctx, r)
 		}
 	}
+}
+
+func (a *Actions) takeLeftover(match func(*inbox.Approval) bool) (taken []*inbox.Approval) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.leftover = slices.DeleteFunc(a.leftover, func(l *inbox.Approval) bool {
+		if match(l) {
+			taken = append(taken, l)
+		}
+		return match(l)
+	})
+	return taken
+}
+
+// Claim makes this copy of the Memory the live one. Its open approvals are
+// withdrawn, since the copy that was live may have acted on them.
+func (a *Actions) Claim() error {
+	if a.config.Home.Check() == nil {
+		return nil
+	}
+	approved, _ := a.config.Inbox.List(inbox.Approved) // a damaged one will never run
+	err := a.config.Inbox.CancelUnattended("another copy of the Memory was in use", func(*inbox.Approval) bool { return true })
+	for _, approval := range approved {
+		err = errors.Join(err, a.config.Inbox.Close(approval.RequestID))
+	}
+	if err != nil {
+		return err
+	}
+	return a.config.Home.Claim()
 }
 
 // settle tries to learn the outcome of an unknown receipt, and returns it as it then is.
@@ -127,52 +164,20 @@ func (a *Actions) settleHeld(ctx context.Context, r *Receipt) {
 		return
 	}
 	c := &call{receiptID: r.ID, Request: Request{
-		ActorID: r.ActorID, Tool: r.Tool, Args: r.Arguments, ConversationID: r.ConversationID, CorrelationID: r.CorrelationID, Emit: func(event.Event) {},
+		ActorID: r.ActorID, Callers: r.Callers,
+		Tool: r.Tool, Args: r.Arguments, ConversationID: r.ConversationID, CorrelationID: r.CorrelationID, Emit: func(event.Event) {},
 	}}
-	t, err := a.find(ctx, r.Tool)
-	if err != nil || c.aim(t) != nil || c.destination != r.Destination || r.Approval == nil && !t.Deduplicates {
+	err := a.admit(ctx, c)
+	if err != nil && c.decision.Reason != auth.LimitReached || // it was counted when it was first sent
+		c.destination != r.Destination || r.Approval == nil && !c.tool.Deduplicates {
 		return
 	}
-	_, decision, err := a.authorize(c, t)
-	if err != nil && decision.Reason != auth.LimitReached { // it was counted when it was first sent
-		return
-	}
-	if result := a.resend(ctx, c, t, decision.Actor, r, 0); result.Outcome != Unknown {
+	if result := a.resend(ctx, c, r, 0); result.Outcome != Unknown {
+		r.Late = true
 		result = a.conclude(r, result)
 		a.audit(c, result.Outcome, r.ID)
 		a.report(c, result)
 	}
-}
-
-// reviewUnknown looks at the tool's unknown receipts before a new send. It
-// returns a reason to ask for each one that stays unknown, or a result if this
-// call repeats one of them and so must not be sent.
-func (a *Actions) reviewUnknown(ctx context.Context, c *call, t *tool.Tool) (reasons []string, earlier *Result) {
-	unknown, err := a.Receipts.Unknown()
-	if err != nil {
-		return nil, new(failure(err))
-	}
-	for _, r := range unknown {
-		if r.Tool != t.Name && r.Damage == "" {
-			continue
-		}
-		a.settleHeld(ctx, r)
-		repeats := tool.SameJSON(r.Arguments, c.Args)
-		switch {
-		case repeats && r.Outcome == Done:
-			return nil, &Result{Outcome: Done, Value: r.Result, Origins: []string{r.Destination}, ReceiptID: r.ID}
-		case repeats && r.Outcome == Unknown && r.Operation != nil:
-			// Operations, 7: nobody may be asked to approve it anew until the first outcome is known.
-			result := refusal(Unknown, "This was approved and sent at %s, and it is still unknown whether it took effect, so it was not sent as a new request. "+
-				"Check with the company; the owner then runs `satchel receipts resolve %s` with --done or --not-done.", r.StartedAt.Format(time.RFC3339), r.ID)
-			result.ReceiptID = r.ID
-			return nil, &result
-		case r.Outcome == Unknown:
-			reasons = append(reasons, fmt.Sprintf("An earlier call may or may not have taken effect: receipt %s, sent at %s with %s.",
-				r.ID, r.StartedAt.Format(time.RFC3339), plain.Brief(string(r.Arguments)+r.Damage, 300)))
-		}
-	}
-	return reasons, nil
 }
 
 // Aftermath says what became of a call whose turn was cut short. receiptID is
@@ -185,7 +190,8 @@ func (a *Actions) Aftermath(ctx context.Context, receiptID string) Result {
 		r = a.settle(ctx, r)
 		result := refusal(r.Outcome, "The call was interrupted. %s", describe(r.Tool, Result{Outcome: r.Outcome, ReceiptID: r.ID}))
 		if result.ReceiptID = r.ID; r.Outcome == Done {
-			result.Code = ""
+			result.Code, result.Origins = "", []string{r.Destination}
+			result.Value = tool.Quote(tool.Text(result.Value) + " The answer was: " + tool.Text(r.Result))
 		}
 		return result
 	}

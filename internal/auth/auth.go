@@ -20,6 +20,8 @@ const (
 	identitiesFile  = "protected/identities.json"
 	credentialsFile = "protected/credentials.json"
 	policyFile      = "protected/policy.json"
+	presenceFile    = "protected/presence.json"
+	flowsFile       = "protected/flows.json"
 	countsFile      = "protected/counts.json"
 )
 
@@ -34,6 +36,10 @@ type Auth struct {
 	credentials *memory.Watched[map[string]string]
 	policy      *memory.Watched[*policy]
 	counts      *memory.Watched[counts]
+	flows       *memory.Watched[[]AllowedFlow]
+	presence    *memory.Watched[presence]
+	guessing    sync.Mutex
+	running     sync.Map // of *running
 	// reserving makes a decision and the count that it uses up one step.
 	reserving sync.Mutex
 }
@@ -45,6 +51,8 @@ func Create(m *memory.Memory) error {
 		identitiesFile:  []Identity{owner},
 		credentialsFile: map[string]string{},
 		policyFile:      []Rule{{ID: id.New("rule"), Subject: owner.ID, Resource: "*", Action: "*", Effect: Allow, Created: owner.Created}},
+		presenceFile:    presence{},
+		flowsFile:       []AllowedFlow{},
 		countsFile:      counts{},
 	} {
 		if err := m.WriteJSON(name, contents); err != nil {
@@ -65,6 +73,8 @@ func Open(m *memory.Memory, ownerToken string, now func() time.Time) *Auth {
 		identities:  memory.WatchJSON[[]Identity](m, identitiesFile),
 		credentials: memory.WatchJSON[map[string]string](m, credentialsFile),
 		policy:      memory.Watch(m, policyFile, parsePolicy),
+		presence:    memory.WatchJSON[presence](m, presenceFile),
+		flows:       memory.WatchJSON[[]AllowedFlow](m, flowsFile),
 		counts:      memory.WatchJSON[counts](m, countsFile),
 	}
 }

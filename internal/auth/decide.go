@@ -1,12 +1,17 @@
 package auth
 
 import (
-	"maps"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/money"
+	"github.com/satchel/satchel/internal/plain"
 )
 
 // Why a request is refused or must wait.
@@ -20,139 +25,171 @@ const (
 // Request asks whether an actor may do something.
 type Request struct {
 	ActorID string
+	// Callers are the agents that handed the work on to it. It may do only what they all may.
+	Callers []string
 	// Resources and Actions are several names for one thing, such as a tool and
 	// its service. A rule about any pair of them applies.
 	Resources []string
 	Actions   []string
 	// Through names the tool that is used to reach the resources. Its rules can
-	// deny, ask or count, and cannot allow: leave to read with a tool is not
+	// deny, ask or limit, and cannot allow: leave to read with a tool is not
 	// leave to read every file.
 	Through string
 	// Free says that no allow is needed, though a deny still applies.
-	Free          bool
+	Free bool
+	// Args is the call's arguments. With none, the question is whether some call could be allowed.
+	Args          jsontext.Value
 	CorrelationID string
 }
 
 // Decision is the answer.
 type Decision struct {
-	Allowed          bool     `json:"allowed"`
-	RequiresApproval bool     `json:"requires_approval"`
-	Reason           string   `json:"reason,omitzero"`
-	PolicyIDs        []string `json:"policy_ids,omitempty"`
-	Actor            Identity `json:"actor"`
+	Allowed          bool   `json:"allowed"`
+	RequiresApproval bool   `json:"requires_approval"`
+	Reason           string `json:"reason,omitzero"`
+	// PolicyIDs names the rules that decided.
+	PolicyIDs []string `json:"policy_ids,omitempty"`
+	// Faults names conditions that could not be evaluated.
+	Faults []string `json:"faults,omitempty"`
+	// Actor is the one that was asked about, or the caller that is refused.
+	Actor Identity `json:"actor"`
 
+	// Proposed says that it asks only because no rule about it exists, so a grant would end the asking.
+	Proposed bool `json:"-"`
+	// Budgets are the limits that money spent on it must keep to.
+	Budgets  []Budget `json:"-"`
 	counters []string // the counts that acting on it uses up
 }
 
-// counts is how often each limited rule has been used by each actor on one day.
-type counts struct {
-	Day  string          `json:"day"`
-	Used map[string]uint `json:"used"`
+// Budget is a limit on what one actor spends on a rule's resource.
+type Budget struct {
+	money.Limit
+	ActorID, Resource string
 }
 
-func (c counts) on(day time.Time) counts {
-	if today := day.Format(time.DateOnly); c.Day != today {
-		return counts{Day: today}
-	}
-	return c
-}
-
-// View is an actor and the rules as they are at one moment, for several
-// decisions in a row. Do not keep it.
+// View is an actor, its callers and the rules as they are at one moment, for
+// several decisions in a row. Do not keep it.
 type View struct {
 	auth   *Auth
-	actor  Identity
+	actors []Identity
 	policy *policy
 	now    func() time.Time
 	err    error
 }
 
 // View reads what decisions about an actor need.
-func (a *Auth) View(actorID string) *View {
-	v := &View{auth: a, now: sync.OnceValue(a.now)}
-	if v.actor, _, v.err = a.find(func(i Identity) bool { return i.ID == actorID }); v.err == nil {
-		var err error
-		v.policy, err = a.policy.Get()
-		v.err = unavailable(err)
+func (a *Auth) View(actorID string, callers ...string) *View {
+	all, identitiesErr := a.identities.Get()
+	p, policyErr := a.policy.Get()
+	v := &View{auth: a, policy: p, now: sync.OnceValue(a.now), err: unavailable(errors.Join(identitiesErr, policyErr))}
+	for _, wanted := range append([]string{actorID}, callers...) {
+		actor := Identity{ID: wanted}
+		if i := slices.IndexFunc(all, func(i Identity) bool { return i.ID == wanted }); i >= 0 {
+			actor = all[i]
+		}
+		v.actors = append(v.actors, actor)
 	}
 	return v
 }
 
-// Check decides, and records nothing.
-func (a *Auth) Check(r Request) (Decision, error) { return a.View(r.ActorID).Check(r) }
+// Actor returns the identity that the view is of.
+func (v *View) Actor() Identity { return v.actors[0] }
 
-// Check decides about the view's actor, and records nothing.
+// Check decides, and records nothing.
+func (a *Auth) Check(r Request) (Decision, error) { return a.View(r.ActorID, r.Callers...).Check(r) }
+
+// Check decides about the view's actors, and records nothing.
 func (v *View) Check(r Request) (Decision, error) {
-	if v.err != nil || v.actor.Status != Active {
-		return Decision{Reason: IdentityInactive, Actor: v.actor}, v.err
+	if v.err != nil {
+		return Decision{}, v.err
 	}
 	var err error
-	d := v.policy.decide(v.actor, r, v.now, func(counter string) uint {
+	used := func(counter string) uint {
 		c, e := v.auth.counts.Get()
 		if e != nil {
 			err = e
 		}
 		return c.on(v.now()).Used[counter]
-	})
-	if err != nil {
-		return Decision{}, unavailable(err)
 	}
-	return d, nil
+	all := Decision{Allowed: true, Actor: v.actors[0], Proposed: len(v.actors) == 1}
+	for _, actor := range v.actors {
+		d := v.policy.decide(actor, r, v.now, used)
+		if err != nil {
+			return Decision{}, unavailable(err)
+		}
+		if !d.Allowed {
+			return d, nil
+		}
+		if all.Proposed = all.Proposed && d.Proposed; d.RequiresApproval {
+			all.RequiresApproval, all.Reason = true, RequiresApproval
+		}
+		all.PolicyIDs, all.Faults = append(all.PolicyIDs, d.PolicyIDs...), append(all.Faults, d.Faults...)
+		all.Budgets, all.counters = append(all.Budgets, d.Budgets...), append(all.counters, d.counters...)
+	}
+	return all, nil
 }
 
 func (p *policy) decide(actor Identity, r Request, now func() time.Time, used func(counter string) uint) Decision {
 	d := Decision{Reason: NotPermitted, Actor: actor}
-	var through, folded []string
-	if r.Through != "" {
-		through = []string{r.Through}
+	if actor.Status != Active {
+		d.Reason = IdentityInactive
+		return d
 	}
-	throughActions := append([]string{Execute}, r.Actions...)
-	if len(p.denies) > 0 {
-		for _, resource := range r.Resources {
-			folded = append(folded, memory.Fold(resource))
-		}
-		denies := matching(p.denies, actor, folded, r.Actions, now)
-		if r.Through != "" {
-			denies = append(denies, matching(p.denies, actor, []string{memory.Fold(r.Through)}, throughActions, now)...)
-		}
-		for _, c := range denies {
-			d.PolicyIDs = append(d.PolicyIDs, c.name)
-		}
-		if len(denies) > 0 {
-			return d
-		}
+	applying := func(rules []*compiled) []*compiled {
+		return slices.DeleteFunc(slices.Clone(rules), func(c *compiled) bool { return !d.applies(c, r.Args, now) })
+	}
+	if denies := applying(slices.Concat(p.denies.about(actor, r, memory.Fold))); len(denies) > 0 {
+		d.PolicyIDs = namesOf(denies)
+		return d
 	}
 
-	allows := matching(p.allows, actor, r.Resources, r.Actions, now)
-	ask := false
+	allows, through := p.allows.about(actor, r, nil)
 	if len(allows) == 0 && !r.Free {
-		allows, ask = matching(p.allows, actor, r.Resources, []string{Propose}, now), true
-		if len(allows) == 0 {
+		allows, _ = p.allows.about(actor, Request{Resources: r.Resources, Actions: []string{Propose}}, nil)
+		d.Proposed = true
+	}
+	held, heldThrough := applying(allows), applying(through)
+	if len(held) == 0 && !r.Free || len(heldThrough) == 0 && len(through) > 0 {
+		d.PolicyIDs = namesOf(slices.Concat(allows, through)) // those whose conditions are not met
+		return d
+	}
+	held = append(held, heldThrough...)
+	ask := false
+	for _, c := range held {
+		if counter := c.counter(actor); c.MaxPerDay != nil && used(counter) >= *c.MaxPerDay {
+			d.Reason, d.PolicyIDs = LimitReached, []string{c.name}
 			return d
+		} else if c.MaxPerDay != nil && !slices.Contains(d.counters, counter) {
+			d.counters = append(d.counters, counter)
 		}
-	}
-	// Each group must have a rule with uses left, if it has any rule.
-	for _, group := range [][]*compiled{allows, matching(p.allows, actor, through, throughActions, now)} {
-		open := len(group) == 0
-		for _, c := range group {
-			counter := c.name + " by " + actor.ID
-			if c.maxPerDay != nil && used(counter) >= *c.maxPerDay {
-				continue
-			}
-			if c.maxPerDay != nil && !slices.Contains(d.counters, counter) {
-				d.counters = append(d.counters, counter)
-			}
-			open, ask, d.PolicyIDs = true, ask || c.ask, append(d.PolicyIDs, c.name)
+		for _, limit := range c.Spend {
+			d.Budgets = append(d.Budgets, Budget{Limit: limit, ActorID: actor.ID, Resource: c.resource})
 		}
-		if !open {
-			return Decision{Reason: LimitReached, Actor: actor}
-		}
+		ask = ask || c.RequiresApproval
 	}
-	d.Allowed, d.RequiresApproval, d.Reason, d.PolicyIDs = true, ask, "", slices.Compact(d.PolicyIDs)
-	if ask {
-		d.Reason = RequiresApproval
-	}
+	d.Allowed, d.RequiresApproval, d.Proposed, d.Reason, d.PolicyIDs = true, ask || d.Proposed, d.Proposed && !ask, "", namesOf(held)
 	return d
+}
+
+// applies tests a rule's conditions. One that cannot be evaluated grants nothing, and denies.
+func (d *Decision) applies(c *compiled, args jsontext.Value, now func() time.Time) bool {
+	if !c.inTime(now) {
+		return false
+	}
+	fits, err := c.fits(args, !c.deny)
+	if err != nil {
+		d.Faults = append(d.Faults, fmt.Sprintf("the condition of rule %s failed: %s", c.name, plain.Brief(err.Error(), 200)))
+		return c.deny
+	}
+	return fits
+}
+
+func namesOf(rules []*compiled) []string {
+	names := make([]string, len(rules))
+	for i, c := range rules {
+		names[i] = c.name
+	}
+	return slices.Compact(names)
 }
 
 // Authorize decides, and writes the decision to the audit log. If it cannot
@@ -166,6 +203,9 @@ func (a *Auth) Authorize(r Request) (Decision, error) {
 	if len(r.Resources) > 0 {
 		record.Resource = r.Resources[0]
 	}
+	if len(d.PolicyIDs) > 0 {
+		record.Details.Rule = d.PolicyIDs[0]
+	}
 	if d.Allowed {
 		record.Result = Allowed
 	}
@@ -173,39 +213,4 @@ func (a *Auth) Authorize(r Request) (Decision, error) {
 		return Decision{}, err
 	}
 	return d, nil
-}
-
-// Reserve uses up the daily counts of a request that is about to be carried
-// out. It decides again, since another call may have taken the last one.
-func (a *Auth) Reserve(r Request, earlier Decision) (Decision, error) {
-	if len(earlier.counters) == 0 {
-		return earlier, nil
-	}
-	a.reserving.Lock()
-	defer a.reserving.Unlock()
-	d, err := a.Check(r)
-	if err != nil || !d.Allowed {
-		return d, err
-	}
-	return d, a.count(d, func(n uint) uint { return n + 1 })
-}
-
-// Release gives back what Reserve took, for a call that did nothing.
-func (a *Auth) Release(reserved Decision) error {
-	return a.count(reserved, func(n uint) uint { return max(n, 1) - 1 })
-}
-
-func (a *Auth) count(d Decision, step func(uint) uint) error {
-	if len(d.counters) == 0 {
-		return nil
-	}
-	return a.counts.Update(func(c counts) error {
-		c = c.on(a.now())
-		next := counts{Day: c.Day, Used: map[string]uint{}}
-		maps.Copy(next.Used, c.Used)
-		for _, counter := range d.counters {
-			next.Used[counter] = step(next.Used[counter])
-		}
-		return a.memory.WriteJSON(countsFile, next)
-	})
 }

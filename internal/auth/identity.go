@@ -22,8 +22,9 @@ const (
 
 // The states of an identity. Only an active one can do anything.
 const (
-	Active  = "active"
-	Revoked = "revoked"
+	Active    = "active"
+	Suspended = "suspended"
+	Revoked   = "revoked"
 )
 
 // OwnerName is the owner's name among agents and clients.
@@ -37,6 +38,15 @@ type Identity struct {
 	Name    string    `json:"display_name"`
 	Status  string    `json:"status"`
 	Created time.Time `json:"created"`
+}
+
+// subjects returns the ways in which a rule can name the identity.
+func (i Identity) subjects() [3]string { return [3]string{i.ID, "type:" + i.Type, "*"} }
+
+// Is reports whether a rule's subject names the identity.
+func (i Identity) Is(subject string) bool {
+	subjects := i.subjects()
+	return slices.Contains(subjects[:], subject)
 }
 
 // Identities returns every identity, revoked ones too.
@@ -114,24 +124,25 @@ func (a *Auth) Issue(actor string) (string, error) {
 	})
 }
 
-// Revoke ends an identity for good. Its record stays, for the audit log to refer to.
-func (a *Auth) Revoke(actor, by string) error {
+// SetStatus suspends an identity, makes it active again, or revokes it for good,
+// and stops its running work. A revoked one's record stays, for the audit log to refer to.
+func (a *Auth) SetStatus(actor, status, by string) error {
 	err := a.identities.Update(func(all []Identity) error {
 		all = slices.Clone(all)
-		i := slices.IndexFunc(all, func(i Identity) bool { return i.ID == actor && i.Type != Owner })
+		i := slices.IndexFunc(all, func(i Identity) bool { return i.ID == actor && i.Type != Owner && i.Status != Revoked })
 		if i < 0 {
-			return problem.New(problem.NotFound, "there is no agent or client %s", actor)
+			return problem.New(problem.NotFound, "only an agent or a client can be paused or revoked")
 		}
-		all[i].Status = Revoked
+		all[i].Status = status
 		return a.memory.WriteJSON(identitiesFile, all)
 	})
+	if a.stopInactive(); err == nil && status == Revoked {
+		err = a.Withdraw(by, func(r Rule) bool { return r.Subject == actor })
+	}
 	if err != nil {
 		return err
 	}
-	if err := a.Withdraw(by, func(r Rule) bool { return r.Subject == actor }); err != nil {
-		return err
-	}
-	return a.Audit.Append(Record{Event: "identity.revoked", ActorID: by, Action: "configure", Resource: "identity:" + actor, Result: Completed})
+	return a.Audit.Append(Record{Event: "identity." + status, ActorID: by, Action: "configure", Resource: "identity:" + actor, Result: Completed})
 }
 
 func unavailable(err error) error {

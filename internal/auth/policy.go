@@ -2,6 +2,7 @@ package auth
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,12 +15,15 @@ import (
 // rules or ten thousand.
 type policy struct {
 	rules  []Rule
-	allows map[target][]*compiled
+	allows ruleIndex
 	// denies is keyed by folded resource, so that on a file system that ignores
 	// case, another spelling of a path does not get past one.
-	denies   map[target][]*compiled
+	denies   ruleIndex
+	paused   bool
 	problems []string
 }
+
+type ruleIndex map[target][]*compiled
 
 type target struct{ subject, resource string }
 
@@ -32,19 +36,15 @@ func parsePolicy(data []byte) (*policy, error) {
 }
 
 func index(rules []Rule) *policy {
-	p := &policy{rules: rules, allows: map[target][]*compiled{}, denies: map[target][]*compiled{}}
+	p := &policy{rules: rules, allows: ruleIndex{}, denies: ruleIndex{}}
 	for i, r := range rules {
 		c, err := compile(r)
 		if err != nil {
-			consequence := "it grants nothing"
-			if c.deny {
-				consequence = "it denies whatever it might cover"
-			}
-			p.problems = append(p.problems, fmt.Sprintf("%s, rule %d: %v, so %s", policyFile, i+1, err, consequence))
+			p.problems = append(p.problems, fmt.Sprintf("%s, rule %d: %v, so %s", policyFile, i+1, err, c.inDoubt()))
 		}
 		switch {
 		case c.deny:
-			if !knownAction(c.action) {
+			if p.paused = p.paused || r.ID == pauseRule; !knownAction(c.action) {
 				c.action = "*"
 			}
 			t := target{r.Subject, memory.Fold(pattern(r.Resource))}
@@ -57,27 +57,36 @@ func index(rules []Rule) *policy {
 	return p
 }
 
-// matching returns the rules in an index that are about this actor and one of
-// these resources and actions, and whose time window holds.
-func matching(rules map[target][]*compiled, actor Identity, resources, actions []string, now func() time.Time) []*compiled {
-	if len(rules) == 0 {
-		return nil
+// about returns the rules about a request's resources, and those about the tool
+// that it goes through, whatever their conditions. spell, unless nil, gives a
+// resource as the index has it.
+func (x ruleIndex) about(actor Identity, r Request, spell func(string) string) (direct, through []*compiled) {
+	if len(x) == 0 {
+		return nil, nil
 	}
-	var found []*compiled
-	subjects := [...]string{actor.ID, "type:" + actor.Type, "*"}
-	for _, resource := range resources {
-		for _, pattern := range covering(resource) {
-			for _, subject := range subjects {
-				for _, c := range rules[target{subject, pattern}] {
-					if (c.action == "*" || slices.Contains(actions, c.action)) && (c.window == nil || c.window.holds(now())) && !slices.Contains(found, c) {
-						found = append(found, c)
+	subjects := actor.subjects()
+	find := func(actions []string, resources ...string) (found []*compiled) {
+		for _, resource := range resources {
+			if spell != nil {
+				resource = spell(resource)
+			}
+			for _, pattern := range covering(resource) {
+				for _, subject := range subjects {
+					for _, c := range x[target{subject, pattern}] {
+						if (c.action == "*" || slices.Contains(actions, c.action)) && !slices.Contains(found, c) {
+							found = append(found, c)
+						}
 					}
 				}
 			}
 		}
+		slices.SortFunc(found, func(a, b *compiled) int { return strings.Compare(a.name, b.name) })
+		return found
 	}
-	slices.SortFunc(found, func(a, b *compiled) int { return strings.Compare(a.name, b.name) })
-	return found
+	if r.Through != "" {
+		through = find(append([]string{Execute}, r.Actions...), r.Through)
+	}
+	return find(r.Actions, r.Resources...), through
 }
 
 // Rules returns the policy, and a line for each rule that is not understood.
@@ -86,7 +95,22 @@ func (a *Auth) Rules() (rules []Rule, problems []string, err error) {
 	if err != nil {
 		return nil, nil, unavailable(err)
 	}
-	return slices.Clone(p.rules), p.problems, nil
+	for _, x := range []ruleIndex{p.allows, p.denies} {
+		for _, c := range slices.Concat(slices.Collect(maps.Values(x))...) {
+			if _, err := c.fits(nil, false); err != nil {
+				problems = append(problems, fmt.Sprintf("%s, rule %s: %v, so %s", policyFile, c.name, err, c.inDoubt()))
+			}
+		}
+	}
+	slices.Sort(problems)
+	return slices.Clone(p.rules), slices.Concat(p.problems, problems), nil
+}
+
+func (c *compiled) inDoubt() string {
+	if c.deny {
+		return "it denies whatever it might cover"
+	}
+	return "it grants nothing"
 }
 
 // Grant adds rules for an actor.

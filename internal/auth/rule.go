@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -51,78 +50,40 @@ func Allowing(resource string, actions ...string) []Rule {
 	return rules
 }
 
-type conditions struct {
-	Window *struct {
-		Start string `json:"start"`
-		End   string `json:"end"`
-		Zone  string `json:"timezone"`
-	} `json:"time_window"`
-	MaxPerDay        *uint `json:"max_per_day"`
-	RequiresApproval bool  `json:"requires_approval"`
-}
-
 // compiled is a rule that is ready to match.
 type compiled struct {
-	// name is its ID, or else what it says; counts are kept under it.
-	name      string
-	action    string
-	deny, ask bool
-	maxPerDay *uint
-	window    *window
+	// name is its ID, or else what it says.
+	name             string
+	resource, action string
+	deny             bool
+	conditions
 }
 
-// window is part of each day, in minutes. It crosses midnight if end is not after start.
-type window struct {
-	start, end int
-	zone       *time.Location // nil for the owner's
+// counter names an actor's uses of the rule. The rules of one grant share it.
+func (c *compiled) counter(actor Identity) string {
+	name := c.name
+	if strings.HasPrefix(name, "grant_") {
+		name, _, _ = strings.Cut(name, ".")
+	}
+	return name + " by " + actor.ID
 }
 
-func (w *window) holds(now time.Time) bool {
-	if w.zone != nil {
-		now = now.In(w.zone)
+// Name returns the rule's ID, or what it says if it has none.
+func (r Rule) Name() string {
+	if r.ID != "" {
+		return r.ID
 	}
-	minute := now.Hour()*60 + now.Minute()
-	if w.start < w.end {
-		return w.start <= minute && minute < w.end
-	}
-	return w.start <= minute || minute < w.end
+	return strings.Join([]string{r.Effect, r.Subject, r.Action, r.Resource}, " ")
 }
 
 // compile returns what it cannot understand as an error. The rule that comes
 // with an error has no conditions, which is right for a deny: in doubt, it applies.
-func compile(r Rule) (*compiled, error) {
-	bare := &compiled{name: r.ID, action: r.Action, deny: r.Effect != Allow}
-	if r.ID == "" {
-		bare.name = strings.Join([]string{r.Effect, r.Subject, r.Action, r.Resource}, " ")
+func compile(r Rule) (c *compiled, err error) {
+	c = &compiled{name: r.Name(), resource: r.Resource, action: r.Action, deny: r.Effect != Allow}
+	if err = r.check(); err == nil {
+		c.conditions, err = parseConditions(r.Conditions, c.deny)
 	}
-	if err := r.check(); err != nil {
-		return bare, err
-	}
-	if r.Conditions == nil {
-		return bare, nil
-	}
-	var c conditions
-	if err := json.Unmarshal(r.Conditions, &c, json.RejectUnknownMembers(true)); err != nil {
-		return bare, fmt.Errorf("its conditions are not understood (%w)", err)
-	}
-	if bare.deny && c.MaxPerDay != nil {
-		return bare, errors.New("max_per_day has no meaning in a deny")
-	}
-	full := *bare
-	full.ask, full.maxPerDay = c.RequiresApproval, c.MaxPerDay
-	if c.Window != nil {
-		start, err1 := time.Parse("15:04", c.Window.Start)
-		end, err2 := time.Parse("15:04", c.Window.End)
-		zone, err3 := time.LoadLocation(c.Window.Zone)
-		if err := errors.Join(err1, err2, err3); err != nil {
-			return bare, errors.New("its time_window needs start and end as HH:MM, and a known timezone if it has one")
-		}
-		full.window = &window{start: start.Hour()*60 + start.Minute(), end: end.Hour()*60 + end.Minute()}
-		if c.Window.Zone != "" {
-			full.window.zone = zone
-		}
-	}
-	return &full, nil
+	return c, err
 }
 
 func (r Rule) check() error {
@@ -135,7 +96,7 @@ func (r Rule) check() error {
 	case r.Subject == "":
 		return errors.New("it has no subject")
 	case !slices.Contains([]string{"*", "memory", "tool", "system", "external"}, family) || pattern(r.Resource) != r.Resource:
-		return fmt.Errorf("its resource %q is not understood; * may stand alone, or at the end after a slash or colon", r.Resource)
+		return fmt.Errorf("its resource %q is not memory:/PATH, tool:NAME, external:SERVICE or system:NAME; * may stand alone, or at the end after a slash or colon", r.Resource)
 	case !knownAction(r.Action):
 		return fmt.Errorf("its action %q is not known", r.Action)
 	}

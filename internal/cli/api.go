@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"errors"
 	"io"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/satchel/satchel/internal/gateway"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/system"
 )
@@ -20,6 +22,14 @@ import (
 type api struct {
 	ctx       context.Context
 	transport http.RoundTripper
+	// passphrase asks the owner for that of protected mode; it gives "" if they cannot be asked.
+	passphrase func(context.Context) string
+}
+
+// with returns the same api under another context.
+func (g api) with(ctx context.Context) api {
+	g.ctx = ctx
+	return g
 }
 
 // path joins a route's segments, each of which stays one segment whatever it holds.
@@ -36,6 +46,16 @@ func path(segments ...string) string {
 
 // send returns a successful response, or the Gateway's error.
 func (g api) send(method, path string, body any) (*http.Response, error) {
+	resp, err := g.sendOnce(method, path, body, "")
+	if problem.Is(err, problem.PresenceRequired) {
+		if passphrase := g.passphrase(g.ctx); passphrase != "" {
+			return g.sendOnce(method, path, body, passphrase)
+		}
+	}
+	return resp, err
+}
+
+func (g api) sendOnce(method, path string, body any, passphrase string) (*http.Response, error) {
 	var content io.Reader
 	if body != nil {
 		data, err := json.Marshal(body, jsontext.AllowInvalidUTF8(true))
@@ -47,6 +67,9 @@ func (g api) send(method, path string, body any) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(g.ctx, method, system.Base+path, content)
 	if err != nil {
 		return nil, err
+	}
+	if passphrase != "" {
+		req.Header.Set(gateway.HeaderPassphrase, base64.StdEncoding.EncodeToString([]byte(passphrase)))
 	}
 	resp, err := g.transport.RoundTrip(req)
 	if err != nil {

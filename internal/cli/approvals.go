@@ -1,12 +1,17 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
+	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/event"
 	"github.com/satchel/satchel/internal/gateway"
 	"github.com/satchel/satchel/internal/inbox"
@@ -25,28 +30,59 @@ func (a *app) approvalsCommand() *cobra.Command {
 
 func (a *app) decideCommand(verb, short, decision string) *cobra.Command {
 	body := gateway.Decision{Decision: decision}
-	c := a.command(verb+" ID", short, cobra.ExactArgs(1), system.Briefly, func(g api, args []string) error {
-		record, err := call[event.ApprovalResult](g, http.MethodPost, path("approvals", args[0], "decision"), body)
-		if err != nil {
+	var remember string
+	c := a.command(verb+" ID", short, cobra.ExactArgs(1), system.Briefly, func(g api, args []string) (err error) {
+		var out struct {
+			event.ApprovalResult
+			// Outcome is set if the work that asked had gone, so that this command made the call.
+			Outcome string `json:"outcome,omitzero"`
+		}
+		started := time.Now()
+		if out.ApprovalResult, err = decide(g, args[0], body, remember); err != nil {
 			return err
 		}
-		err = a.saidf(record, "Approval %s: %s.", record.RequestID, record.Decision)
-		// If the work that asked had gone, the call has just been made, and its outcome left in the inbox.
-		waiting, _ := get[gateway.Inbox](g, "/inbox") // the decision stands either way
+		waiting := a.noteNotices(g, started)
 		for _, n := range waiting.Notices {
-			if n.CreatedAt.After(record.DecidedAt) {
-				a.notef("%s", plain.Line(n.Text))
+			if n.CorrelationID == out.CorrelationID {
+				out.Outcome = n.Outcome
 			}
 		}
-		for _, next := range waiting.Approvals {
-			if next.CorrelationID == record.CorrelationID {
-				a.notef("It has led to another question; see `satchel approvals list`.")
-			}
+		if slices.ContainsFunc(waiting.Approvals, func(next *inbox.Approval) bool { return next.CorrelationID == out.CorrelationID }) {
+			a.notef("It has led to another question; see `satchel approvals list`.")
+		}
+		if err = a.saidf(out, "Approval %s: %s.", out.RequestID, out.Decision); out.Outcome != "" && out.Outcome != action.Done {
+			return errReported
 		}
 		return err
 	})
 	c.Flags().StringVar(&body.Reason, "reason", "", "a few `words` on why, which the agent is told if you deny")
+	if decision == inbox.Approved {
+		c.Flags().StringVar(&remember, "remember", "", "do not ask this again, for this `conversation` or always")
+	}
 	return c
+}
+
+// decide answers an approval, after remembering its reasons if a scope is given.
+func decide(g api, approvalID string, body gateway.Decision, remember string) (record event.ApprovalResult, err error) {
+	ask := g.passphrase
+	once := sync.OnceValue(func() string { return ask(g.ctx) })
+	g.passphrase = func(context.Context) string { return once() }
+	if remember != "" {
+		if err := g.do(http.MethodPost, path("approvals", approvalID, "remembering"), gateway.Remembering{Scope: remember}); err != nil {
+			return record, err
+		}
+	}
+	return call[event.ApprovalResult](g, http.MethodPost, path("approvals", approvalID, "decision"), body)
+}
+
+// noteNotices prints the notices left since a time, and returns the inbox with only those.
+func (a *app) noteNotices(g api, since time.Time) gateway.Inbox {
+	waiting, _ := get[gateway.Inbox](g, "/inbox") // they stay there in any case
+	waiting.Notices = slices.DeleteFunc(waiting.Notices, func(n inbox.Notice) bool { return n.CreatedAt.Before(since) })
+	for _, n := range waiting.Notices {
+		a.notef("Notice: %s", plain.Line(n.Text))
+	}
+	return waiting
 }
 
 func cards[T any](w io.Writer, card func(io.Writer, T), all []T) {
@@ -62,11 +98,15 @@ func (a *app) inboxCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if a.warn(waiting.Warnings); len(waiting.Approvals)+len(waiting.SignIns)+len(waiting.Unknown)+len(waiting.Notices) == 0 {
+		if a.warn(waiting.Warnings); len(waiting.Approvals)+len(waiting.Approved)+len(waiting.SignIns)+len(waiting.Unknown)+len(waiting.Notices) == 0 {
 			a.notef("Nothing waits for you.")
 		}
 		return a.result(waiting, func(w io.Writer) {
 			cards(w, approvalCard, waiting.Approvals)
+			cards(w, func(w io.Writer, approved *inbox.Approval) {
+				approvalCard(w, approved)
+				field(w, "Status", "Approved, and not sent yet. It is sent next, or when satchel next acts.")
+			}, waiting.Approved)
 			cards(w, signInCard, waiting.SignIns)
 			cards(w, receiptCard, waiting.Unknown)
 			cards(w, func(w io.Writer, n inbox.Notice) {

@@ -64,7 +64,7 @@ func operationFields(w io.Writer, op *tool.Proposal) {
 	field(w, "Company", fmt.Sprintf("%s, which calls itself %q", op.Domain, plain.Brief(op.Company, 80)))
 	field(w, "Account", cmp.Or(op.Account, "signed out"))
 	if op.Summary != "" {
-		field(w, "It says", plain.Line(op.Summary))
+		field(w, "It says", plain.Quoted(op.Summary))
 	}
 	field(w, "Terms", jsonLines(op.Terms)...)
 }
@@ -78,9 +78,24 @@ func approvalCard(w io.Writer, a *inbox.Approval) {
 	} else if a.Destination != "" {
 		field(w, "To", a.Destination)
 	}
+	if a.Amount != nil {
+		field(w, "Spends", a.Amount.String())
+	}
 	field(w, "Sends", jsonLines(a.Arguments)...)
 	field(w, "Why ask", a.Reasons...)
 	field(w, "Expires", when(a.ExpiresAt))
+}
+
+// offerText says what remembering an answer would allow.
+func offerText(a *inbox.Approval, scope string) string {
+	var allowed []string
+	if scope == inbox.ForGood && a.Grantable {
+		allowed = append(allowed, "this tool")
+	}
+	if len(a.KnownFlows()) > 0 {
+		allowed = append(allowed, "this data to go there")
+	}
+	return choose(scope == inbox.ForGood, "always allow ", "in this conversation allow ") + strings.Join(allowed, ", and ")
 }
 
 func receiptCard(w io.Writer, r *action.Receipt) {
@@ -93,6 +108,9 @@ func receiptCard(w io.Writer, r *action.Receipt) {
 	} else {
 		field(w, "To", r.Destination)
 		field(w, "Sent", jsonLines(r.Arguments)...)
+	}
+	if r.Charge != nil {
+		field(w, "Money", r.Charge.Amount.String()+", "+r.Charge.State)
 	}
 	if r.ApprovalID != "" {
 		field(w, "Approval", r.ApprovalID)

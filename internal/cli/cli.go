@@ -15,7 +15,9 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -66,7 +68,7 @@ func Main(args []string) int {
 		err = problem.New(problem.Invalid, "%w; see `%s --help`", err, command.CommandPath())
 	}
 	e := problem.From(err)
-	if a.json && !a.printed {
+	if a.json = a.json || !a.ran && slices.Contains(args, "--json"); a.json && !a.printed {
 		_ = a.result(e, nil) // the same goes to standard error
 	}
 	a.notef("satchel: %s", e.Message)
@@ -84,7 +86,12 @@ var errInterrupted = errors.New("interrupted")
 func interruptible() (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	// A closed pipe is then only a failed write, and does not end other commands' turns with this process.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		defer signal.Stop(signals)
 		select {
@@ -120,7 +127,9 @@ func (a *app) root() *cobra.Command {
 		a.initCommand(), a.demoCommand(), a.serveCommand(), a.askCommand(), a.conversationsCommand(), a.doctorCommand(), a.homeCommand(),
 		a.modelCommand(), a.clientCommand(), a.identityCommand(), a.companyCommand(), a.toolCommand(),
 		a.inboxCommand(), a.approvalsCommand(), a.receiptsCommand(),
+		a.flowsCommand(), a.spendingCommand(), a.memoryCommand(),
 	)
+	root.AddCommand(a.grantCommands()...)
 	return root
 }
 
@@ -171,12 +180,16 @@ func (a *app) connectedTo(ctx context.Context, options system.Options, how syste
 	if err != nil {
 		return err
 	}
-	err = run(api{ctx: ctx, transport: connection})
+	g := api{ctx: ctx, transport: connection, passphrase: a.passphrase}
+	err = run(g)
+	if since := time.Now(); connection.Recover(ctx) {
+		a.noteNotices(g, since)
+	}
 	if errors.Is(context.Cause(ctx), errInterrupted) {
 		ctx = context.WithoutCancel(ctx) // Ctrl-C was meant for this command, not for those that it serves
 	}
 	return cmp.Or(err, connection.Close(ctx, func() {
-		a.notef("Finished. Staying until the other satchel commands on this Memory have finished too.")
+		a.notef("Finished. Staying until the other satchel commands on this Memory have finished too; stopping this one stops them.")
 	}))
 }
 

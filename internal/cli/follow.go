@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/tmaxmax/go-sse"
@@ -27,8 +28,10 @@ type follower struct {
 	on func(event.Event) error
 
 	header http.Header
-	// waiting is the approval being asked about, or "".
-	waiting string
+	// called says that a tool was called.
+	called bool
+	// waiting is the approval being asked about, or nil.
+	waiting *inbox.Approval
 	asking  bool
 }
 
@@ -42,8 +45,13 @@ func (f *follower) follow(path string, body any) (event.Event, error) {
 	// The stream outlives Ctrl-C by a moment, so that the work can be stopped in good order.
 	streamCtx, hangUp := context.WithCancel(context.WithoutCancel(f.api.ctx))
 	defer hangUp()
+	defer func(since time.Time) {
+		if f.called {
+			f.noteNotices(f.api.with(streamCtx), since)
+		}
+	}(time.Now())
 	unhook := context.AfterFunc(f.api.ctx, hangUp)
-	resp, err := api{ctx: streamCtx, transport: f.api.transport}.send(http.MethodPost, path, body)
+	resp, err := f.api.with(streamCtx).send(http.MethodPost, path, body)
 	if unhook(); err != nil {
 		return nil, err
 	}
@@ -104,16 +112,21 @@ func (f *follower) handle(e event.Event) (last bool, err error) {
 		}
 	}
 	switch e := e.(type) {
+	case event.ToolCall:
+		f.called = true
 	case event.ApprovalRequest:
 		return false, f.ask(e.RequestID)
 	case event.ApprovalResult:
 		f.notef("%sApproval %s: %s.", choose(f.asking, "\n", ""), e.RequestID, e.Decision)
-		f.waiting, f.asking = "", false
+		f.waiting, f.asking = nil, false
 	case event.ContextNotice:
 		f.notef("(%s)", e.Message)
 	case event.Error:
 		return true, &e.Error
-	case event.Done, event.Outcome:
+	case event.Outcome:
+		f.called = e.ReceiptID != ""
+		return true, nil
+	case event.Done:
 		return true, nil
 	}
 	return false, nil
@@ -129,11 +142,16 @@ func (f *follower) ask(approvalID string) error {
 		f.dropTypeahead()
 	}
 	noteCard(f.app, approvalCard, approval)
-	if f.waiting, f.asking = approvalID, interactive || f.piped; f.asking {
-		fmt.Fprint(f.stderr, "Approve? [y/N] ")
-	} else {
+	if f.waiting, f.asking = approval, interactive || f.piped; !f.asking {
 		f.notef("Waiting for `satchel approvals approve %s`, or deny.", approvalID)
+		return nil
 	}
+	keys := "y"
+	for _, scope := range approval.Offers() {
+		keys += "/" + scope[:1]
+		f.notef("  %s: yes, and %s", scope[:1], offerText(approval, scope))
+	}
+	fmt.Fprintf(f.stderr, "Approve? [%s/N] ", keys)
 	return nil
 }
 
@@ -141,19 +159,26 @@ func (f *follower) answer(answer string, open bool) {
 	if f.asking = false; !open || !f.interactive() {
 		f.notef("%s", answer) // nothing has echoed it, or ended the line
 	}
-	err := f.api.do(http.MethodPost, path("approvals", f.waiting, "decision"), gateway.Decision{Decision: choose(isYes(answer), inbox.Approved, inbox.Denied)})
+	decision, remember := choose(isYes(answer), inbox.Approved, inbox.Denied), ""
+	for _, scope := range f.waiting.Offers() {
+		if strings.EqualFold(answer, scope[:1]) || strings.EqualFold(answer, scope) {
+			decision, remember = inbox.Approved, scope
+		}
+	}
+	_, err := decide(f.api, f.waiting.RequestID, gateway.Decision{Decision: decision}, remember)
 	if err != nil && !problem.Is(err, problem.Conflict) { // if it was decided elsewhere first, the stream says so
-		f.notef("Your answer was not recorded: %v\nWaiting for `satchel approvals approve %s`, or deny.", err, f.waiting)
+		f.notef("Your answer was not recorded: %v\nWaiting for `satchel approvals approve %s`, or deny.", err, f.waiting.RequestID)
 	}
 }
 
-// withdraw stops the work after Ctrl-C, and reports whether its stream will now end by itself.
+// withdraw stops the work after Ctrl-C, and reports whether its stream will now
+// end by itself. A call that has been sent is seen through to its outcome.
 func (f *follower) withdraw() bool {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(f.api.ctx), 5*time.Second)
 	defer cancel()
-	g := api{ctx: ctx, transport: f.api.transport}
+	g, correlationID := f.api.with(ctx), f.header.Get(gateway.HeaderCorrelation)
 	if conversationID := f.header.Get(gateway.HeaderConversation); conversationID != "" {
-		return g.do(http.MethodPost, path("conversations", conversationID, "cancel"), gateway.Cancellation{CorrelationID: f.header.Get(gateway.HeaderCorrelation)}) == nil
+		return g.do(http.MethodPost, path("conversations", conversationID, "cancel"), gateway.Cancellation{CorrelationID: correlationID}) == nil
 	}
-	return f.waiting != "" && g.do(http.MethodPost, path("approvals", f.waiting, "decision"), gateway.Decision{Decision: inbox.Cancelled}) == nil
+	return g.do(http.MethodDelete, path("calls", correlationID), nil) == nil
 }

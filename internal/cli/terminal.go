@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
@@ -48,19 +47,27 @@ func (a *app) nextLine() <-chan string {
 
 func (a *app) took() { a.lines = nil }
 
-// dropTypeahead discards lines typed before a question was shown, so that a
+// dropTypeahead discards what was typed before a question was shown, so that a
 // stray "y" cannot answer it.
 func (a *app) dropTypeahead() {
-	for {
-		select {
-		case _, open := <-a.nextLine():
-			if a.took(); !open {
-				return
-			}
-		case <-time.After(30 * time.Millisecond):
-			return
-		}
+	_ = flushInput(int(a.stdin.Fd())) // it is a terminal
+	select {
+	case <-a.lines: // read for an earlier question, which was answered elsewhere
+		a.took()
+	default:
 	}
+	if a.lines == nil {
+		a.input = nil
+	}
+}
+
+// passphrase asks for that of protected mode, at a terminal only.
+func (a *app) passphrase(ctx context.Context) string {
+	if !a.interactive() {
+		return ""
+	}
+	passphrase, _ := a.secret(ctx, "Passphrase:") // without it, the request stays refused
+	return passphrase
 }
 
 // prompt asks a question, and returns the answer or the fallback.

@@ -65,5 +65,5 @@ func (g *Gateway) revokeClient(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, g.Auth.Revoke(client.ID, r.actor.ID)
+	return nil, g.Auth.SetStatus(client.ID, auth.Revoked, r.actor.ID)
 }

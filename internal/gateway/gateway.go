@@ -9,9 +9,11 @@ package gateway
 import (
 	"context"
 	_ "embed"
+	"encoding/base64"
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/auth"
@@ -35,10 +37,12 @@ type Gateway struct {
 	Conversations *conversation.Service
 	Models        *provider.Models
 	Companies     *company.Companies
-	Home          memory.Home
+	Memory        *memory.Memory
 	// Doctor examines the whole Memory; with all, every log in it.
 	Doctor func(ctx context.Context, all bool) []Check
 	Log    *slog.Logger
+
+	calls sync.Map // from a correlation ID to the runningCall
 }
 
 // The actions that routes need. Whatever the rules say, only the owner may configure.
@@ -46,6 +50,8 @@ const (
 	read      = "read"
 	approve   = "approve"
 	configure = "configure"
+	// attend is configure for what is safe without the passphrase of protected mode.
+	attend = "attend"
 )
 
 type route struct {
@@ -74,9 +80,29 @@ func (g *Gateway) routes() []route {
 
 		{"GET /tools", "", read, g.listTools},
 		{"POST /tools/{name}/calls", "", auth.Execute, g.callTool},
+		{"DELETE /calls/{correlation_id}", "", auth.Execute, g.cancelCall},
 		{"GET /receipts", "receipts", read, g.listReceipts},
 		{"GET /receipts/{id}", "receipts", read, g.getReceipt},
 		{"POST /receipts/{id}/resolution", "receipts", configure, g.resolveReceipt},
+
+		{"GET /rules", "auth", read, g.listRules},
+		{"POST /actors/{name}/grants", "auth", configure, g.grant},
+		{"DELETE /actors/{name}/grants", "auth", configure, g.revoke},
+		{"GET /actors/{name}/decisions/{tool}", "auth", read, g.explain},
+		{"PUT /pause", "auth", attend, g.pause},
+		{"PUT /protection", "auth", configure, g.protect},
+		{"GET /flows", "auth", read, g.listFlows},
+		{"POST /actors/{name}/flows", "auth", configure, g.allowFlow},
+		{"DELETE /flows/{id}", "auth", attend, g.revokeFlow},
+		{"POST /approvals/{request_id}/remembering", "auth", configure, g.remember},
+		{"GET /documents", "documents", attend, g.getDocument},
+		{"POST /documents/adoption", "documents", configure, g.adopt},
+
+		{"GET /spending", "spending", read, g.listCharges},
+		{"GET /prices", "spending", read, g.listPrices},
+		{"POST /prices", "spending", configure, g.setPrice},
+		{"DELETE /prices/{tool}", "spending", configure, g.removePrice},
+		{"POST /receipts/{id}/refund", "spending", configure, g.refund},
 
 		{"GET /models", "models", read, g.listModels},
 		{"PUT /models/{name}", "models", configure, g.addModel},
@@ -97,7 +123,7 @@ func (g *Gateway) routes() []route {
 		{"DELETE /companies/{name}/sign-in", "companies", configure, g.signOut},
 
 		{"POST /home/claim", "home", configure, g.claimHome},
-		{"GET /doctor", "doctor", configure, g.doctor},
+		{"GET /doctor", "doctor", attend, g.doctor},
 	}
 }
 
@@ -148,7 +174,8 @@ func (g *Gateway) admit(r *request, rt route) (err error) {
 	}
 	// No rule binds the owner here, so a bad edit of the policy cannot lock them out of mending it.
 	allowed := r.actor.Type == auth.Owner
-	if !allowed && rt.action != configure {
+	ownerOnly := rt.action == configure || rt.action == attend
+	if !allowed && !ownerOnly {
 		d, err := g.Auth.Check(auth.Request{ActorID: r.actor.ID, Resources: []string{"system:" + rt.resource}, Actions: []string{rt.action}})
 		if err != nil {
 			return err
@@ -160,14 +187,30 @@ func (g *Gateway) admit(r *request, rt route) (err error) {
 	case !allowed:
 		record.Result, record.Reason = auth.Denied, auth.NotPermitted
 		_ = g.Auth.Audit.Write(record) // it is refused either way
-		if rt.action == configure {
+		if ownerOnly {
 			return problem.New(problem.NotPermitted, "only the owner can do this, with the satchel command")
 		}
 		return problem.New(problem.NotPermitted, "the client %s may not %s %s; `satchel client add NAME --owner` makes one that may", r.actor.Name, rt.action, rt.resource)
 	case r.Method == http.MethodGet: // clients poll, and a full disk must not stop the owner from looking
 		return nil
+	case rt.action == configure:
+		if err := g.present(r); err != nil {
+			return err
+		}
 	}
 	return g.Auth.Audit.Write(record)
+}
+
+// present refuses, in protected mode, a request that does not carry the passphrase.
+func (g *Gateway) present(r *request) error {
+	passphrase, _ := base64.StdEncoding.DecodeString(r.Header.Get(HeaderPassphrase)) // what is not base64 is not the passphrase
+	err := g.Auth.Present(string(passphrase))
+	if err != nil {
+		_ = g.Auth.Audit.Append(auth.Record{ // it is refused either way
+			Event: "auth.presence", ActorID: r.actor.ID, Action: configure, Result: auth.Denied, Reason: string(problem.From(err).Code), CorrelationID: r.correlationID,
+		})
+	}
+	return err
 }
 
 func describe(r *request) (any, error) {

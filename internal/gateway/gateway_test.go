@@ -33,7 +33,7 @@ func TestTheDescriptionHasEachRouteAndItsPermission(t *testing.T) {
 		switch {
 		case r.resource == "":
 			served[r.pattern] = ""
-		case r.action == configure:
+		case r.action == configure || r.action == attend:
 			served[r.pattern] = "owner"
 		default:
 			served[r.pattern] = r.action + " system:" + r.resource

@@ -14,17 +14,20 @@ import (
 // Inbox is everything that waits for the owner.
 type Inbox struct {
 	Approvals []*inbox.Approval `json:"approvals"`
-	SignIns   []event.Display   `json:"sign_ins"`
-	Unknown   []*action.Receipt `json:"unknown_receipts"`
-	Notices   []inbox.Notice    `json:"notices"`
-	Warnings  []string          `json:"warnings,omitempty"`
+	// Approved are about to be carried out; after a crash, by the next command that acts.
+	Approved []*inbox.Approval `json:"approved"`
+	SignIns  []event.Display   `json:"sign_ins"`
+	Unknown  []*action.Receipt `json:"unknown_receipts"`
+	Notices  []inbox.Notice    `json:"notices"`
+	Warnings []string          `json:"warnings,omitempty"`
 }
 
 func (g *Gateway) getInbox(*request) (any, error) {
 	approvals, err1 := g.Inbox.List(inbox.Pending)
 	unknown, err2 := g.Actions.Receipts.Unknown()
 	notices, err3 := g.Inbox.Notices()
-	return Inbox{Approvals: approvals, SignIns: g.Inbox.Displays(), Unknown: unknown, Notices: notices, Warnings: warnings(errors.Join(err1, err2, err3))}, nil
+	approved, _ := g.Inbox.List(inbox.Approved) // its error is err1 again
+	return Inbox{Approvals: approvals, Approved: approved, SignIns: g.Inbox.Displays(), Unknown: unknown, Notices: notices, Warnings: warnings(errors.Join(err1, err2, err3))}, nil
 }
 
 func (g *Gateway) dismissNotice(r *request) (any, error) {
@@ -51,12 +54,17 @@ func (g *Gateway) decide(r *request) (any, error) {
 	if !slices.Contains([]string{inbox.Approved, inbox.Denied, inbox.Cancelled}, body.Decision) || len(body.Reason) > 1000 {
 		return nil, problem.New(problem.Invalid, "decision must be approved, denied or cancelled, and reason at most 1,000 bytes")
 	}
-	approval, err := g.Inbox.Get(r.PathValue("request_id"))
-	if err != nil {
-		return nil, err
+	if body.Decision == inbox.Approved {
+		approval, err := g.Inbox.Get(r.PathValue("request_id"))
+		if err != nil {
+			return nil, err
+		}
+		if approval.ActorID == r.actor.ID && r.actor.Type != auth.Owner {
+			return nil, problem.New(problem.NotPermitted, "a client cannot approve its own call; the owner can, with `satchel approvals approve`")
+		}
+		if err := g.present(r); err != nil {
+			return nil, err
+		}
 	}
-	if body.Decision == inbox.Approved && approval.ActorID == r.actor.ID && r.actor.Type != auth.Owner {
-		return nil, problem.New(problem.NotPermitted, "a client cannot approve its own call; the owner can, with `satchel approvals approve`")
-	}
-	return g.Actions.Decide(r.Context(), approval.RequestID, body.Decision, r.actor.ID, body.Reason)
+	return g.Actions.Decide(r.Context(), r.PathValue("request_id"), body.Decision, r.actor.ID, body.Reason)
 }

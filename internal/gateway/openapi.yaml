@@ -10,6 +10,9 @@ info:
     `satchel client add NAME --owner` gives for conversations, the inbox and reading receipts;
     or `owner`, the owner's own credential, which only the satchel command has.
 
+    In protected mode, approving and most `owner` routes answer 403 `presence_required` unless
+    X-Satchel-Passphrase holds the passphrase, in base64.
+
     An error is `{code, message}`. Any route can answer 401, 403 or 503; one with a body, 400 or
     413; one that names something, 404.
 
@@ -172,6 +175,158 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Resolution'}}}}
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Receipt'}}}}
+        '409': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
+  /calls/{correlation_id}:
+    parameters: [{name: correlation_id, in: path, required: true, schema: {type: string}}]
+    delete:
+      summary: Stop a call of yours that has not been sent; its stream ends with its outcome
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Error'}
+  /rules:
+    get:
+      summary: List the rules
+      x-needs: read system:auth
+      parameters:
+        - {name: actor, in: query, description: Only those about this one, schema: {type: string}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/Rule'}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /actors/{name}/grants:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Replace the level of an actor on a resource
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Level'}}}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/Rule'}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      summary: Remove its rules
+      x-needs: owner
+      parameters:
+        - {name: resource, in: query, description: Only those on this one, schema: {type: string}}
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Error'}
+  /actors/{name}/decisions/{tool}:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: tool, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: Say how a call would be decided
+      x-needs: read system:auth
+      parameters:
+        - {name: arguments, in: query, description: As JSON, schema: {type: string}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Explanation'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /pause:
+    put:
+      summary: Pause or resume one actor, or everyone
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Pause'}}}}
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Error'}
+  /protection:
+    put:
+      summary: Turn protected mode on, or with no passphrase off
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Protection'}}}}
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Error'}
+  /flows:
+    get:
+      summary: List the flows that do not ask
+      x-needs: read system:auth
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/Flow'}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /actors/{name}/flows:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Allow a flow for good
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/NewFlow'}}}}
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Error'}
+  /flows/{id}:
+    parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+    delete:
+      summary: Make a flow ask again
+      x-needs: owner
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Error'}
+  /approvals/{request_id}/remembering:
+    parameters: [{name: request_id, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Stop the reasons of a pending approval from asking again
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Remembering'}}}}
+      responses:
+        '204': {description: Done}
+        '409': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
+  /documents:
+    get:
+      summary: Read a document with its origins
+      x-needs: owner
+      parameters:
+        - {name: path, in: query, description: From the root of the Memory, schema: {type: string}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Document'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /documents/adoption:
+    post:
+      summary: Make that version of a document your own
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Document'}}}}
+      responses:
+        '204': {description: Done}
+        '409': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
+  /spending:
+    get:
+      summary: List what was spent or reserved in a month
+      x-needs: read system:spending
+      parameters:
+        - {name: month, in: query, description: YYYY-MM, schema: {type: string}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/Charge'}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /prices:
+    get:
+      summary: List the tools that spend
+      x-needs: read system:spending
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/Price'}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      summary: Say how to read what a tool spends
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Price'}}}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Price'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /prices/{tool}:
+    parameters: [{name: tool, in: path, required: true, schema: {type: string}}]
+    delete:
+      summary: Say that a tool does not spend
+      x-needs: owner
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Error'}
+  /receipts/{id}/refund:
+    parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Record money that has come back
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Refund'}}}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Charge'}}}}
         '409': {$ref: '#/components/responses/Error'}
         default: {$ref: '#/components/responses/Error'}
   /models:
@@ -470,6 +625,12 @@ components:
         actor_id: {type: string}
         correlation_id: {type: string}
         actor_name: {type: string}
+        callers: {$ref: '#/components/schemas/Strings'}
+        tool_digest: {type: string}
+        amount: {$ref: '#/components/schemas/Amount'}
+        flows: {type: array, items: {$ref: '#/components/schemas/Flow'}}
+        flow_scope: {type: string}
+        grantable: {type: boolean}
         arguments: {$ref: '#/components/schemas/Object'}
         reasons: {$ref: '#/components/schemas/Strings'}
         operation: {$ref: '#/components/schemas/Operation'}
@@ -518,12 +679,15 @@ components:
         id: {type: string}
         created_at: {$ref: '#/components/schemas/Time'}
         text: {type: string}
+        outcome: {$ref: '#/components/schemas/Outcome'}
+        correlation_id: {type: string}
     Inbox:
       type: object
       required: [approvals, sign_ins, unknown_receipts, notices]
       additionalProperties: false
       properties:
         approvals: {type: array, items: {$ref: '#/components/schemas/Approval'}}
+        approved: {type: array, description: Not sent yet, items: {$ref: '#/components/schemas/Approval'}}
         sign_ins: {type: array, items: {$ref: '#/components/schemas/Display'}}
         unknown_receipts: {type: array, items: {$ref: '#/components/schemas/Receipt'}}
         notices: {type: array, items: {$ref: '#/components/schemas/Notice'}}
@@ -561,6 +725,9 @@ components:
         finished_at: {$ref: '#/components/schemas/Time'}
         result: {}
         resolved_by: {type: string}
+        callers: {$ref: '#/components/schemas/Strings'}
+        charge: {$ref: '#/components/schemas/Charge'}
+        late: {type: boolean, description: It ended after the work that asked for it}
         damage: {type: string}
     Resolution:
       type: object
@@ -568,6 +735,109 @@ components:
       additionalProperties: false
       properties:
         done: {type: boolean}
+    Amount: {type: string, examples: [12.50 USD]}
+    Rule:
+      type: object
+      required: [actor, subject, resource, action, effect]
+      properties:
+        actor: {type: string}
+        id: {type: string}
+        subject: {type: string}
+        resource: {type: string}
+        action: {type: string}
+        effect: {type: string}
+        conditions: {$ref: '#/components/schemas/Object'}
+    Level:
+      type: object
+      required: [resource, level]
+      additionalProperties: false
+      properties:
+        resource: {type: string}
+        level: {enum: ["off", read, ask, full]}
+        conditions: {$ref: '#/components/schemas/Object'}
+    Explanation:
+      type: object
+      required: [decision, action, resources, rules]
+      additionalProperties: false
+      properties:
+        decision: {enum: [allow, ask, deny]}
+        reason: {type: string}
+        action: {type: string}
+        resources: {$ref: '#/components/schemas/Strings'}
+        rules: {type: array, items: {$ref: '#/components/schemas/Rule'}}
+        faults: {$ref: '#/components/schemas/Strings'}
+    Pause:
+      type: object
+      required: [paused]
+      additionalProperties: false
+      properties:
+        paused: {type: boolean}
+        actor: {type: string}
+    Protection:
+      type: object
+      additionalProperties: false
+      properties:
+        passphrase: {type: string}
+    NewFlow:
+      type: object
+      required: [source, destination, effect]
+      additionalProperties: false
+      properties:
+        source: {type: string}
+        destination: {type: string}
+        effect: {enum: [read, send, spend]}
+    Flow:
+      type: object
+      required: [actor_id, source, destination, effect]
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        agent: {type: string}
+        actor_id: {type: string}
+        source: {type: string}
+        destination: {type: string}
+        effect: {enum: [read, send, spend]}
+        conversation_id: {type: string}
+    Remembering:
+      type: object
+      required: [scope]
+      additionalProperties: false
+      properties:
+        scope: {enum: [conversation, always]}
+    Document:
+      type: object
+      required: [path, version]
+      additionalProperties: false
+      properties:
+        path: {type: string}
+        version: {type: string}
+        origins: {$ref: '#/components/schemas/Strings'}
+        content: {type: string}
+    Price:
+      type: object
+      required: [tool, amount]
+      additionalProperties: false
+      properties:
+        tool: {type: string}
+        amount: {type: string, description: A CEL expression over args and terms}
+        currency: {type: string}
+    Charge:
+      type: object
+      required: [receipt_id, state, day, amount, actors, resources]
+      additionalProperties: false
+      properties:
+        receipt_id: {type: string}
+        state: {enum: [reserved, settled, released]}
+        day: {type: string}
+        amount: {$ref: '#/components/schemas/Amount'}
+        refunded: {type: string}
+        actors: {$ref: '#/components/schemas/Strings'}
+        resources: {$ref: '#/components/schemas/Strings'}
+    Refund:
+      type: object
+      additionalProperties: false
+      properties:
+        amount: {$ref: '#/components/schemas/Amount'}
     NewModel:
       type: object
       required: [api, url, model, context]

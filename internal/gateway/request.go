@@ -31,6 +31,9 @@ const (
 	HeaderCorrelation  = "X-Correlation-ID"
 )
 
+// HeaderPassphrase carries the passphrase of protected mode, in base64.
+const HeaderPassphrase = "X-Satchel-Passphrase"
+
 // List is the body of a listing.
 type List[T any] struct {
 	Items []T `json:"items"`
@@ -161,7 +164,7 @@ func statusOf(code problem.Code) int {
 		return http.StatusBadRequest
 	case problem.Unauthorized:
 		return http.StatusUnauthorized
-	case problem.NotPermitted, problem.Auth:
+	case problem.NotPermitted, problem.PresenceRequired, problem.Auth:
 		return http.StatusForbidden
 	case problem.NotFound:
 		return http.StatusNotFound

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -43,6 +44,11 @@ func (g *Gateway) callTool(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if actor.Type == auth.Owner { // who needs no grant and no approval
+		if err := g.present(r); err != nil {
+			return nil, err
+		}
+	}
 	var args jsontext.Value
 	if err := r.decode(&args); err != nil {
 		return nil, err
@@ -58,9 +64,29 @@ func (g *Gateway) callTool(r *request) (any, error) {
 			}
 		}
 	}
+	ctx, cancel := context.WithCancelCause(r.Context())
+	defer cancel(nil)
+	g.calls.Store(r.correlationID, runningCall{callerID: r.actor.ID, cancel: cancel})
+	defer g.calls.Delete(r.correlationID)
 	r.stream()
-	result, err := g.Actions.Do(r.Context(), action.Request{ActorID: actor.ID, Tool: r.PathValue("name"), Args: args, CorrelationID: r.correlationID, Emit: emit})
+	result, err := g.Actions.Do(ctx, action.Request{ActorID: actor.ID, Tool: r.PathValue("name"), Args: args, CorrelationID: r.correlationID, Emit: emit})
 	return event.Outcome{Outcome: result.Outcome, Result: result.Value, ReceiptID: result.ReceiptID}, err
+}
+
+type runningCall struct {
+	callerID string
+	cancel   context.CancelCauseFunc
+}
+
+// cancelCall stops a call that has not been sent. Its stream still ends with its outcome.
+func (g *Gateway) cancelCall(r *request) (any, error) {
+	found, _ := g.calls.Load(r.PathValue("correlation_id"))
+	call, ok := found.(runningCall)
+	if !ok || call.callerID != r.actor.ID {
+		return nil, problem.New(problem.NotFound, "no such call of yours is running")
+	}
+	call.cancel(action.ErrWithdrawn)
+	return nil, nil
 }
 
 func (g *Gateway) listReceipts(r *request) (any, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/satchel/satchel/internal/event"
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/money"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/tool"
 )
@@ -36,19 +37,51 @@ const (
 // so that it can be carried out by a later process than the one that asked.
 type Approval struct {
 	event.ApprovalRequest
-	ActorName string `json:"actor_name"`
+	ActorName string   `json:"actor_name"`
+	Callers   []string `json:"callers,omitempty"`
+	// ToolDigest identifies the tool as it was when the question was asked.
+	ToolDigest string `json:"tool_digest"`
 	// Arguments are exactly what will be sent.
 	Arguments jsontext.Value `json:"arguments"`
 	// Reasons says why the owner is asked.
 	Reasons []string `json:"reasons,omitempty"`
 	// Operation is the terms, if a company proposed any.
 	Operation *tool.Proposal `json:"operation,omitzero"`
+	// Amount is what it spends, if that is known.
+	Amount *money.Amount `json:"amount,omitzero"`
+	// Flows are those among the reasons. Grantable says that a grant of the tool would remove another.
+	Flows     []auth.Flow `json:"flows,omitempty"`
+	FlowScope string      `json:"flow_scope,omitzero"`
+	Grantable bool        `json:"grantable,omitzero"`
 	// Destination is the tool's origin when the question was asked.
 	Destination    string                `json:"destination,omitzero"`
 	ConversationID string                `json:"conversation_id,omitzero"`
 	Origins        memory.Origins        `json:"origins,omitempty"`
 	ReceiptID      string                `json:"receipt_id"`
 	Decision       *event.ApprovalResult `json:"decision,omitzero"`
+}
+
+// How long the owner's answer can be remembered.
+const (
+	ForConversation = "conversation"
+	ForGood         = "always"
+)
+
+// KnownFlows returns the flows whose destination is known, which alone can be remembered.
+func (a *Approval) KnownFlows() []auth.Flow {
+	return slices.DeleteFunc(slices.Clone(a.Flows), func(f auth.Flow) bool { return f.Destination == auth.Anyone })
+}
+
+// Offers returns for how long an answer to it could be remembered.
+func (a *Approval) Offers() (scopes []string) {
+	flows := len(a.KnownFlows()) > 0
+	if flows && a.FlowScope != "" {
+		scopes = append(scopes, ForConversation)
+	}
+	if flows || a.Grantable {
+		scopes = append(scopes, ForGood)
+	}
+	return scopes
 }
 
 func openName(approvalID string) string { return openDir + "/" + approvalID + ".json" }
@@ -165,7 +198,11 @@ func (in *Inbox) List(status string) ([]*Approval, error) {
 func (in *Inbox) Decide(approvalID, decision, by, reason string) (a *Approval, unattended bool, err error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if a, err = in.get(approvalID); err != nil {
+	a, err = in.get(approvalID)
+	if problem.Is(err, problem.Damaged) && decision != Approved { // denying it is the way to be rid of it
+		a, err = &Approval{ApprovalRequest: event.ApprovalRequest{RequestID: approvalID, Status: Pending}}, nil
+	}
+	if err != nil {
 		return nil, false, err
 	}
 	switch {

@@ -64,11 +64,17 @@ type Notice struct {
 	ID        string    `json:"id"`
 	CreatedAt time.Time `json:"created_at"`
 	Text      string    `json:"text"`
+	// Outcome and CorrelationID are set if it tells how a call ended.
+	Outcome       string `json:"outcome,omitzero"`
+	CorrelationID string `json:"correlation_id,omitzero"`
 }
 
-// Notify keeps a notice until the owner dismisses it.
-func (in *Inbox) Notify(text string) error {
-	n := Notice{ID: id.New("ntc"), CreatedAt: time.Now().UTC(), Text: text}
+// Notify is Keep for a notice that is only text.
+func (in *Inbox) Notify(text string) error { return in.Keep(Notice{Text: text}) }
+
+// Keep keeps a notice until the owner dismisses it. It fills in the ID and time.
+func (in *Inbox) Keep(n Notice) error {
+	n.ID, n.CreatedAt = id.New("ntc"), time.Now().UTC()
 	return in.memory.WriteJSON(noticeDir+"/"+n.ID+".json", n)
 }
 

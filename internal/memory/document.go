@@ -97,7 +97,9 @@ func (m *Memory) Read(p Path) (Document, error) {
 		return Document{}, err
 	}
 	known, err := m.provenance(p, now.version)
-	if p.Owners() || known.Version != now.version {
+	if p.Profile() {
+		known.Origins = known.Origins.With(ProfileOrigin)
+	} else if p.Owners() || known.Version != now.version {
 		known.Origins = known.Origins.With(OwnerOrigin)
 	}
 	return Document{Text: text, Version: now.version, Origins: known.Origins}, err
@@ -170,6 +172,21 @@ func (m *Memory) Restore(p Path, version string, by Author) (string, error) {
 	return m.change(p, Restored, by, func(stored) ([]byte, error) { return data, nil })
 }
 
+// Adopt makes a document the owner's own, whatever wrote it. version is the one that they reviewed.
+func (m *Memory) Adopt(p Path, version, ownerID string) error {
+	by := Author{Actor: ownerID}
+	if !p.Profile() {
+		by.Origins = Origins{OwnerOrigin}
+	}
+	_, err := m.change(p, Adopted, by, func(now stored) ([]byte, error) {
+		if now.version != version {
+			return nil, problem.New(problem.Conflict, "%s has changed since it was shown; review it again", p)
+		}
+		return now.data, nil
+	})
+	return err
+}
+
 // change records a change in history and then makes it, so that no crash
 // leaves a document whose earlier text or origins are unknown.
 func (m *Memory) change(p Path, kind Change, by Author, next func(now stored) ([]byte, error)) (string, error) {
@@ -193,7 +210,7 @@ func (m *Memory) change(p Path, kind Change, by Author, next func(now stored) ([
 	if err != nil {
 		return "", err
 	}
-	if err := m.MakeDir(p.area); err != nil {
+	if err := errors.Join(m.recordDirectories(p, kind, by), m.MakeDir(p.area)); err != nil {
 		return "", err
 	}
 	root, err := m.enter(p)

@@ -44,13 +44,14 @@ func DecodeJSON(name string, data []byte, v any) error {
 		return nil
 	}
 	var offset int64
+	what := "is not valid JSON"
 	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		offset = e.ByteOffset
 	} else if e, ok := errors.AsType[*json.SemanticError](err); ok {
-		offset = e.ByteOffset
+		offset, what = e.ByteOffset, "holds a value of the wrong kind"
 	}
 	line := 1 + bytes.Count(data[:min(int(offset), len(data))], []byte("\n"))
-	return problem.New(problem.Damaged, "%s, line %d, cannot be read (%w); correct it or restore it from a backup", name, line, err)
+	return problem.New(problem.Damaged, "%s, line %d, %s; correct it or restore it from a backup", name, line, what)
 }
 
 // WriteFile replaces a file atomically and durably, making its directory if needed.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +26,7 @@ const (
 	Edited   Change = "edit"
 	Deleted  Change = "delete"
 	Restored Change = "restore"
+	Adopted  Change = "adopt"
 )
 
 // UnknownOrigin marks a document whose history is damaged: it may hold anything.
@@ -104,7 +106,9 @@ func (m *Memory) record(p Path, kind Change, by Author, now stored, data []byte)
 			if err := m.WriteFile(dir+now.version, now.data); err != nil {
 				return "", err
 			}
-			before.Origins = before.Origins.With(OwnerOrigin)
+			if !p.Profile() {
+				before.Origins = before.Origins.With(OwnerOrigin)
+			}
 			records = append(records, Version{Path: next.Path, Change: Found, Version: now.version, At: next.At, Origins: before.Origins})
 		}
 		if kind == Appended || kind == Edited {
@@ -156,4 +160,27 @@ func (m *Memory) recall(p Path, version string) ([]byte, Origins, error) {
 		return nil, nil, problem.New(problem.Damaged, "version %s of %s is damaged in %s; restore that directory from a backup", version, p, historyDir(p))
 	}
 	return data, wanted.Origins, nil
+}
+
+// recordDirectories notes the origins of the directories that a change is about
+// to make, since a name can carry outside text as well as a file can.
+func (m *Memory) recordDirectories(p Path, kind Change, by Author) error {
+	for p.rest = path.Dir(p.rest); p.rest != "." && (by.Origins.Outside() || kind == Adopted); p.rest = path.Dir(p.rest) {
+		if _, err := m.root.Lstat(p.String()); err == nil && kind != Adopted {
+			break
+		}
+		if err := m.Append(historyDir(p)+"log.jsonl", Version{Path: p.String(), Change: kind, At: time.Now().UTC(), Actor: by.Actor, Origins: by.Origins}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// NameOrigins returns the origins of the work that last wrote a file or made a directory.
+func (m *Memory) NameOrigins(p Path) Origins {
+	var last Version
+	if err := lastRecord(m, historyDir(p)+"log.jsonl", &last); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Origins{UnknownOrigin}
+	}
+	return last.Origins
 }

@@ -5,33 +5,72 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/satchel/satchel/internal/problem"
 )
 
+// sequenceName counts the outside actions that a folder knows of.
+const sequenceName = "receipts/sequence.json"
+
 // Home is this machine's record of which copy of a Memory is the live one. It
-// is outside the folder, so a copy of the folder is not live: two copies that
-// both acted could do one thing twice.
+// is outside the folder, so neither a copy of the folder nor an older backup
+// put in its place is live: either could do one thing a second time.
 type Home struct {
 	memory *Memory
-	state  string
+	file   string
+}
+
+type homeRecord struct {
+	Dir      string `json:"dir"`
+	Sequence uint64 `json:"sequence"`
 }
 
 // Home returns the record kept in the directory state.
-func (m *Memory) Home(state string) Home { return Home{memory: m, state: state} }
+func (m *Memory) Home(state string) Home {
+	return Home{memory: m, file: filepath.Join(state, "homes", m.ID)}
+}
 
-func (h Home) name() string { return "homes/" + h.memory.ID }
+func (h Home) folder() homeRecord {
+	r := homeRecord{Dir: h.memory.Dir}
+	_ = h.memory.ReadJSON(sequenceName, &r.Sequence) // without it, the folder knows of none
+	return r
+}
 
 // Check returns an error unless this copy is the live one, which alone may act outside.
 func (h Home) Check() error {
-	if dir, _ := os.ReadFile(filepath.Join(h.state, h.name())); string(dir) != h.memory.Dir+"\n" {
+	var live homeRecord
+	data, _ := os.ReadFile(h.file) // without it, no copy is live
+	switch {
+	case json.Unmarshal(data, &live) != nil || live.Dir != h.memory.Dir:
 		return problem.New(problem.NotPermitted, "this Memory was copied or moved here, so its outside actions are paused; if no other copy is in use, run `satchel home claim`")
+	case h.folder().Sequence < live.Sequence:
+		return problem.New(problem.NotPermitted, "this Memory is older than the one that last acted from here, and lacks some receipts, so its outside actions are paused; to go on with it, run `satchel home claim`")
 	}
 	return nil
 }
 
+// Advance counts an outside action before it is sent. The folder's count goes
+// first, so that a crash in between does not leave it behind.
+func (h Home) Advance() error {
+	h.memory.sequence.Lock()
+	defer h.memory.sequence.Unlock()
+	if err := h.Check(); err != nil {
+		return err
+	}
+	if err := h.memory.WriteJSON(sequenceName, h.folder().Sequence+1); err != nil {
+		return err
+	}
+	return h.Claim()
+}
+
 // Claim makes this copy the live one on this machine.
 func (h Home) Claim() error {
-	return WriteOutside(filepath.Join(h.state, h.name()), []byte(h.memory.Dir+"\n"))
+	data, err := json.Marshal(h.folder())
+	if err != nil {
+		return err
+	}
+	return WriteOutside(h.file, append(data, '\n'))
 }
 
 // WriteOutside is WriteFile for the few files that belong outside any Memory.

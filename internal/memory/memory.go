@@ -42,6 +42,8 @@ type Memory struct {
 	// documents orders changes to documents, so that a version check and the
 	// write that depends on it are one step.
 	documents sync.Mutex
+	// sequence orders changes to the count of outside actions.
+	sequence sync.Mutex
 }
 
 // Create makes a Memory in dir, which must be absent or empty. fill writes its

@@ -1,10 +1,18 @@
 package memory
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
-// OwnerOrigin is the origin of the owner's own files. Every other origin, such
-// as "company:shop.example", is outside.
-const OwnerOrigin = "owner:files"
+// The owner's own origins. Every other, such as "company:shop.example", is outside.
+const (
+	OwnerOrigin = "owner:files"
+	// ProfileOrigin is that of the one file that the owner writes to be told to others.
+	ProfileOrigin = "owner:profile"
+	// MessagesOrigin is what the owner has said. All work holds it, so it is never recorded.
+	MessagesOrigin = "owner:messages"
+)
 
 // Origins is the sorted set of sources that a piece of work has read.
 type Origins []string
@@ -21,5 +29,5 @@ func (o Origins) With(more ...string) Origins {
 
 // Outside reports whether any origin is not the owner's.
 func (o Origins) Outside() bool {
-	return slices.ContainsFunc(o, func(origin string) bool { return origin != OwnerOrigin })
+	return slices.ContainsFunc(o, func(origin string) bool { return !strings.HasPrefix(origin, "owner:") })
 }

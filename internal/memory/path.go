@@ -45,6 +45,12 @@ func (p Path) String() string { return path.Join(p.area, p.rest) }
 // Owners reports whether the path is among the owner's own files.
 func (p Path) Owners() bool { return p.area == "files" }
 
+// Profile reports whether the path is the owner's profile.
+func (p Path) Profile() bool { return p.Owners() && Fold(p.rest) == "profile.md" }
+
+// Definition reports whether the path is in an agent's definition.
+func (p Path) Definition() bool { return path.Base(p.area) == "definition" }
+
 // enter opens the path's area as a root of its own, so that not even a link
 // made while we work can lead to protected/ or vault/. Links inside the area
 // are refused too: through one, a file would escape the rules on its real path.
@@ -56,6 +62,12 @@ func (m *Memory) enter(p Path) (*os.Root, error) {
 	}
 	root, err := m.root.OpenRoot(p.area)
 	return root, storageError("open", p.String(), err)
+}
+
+// IsDir reports whether a path is a directory.
+func (m *Memory) IsDir(p Path) bool {
+	info, err := m.root.Lstat(p.String())
+	return p.rest == "." || err == nil && info.IsDir()
 }
 
 // Entry is one item of a listing.

@@ -50,3 +50,9 @@ func Brief(s string, n int) string {
 	}
 	return Line(s)
 }
+
+// Quoted is Line between quotation marks that the text cannot close, with its
+// links broken so that no screen makes them clickable.
+func Quoted(s string) string {
+	return "«" + strings.NewReplacer("«", "<<", "»", ">>", "://", "[:]//", "www.", "www[.]").Replace(Line(s)) + "»"
+}

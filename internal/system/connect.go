@@ -28,7 +28,7 @@ const (
 	Briefly Use = iota
 	// AtLength may wait for a person or the network, so it serves other commands meanwhile.
 	AtLength
-	// ToAct is AtLength, and afterwards finishes what an earlier process left half done.
+	// ToAct is AtLength, for a command that calls Recover when it is done.
 	ToAct
 )
 
@@ -130,17 +130,23 @@ func (c *Connection) RoundTrip(req *http.Request) (*http.Response, error) {
 	return c.transport.RoundTrip(req)
 }
 
+// Recover finishes what an earlier process left half done, if this one holds
+// the Memory in order to act. It reports whether there was anything.
+func (c *Connection) Recover(ctx context.Context) bool {
+	if c.recover != nil {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		c.recover(ctx)
+	}
+	return c.recover != nil
+}
+
 // Close ends the connection. If this process holds the Memory, it first serves
 // other commands until they are done or ctx ends, and calls lingering if that takes a while.
 func (c *Connection) Close(ctx context.Context, lingering func()) (err error) {
 	if remote, ok := c.transport.(*http.Transport); ok {
 		remote.CloseIdleConnections()
 		return c.folder.memory.Close()
-	}
-	if c.recover != nil {
-		limited, cancel := context.WithTimeout(ctx, 10*time.Second)
-		c.recover(limited)
-		cancel()
 	}
 	if c.holder.socket != nil {
 		c.holder.socket.drain(ctx, lingering)

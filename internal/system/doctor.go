@@ -71,7 +71,7 @@ func (s *system) checkVault(context.Context) (string, string, error) {
 }
 
 func (s *system) checkHome(context.Context) (string, string, error) {
-	if paused := s.Home.Check(); paused != nil {
+	if paused := s.home.Check(); paused != nil {
 		return gateway.Waiting, paused.Error(), nil
 	}
 	return gateway.OK, "this is the live copy", nil
@@ -135,6 +135,8 @@ func (s *system) checkInbox(context.Context) (string, string, error) {
 	unknown, err2 := s.Actions.Receipts.Unknown()
 	notices, err3 := s.Inbox.Notices()
 	err := errors.Join(err1, err2, err3)
+	approved, _ := s.Inbox.List(inbox.Approved) // its error is err1 again
+	approvals = append(approvals, approved...)
 	if len(approvals)+len(unknown)+len(notices) == 0 {
 		return gateway.OK, "nothing waits for you", err
 	}

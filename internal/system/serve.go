@@ -61,7 +61,9 @@ func Serve(ctx context.Context, o Options, l Listen) (err error) {
 		listener, at = tls.NewListener(listener, tlsConfig), "https://"+address.Listener
 	}
 	h.serve(listener, address.Guard(h.handler))
-	h.work.Go(func() { finish(h.life) })
+	if finish != nil {
+		h.work.Go(func() { finish(h.life) })
+	}
 	o.Log.Info("server.ready", "url", at)
 	l.Ready(at)
 	<-ctx.Done()

@@ -23,6 +23,7 @@ import (
 	authtools "github.com/satchel/satchel/internal/source/auth"
 	"github.com/satchel/satchel/internal/source/company"
 	memorytools "github.com/satchel/satchel/internal/source/memory"
+	"github.com/satchel/satchel/internal/spending"
 )
 
 // Options says where a Memory is, and what this machine keeps beside it.
@@ -47,7 +48,7 @@ func Init(o Options) (recoveryKey string, err error) {
 		if recoveryKey, err = broker.Create(m, o.KeyFile); err != nil {
 			return err
 		}
-		if err := errors.Join(preferences.Create(m), auth.Create(m)); err != nil {
+		if err := errors.Join(preferences.Create(m), auth.Create(m), spending.Create(m)); err != nil {
 			return err
 		}
 		a := auth.Open(m, "", preferences.Open(m).Now)
@@ -101,26 +102,27 @@ type system struct {
 	gateway.Gateway
 	preferences *preferences.File
 	agents      *agent.Agents
+	home        memory.Home
 	handler     http.Handler
 }
 
 func wire(f *folder) (s *system, err error) {
 	m, log := f.memory, f.Log
-	s = &system{folder: f, preferences: preferences.Open(m)}
+	s = &system{folder: f, preferences: preferences.Open(m), home: m.Home(f.StateDir)}
 	g := &s.Gateway
-	g.Log, g.Home, g.Doctor = log, m.Home(f.StateDir), s.doctor
+	g.Log, g.Memory, g.Doctor = log, m, s.doctor
 	g.Auth = auth.Open(m, f.token, s.preferences.Now)
 	g.Inbox = inbox.Open(m, g.Auth.Audit)
 	g.Models = provider.Open(s.preferences, f.broker, log)
 	s.agents = agent.Open(m, g.Auth)
 
 	g.Actions = action.New(action.Config{
-		Memory: m, Home: g.Home, Auth: g.Auth, Inbox: g.Inbox, Redact: f.broker.Redact, Log: log,
+		Memory: m, Home: s.home, Auth: g.Auth, Inbox: g.Inbox, Redact: f.broker.Redact, Now: s.preferences.Now, Log: log,
 		Tell: func(conversationID, text string) { g.Conversations.Tell(conversationID, text) },
 	})
 	g.Actions.Set(memorytools.Source(m))
-	g.Actions.Set(authtools.Source(g.Auth))
-	g.Companies, err = company.Open(company.Config{Memory: m, Home: g.Home, Broker: f.broker, Auth: g.Auth, Inbox: g.Inbox, Actions: g.Actions, Log: log})
+	g.Actions.Set(authtools.Source(g.Auth, g.Actions))
+	g.Companies, err = company.Open(company.Config{Memory: m, Home: s.home, Broker: f.broker, Auth: g.Auth, Inbox: g.Inbox, Actions: g.Actions, Log: log})
 	if err != nil {
 		return nil, err
 	}

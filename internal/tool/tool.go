@@ -109,6 +109,14 @@ func Name(source, tool string) string {
 // Size returns about how many bytes its definition adds to a model's request.
 func (t *Tool) Size() int { return 80 + len(t.Name) + len(t.Description) + len(t.Parameters) }
 
+// Digest changes whenever what the tool says of itself does.
+func (t *Tool) Digest() string {
+	schema := t.Parameters.Clone()
+	_ = schema.Format(jsontext.ReorderRawObjects(true)) // if it fails, its bytes still identify it
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", t.Description, t.Effect, schema))
+	return fmt.Sprintf("%x", sum[:12])
+}
+
 // NeedsNothing is the Needs of a tool that any actor may use.
 func NeedsNothing(jsontext.Value) (resource, action string, err error) { return "", "", nil }
 
@@ -116,6 +124,12 @@ func NeedsNothing(jsontext.Value) (resource, action string, err error) { return 
 type Call struct {
 	ActorID   string
 	ActorName string
+	// Callers are the agents that handed the work on to it, nearest first.
+	Callers []string
+	// FlowScope is the conversation that the work began in, which is another if it was handed on.
+	FlowScope string
+	// Emit passes the events of work that the tool starts on to whoever is listening.
+	Emit event.Emit
 	// ConversationID is "" outside a conversation. CorrelationID names the turn.
 	ConversationID, CorrelationID string
 	// Said returns the owner's own messages in the conversation.

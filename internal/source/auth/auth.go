@@ -7,9 +7,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/memory"
@@ -20,7 +22,7 @@ import (
 const maxRecords = 10000
 
 // Source returns the auth tools.
-func Source(a *auth.Auth) tool.Source {
+func Source(a *auth.Auth, actions *action.Actions) tool.Source {
 	define := func(name, description, schema string, run func(context.Context, tool.Call) (tool.Result, error)) *tool.Tool {
 		return &tool.Tool{Name: name, Description: description, Parameters: jsontext.Value(schema), Effect: tool.Read, Needs: tool.NeedsNothing, Run: run}
 	}
@@ -35,11 +37,17 @@ func Source(a *auth.Auth) tool.Source {
 			}),
 		define("auth_check", "Check whether your permissions allow an action, such as read or write, on a resource, such as memory:/files/notes.md.",
 			`{"type":"object","properties":{"resource":{"type":"string"},"action":{"type":"string"}},"required":["resource","action"]}`,
-			tool.Typed(func(_ context.Context, call tool.Call, args struct {
+			tool.Typed(func(ctx context.Context, call tool.Call, args struct {
 				Resource string `json:"resource"`
 				Action   string `json:"action"`
 			}) (tool.Result, error) {
-				decision, err := a.Check(auth.Request{ActorID: call.ActorID, Resources: []string{args.Resource}, Actions: []string{args.Action}})
+				decision, err := a.Check(auth.Request{ActorID: call.ActorID, Callers: call.Callers, Resources: []string{args.Resource}, Actions: []string{args.Action}})
+				if name, isTool := strings.CutPrefix(args.Resource, "tool:"); isTool && len(call.Callers) == 0 {
+					// A tool is also reached through its service, or through the paths that it is given.
+					if _, asCalled, unknown := actions.Explain(ctx, call.ActorID, name, nil); unknown == nil {
+						decision = asCalled
+					}
+				}
 				if err != nil {
 					return tool.Result{}, err
 				}

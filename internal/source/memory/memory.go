@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -174,8 +173,13 @@ func list(m *memory.Memory, r request) (tool.Result, error) {
 		return tool.Result{}, err
 	}
 	result, err := tool.Of(listing{Entries: entries, More: more})
-	if len(entries) > 0 && !strings.HasPrefix(r.at.String(), agent.DefinitionDir(r.ActorName)) {
+	if len(entries) > 0 && !r.at.Definition() {
 		result.Origins = memory.Origins{memory.OwnerOrigin} // names are private too
+	}
+	for _, entry := range entries {
+		if at, err := memory.ParsePath(entry.Path); err == nil {
+			result.Origins = result.Origins.With(m.NameOrigins(at)...)
+		}
 	}
 	return result, err
 }

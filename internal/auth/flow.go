@@ -1,0 +1,104 @@
+package auth
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/satchel/satchel/internal/id"
+	"github.com/satchel/satchel/internal/problem"
+)
+
+// conversationFlowLifetime keeps flows for single conversations from piling up.
+const conversationFlowLifetime = 30 * 24 * time.Hour
+
+// Anyone is the destination of a call whose recipients cannot be read. No
+// answer to a question allows a flow to it, since it could be to anyone.
+const Anyone = "person:*"
+
+// Flow is data from a source going to a destination, by one agent's calls of
+// one effect. Once work has read outside content, each flow needs the owner's leave.
+type Flow struct {
+	ActorID string `json:"actor_id"`
+	// Source and Destination are origins. In an allowed flow, KIND:* stands for all of a kind.
+	Source      string `json:"source"`
+	Destination string `json:"destination"`
+	Effect      string `json:"effect"`
+}
+
+func (f Flow) String() string { return f.Source + " to " + f.Destination + " (" + f.Effect + ")" }
+
+func (f Flow) covers(other Flow) bool {
+	fits := func(pattern, origin string) bool {
+		kind, all := strings.CutSuffix(pattern, ":*")
+		return pattern == origin || all && strings.HasPrefix(origin, kind+":")
+	}
+	return f.ActorID == other.ActorID && f.Effect == other.Effect && fits(f.Source, other.Source) && fits(f.Destination, other.Destination)
+}
+
+// AllowedFlow is a flow that the owner is not asked about again.
+type AllowedFlow struct {
+	ID string `json:"id"`
+	Flow
+	// ConversationID is "" if it is allowed for good.
+	ConversationID string `json:"conversation_id,omitzero"`
+}
+
+func (f AllowedFlow) expired() bool {
+	return f.ConversationID != "" && (!id.Valid("flow", f.ID) || time.Since(id.Time(f.ID)) > conversationFlowLifetime)
+}
+
+// Flows returns the flows that are allowed.
+func (a *Auth) Flows() ([]AllowedFlow, error) {
+	all, err := a.flows.Get()
+	return slices.DeleteFunc(slices.Clone(all), AllowedFlow.expired), unavailable(err)
+}
+
+// Unallowed returns those of the flows that the owner has not allowed in a conversation.
+func (a *Auth) Unallowed(flows []Flow, conversationID string) ([]Flow, error) {
+	if len(flows) == 0 {
+		return nil, nil
+	}
+	allowed, err := a.Flows()
+	return slices.DeleteFunc(flows, func(f Flow) bool {
+		return slices.ContainsFunc(allowed, func(have AllowedFlow) bool {
+			return have.covers(f) && (have.ConversationID == "" || have.ConversationID == conversationID)
+		})
+	}), err
+}
+
+// AllowFlows allows flows in one conversation, or with "" for good.
+func (a *Auth) AllowFlows(flows []Flow, conversationID, by string) error {
+	return a.flows.Update(func(all []AllowedFlow) error {
+		all = slices.DeleteFunc(slices.Clone(all), AllowedFlow.expired)
+		for _, f := range flows {
+			if slices.ContainsFunc(all, func(have AllowedFlow) bool { return have.Flow == f && have.ConversationID == conversationID }) {
+				continue
+			}
+			all = append(all, AllowedFlow{ID: id.New("flow"), Flow: f, ConversationID: conversationID})
+			if err := a.recordFlow("flow.allowed", by, all[len(all)-1]); err != nil {
+				return err
+			}
+		}
+		return a.memory.WriteJSON(flowsFile, all)
+	})
+}
+
+// RevokeFlow makes a flow ask again.
+func (a *Auth) RevokeFlow(flowID, by string) error {
+	return a.flows.Update(func(all []AllowedFlow) error {
+		i := slices.IndexFunc(all, func(f AllowedFlow) bool { return f.ID == flowID })
+		if i < 0 {
+			return problem.New(problem.NotFound, "there is no flow %q; `satchel flows list` shows them", flowID)
+		}
+		if err := a.recordFlow("flow.revoked", by, all[i]); err != nil {
+			return err
+		}
+		return a.memory.WriteJSON(flowsFile, slices.Delete(slices.Clone(all), i, i+1))
+	})
+}
+
+// recordFlow names the flow by its ID, since a destination may be a person's address.
+func (a *Auth) recordFlow(event, by string, f AllowedFlow) error {
+	return a.Audit.Append(Record{Event: event, ActorID: by, Action: "configure", Resource: "system:flows", Result: Completed, Details: Details{Flow: f.ID}})
+}
