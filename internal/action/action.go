@@ -129,6 +129,8 @@ type call struct {
 	receiptID string
 	// destination is the origin that it goes to; "" if it stays inside.
 	destination string
+	// stopped, unless nil, is closed when the work is stopped. A send goes on, but asks the owner nothing more.
+	stopped <-chan struct{}
 	// approval is the one last given for it, or nil.
 	approval *inbox.Approval
 }
@@ -165,7 +167,7 @@ func (c *call) forTool(actor auth.Identity) tool.Call {
 // in which a call can end is a Result. The error is set only when ctx ended
 // with a question still open, so that the call may yet happen.
 func (a *Actions) Do(ctx context.Context, r Request) (Result, error) {
-	c := &call{Request: r, receiptID: id.New("rcp")}
+	c := &call{Request: r, receiptID: id.New("rcp"), stopped: ctx.Done()}
 	for {
 		result, question := a.step(ctx, c)
 		if question == nil {

@@ -164,6 +164,10 @@ func (a *Actions) invoke(ctx context.Context, c *call, t *tool.Tool, actor auth.
 		hide = append(hide, a.config.Inbox.Show(d))
 		c.Emit(d)
 	}
+	call.Ask = func(ctx context.Context, q event.Question) event.Answer {
+		q.From, q.Tool, q.Message = c.destination, t.Name, a.config.Redact(q.Message)
+		return a.config.Inbox.Question(ctx, c.stopped, q, c.Emit)
+	}
 	out, err := t.Run(ctx, call)
 	if t.Origin != "" {
 		out.Origins = out.Origins.With(c.destination) // an error's text is outside content too

@@ -134,7 +134,7 @@ func AppendFrame(frame []byte, e Event) ([]byte, error) {
 func Parse(name string, data []byte) (Event, error) {
 	for _, parse := range []func(string, []byte) (Event, error){
 		as[TextDelta], as[ToolCall], as[ToolResult], as[Outcome], as[ApprovalRequest],
-		as[ApprovalResult], as[Display], as[ContextNotice], as[Done], as[Error],
+		as[ApprovalResult], as[Display], as[Question], as[ContextNotice], as[Done], as[Error],
 	} {
 		if e, err := parse(name, data); e != nil {
 			return e, err

@@ -26,13 +26,14 @@ type Inbox struct {
 
 	mu      sync.Mutex
 	waiters map[string]chan event.ApprovalResult
-	// displays are not saved: each belongs to work that ends with the process.
-	displays map[string]event.Display
+	// displays and questions are not saved: each belongs to work that ends with the process.
+	displays  map[string]event.Display
+	questions map[string]question
 }
 
 // Open reads nothing yet.
 func Open(m *memory.Memory, audit *auth.Audit) *Inbox {
-	return &Inbox{memory: m, audit: audit, waiters: map[string]chan event.ApprovalResult{}, displays: map[string]event.Display{}}
+	return &Inbox{memory: m, audit: audit, waiters: map[string]chan event.ApprovalResult{}, displays: map[string]event.Display{}, questions: map[string]question{}}
 }
 
 // Show keeps a display in the inbox until the returned function is called.

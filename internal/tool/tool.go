@@ -48,6 +48,8 @@ type Source struct {
 	About string
 	// Tools is called for every turn, so it should remember its answer.
 	Tools func(context.Context) ([]*Tool, error)
+	// Absent, unless nil, may say why a tool is not among Tools, such as that it is held.
+	Absent func(toolName string) error
 }
 
 // Builtin returns a source whose tools never change.
@@ -133,6 +135,9 @@ type Call struct {
 	Allowed func(resource, action string) bool
 	// Show puts something on the owner's screen. The model never sees it.
 	Show func(event.Display)
+	// Ask passes a server's question to the owner, and waits. The model sees
+	// neither it nor the answer. Call it from the goroutine of Run.
+	Ask func(context.Context, event.Question) event.Answer
 }
 
 // Result is what a tool returns.
