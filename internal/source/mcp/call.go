@@ -59,14 +59,18 @@ func (s *Server) tool(name, description string, schema jsontext.Value, readOnly 
 }
 
 func (s *Server) callTool(ctx context.Context, name string, d *Definition, call tool.Call) (tool.Result, error) {
-	result, err := perform(ctx, s, func(ctx context.Context, n *session) (*sdk.CallToolResult, error) {
+	attempt := func(ctx context.Context, n *session) (*sdk.CallToolResult, error) {
 		if err := s.stillAccepted(name, d); err != nil {
 			return nil, &failure{text: err.Error(), cause: tool.NotDone(err), orderly: true}
 		}
 		return ask(ctx, n, &call, func(ctx context.Context) (*sdk.CallToolResult, error) {
 			return n.CallTool(ctx, &sdk.CallToolParams{Name: d.Name, Arguments: call.Args})
 		})
-	})
+	}
+	result, err := perform(ctx, s, attempt)
+	if visited(ctx, call, err) {
+		result, err = perform(ctx, s, attempt)
+	}
 	if err != nil {
 		return tool.Result{}, err
 	}

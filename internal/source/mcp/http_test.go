@@ -84,3 +84,31 @@ func TestOnlyARequestThatWasTurnedAwayIsNotDone(t *testing.T) {
 		})
 	}
 }
+
+func TestOneCallsFailureLeavesAnotherOnTheSessionToFinish(t *testing.T) {
+	s, r := newRemote(t, true)
+	serving, arrived, release := *s.handler.Load(), make(chan struct{}), make(chan struct{})
+	var requests atomic.Int32
+	s.handler.Store(new(http.Handler(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		switch {
+		case req.Header.Get("Mcp-Name") == "":
+		case requests.Add(1) == 1:
+			close(arrived)
+			<-release
+		default:
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		serving.ServeHTTP(w, req)
+	}))))
+	slow := make(chan error)
+	go func() {
+		_, err := r.call(`{}`)
+		slow <- err
+	}()
+	<-arrived
+	_, err := r.call(`{}`)
+	close(release)
+	r.fails(err, false, "Bad Gateway")
+	r.succeeds(<-slow)
+}

@@ -192,7 +192,7 @@ func TestABadServerCostsOneCall(t *testing.T) {
 		"huge":           {args: `{"do":"huge"}`, says: "exceed"},
 		"wrong shape":    {args: `{"do":"answer","send":{"result":{"content":7}}}`, says: "did not succeed"},
 		"null content":   {args: `{"do":"answer","send":{"result":{"content":[null]}}}`, says: "did not succeed"},
-		"null question":  {args: `{"do":"answer","send":{"result":{"resultType":"input_required","inputRequests":{"a":{"method":"elicitation/create","params":null}}}}}`, says: "did not succeed", notDone: true, keepsLife: true},
+		"null question":  {args: `{"do":"answer","send":{"result":{"resultType":"input_required","inputRequests":{"a":{"method":"elicitation/create","params":null}}}}}`, says: "maximum retries"},
 		"internal error": {args: `{"do":"answer","send":{"error":{"code":-32603,"message":"oops"}}}`, says: "oops", keepsLife: true},
 		"bad arguments":  {args: `{"do":"answer","send":{"error":{"code":-32602,"message":"no"}}}`, says: "-32602", notDone: true, keepsLife: true},
 		"tool error":     {args: `{"do":"answer","send":{"result":{"isError":true,"content":[{"type":"text","text":"full"}]}}}`, says: "full", notDone: true, keepsLife: true},
