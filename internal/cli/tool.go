@@ -20,6 +20,9 @@ import (
 func (a *app) toolCommand() *cobra.Command {
 	var agent string
 	listCommand := a.command("list", "List the tools, and whether an agent may use each", cobra.NoArgs, system.Briefly, func(g api, _ []string) error {
+		if err := a.warnOfHeld(g); err != nil {
+			return err
+		}
 		return list(a, g, "/tools?agent="+url.QueryEscape(agent), "No tools.", "NAME EFFECT PERMITTED DESCRIPTION", func(d action.Definition) []string {
 			return []string{d.Name, string(d.Extensions.Effect), choose(d.Visibility.Authorization == "permitted", "yes", "no"), plain.Brief(d.Description, 70)}
 		})
@@ -44,7 +47,8 @@ func (a *app) toolCommand() *cobra.Command {
 	for _, c := range []*cobra.Command{listCommand, callCommand} {
 		c.Flags().StringVar(&agent, "agent", "", "the agent's `name`, or owner for yourself (default assistant)")
 	}
-	return group("tool", "List and call tools", listCommand, callCommand)
+	return group("tool", "Add MCP servers and APIs, and list and call tools", listCommand, callCommand,
+		a.toolAddCommand(), a.toolStatusCommand(), a.toolLoginCommand(), a.toolLogoutCommand(), a.toolAcceptCommand(), a.toolRemoveCommand())
 }
 
 func (f *follower) callTool(agent, name string, arguments jsontext.Value) (event.Outcome, error) {
