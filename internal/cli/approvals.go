@@ -62,12 +62,13 @@ func (a *app) inboxCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if a.warn(waiting.Warnings); len(waiting.Approvals)+len(waiting.SignIns)+len(waiting.Unknown)+len(waiting.Notices) == 0 {
+		if a.warn(waiting.Warnings); len(waiting.Approvals)+len(waiting.SignIns)+len(waiting.Questions)+len(waiting.Unknown)+len(waiting.Notices) == 0 {
 			a.notef("Nothing waits for you.")
 		}
 		return a.result(waiting, func(w io.Writer) {
 			cards(w, approvalCard, waiting.Approvals)
 			cards(w, signInCard, waiting.SignIns)
+			cards(w, questionCard, waiting.Questions)
 			cards(w, receiptCard, waiting.Unknown)
 			cards(w, func(w io.Writer, n inbox.Notice) {
 				fmt.Fprintf(w, "Notice %s\n", n.ID)
@@ -76,7 +77,7 @@ func (a *app) inboxCommand() *cobra.Command {
 			}, waiting.Notices)
 		})
 	})
-	c.AddCommand(a.command("dismiss ID", "Remove a notice", cobra.ExactArgs(1), system.Briefly, func(g api, args []string) error {
+	c.AddCommand(a.answerCommand(), a.command("dismiss ID", "Remove a notice", cobra.ExactArgs(1), system.Briefly, func(g api, args []string) error {
 		if err := g.do(http.MethodDelete, path("inbox", "notices", args[0]), nil); err != nil {
 			return err
 		}

@@ -106,10 +106,13 @@ func receiptCard(w io.Writer, r *action.Receipt) {
 }
 
 func signInCard(w io.Writer, d event.Display) {
-	fmt.Fprintf(w, "Sign in at %s, which calls itself %q\n", d.Domain, d.Company)
+	// Without a code, it is for a connection, and Company is the owner's own name for that.
+	fmt.Fprintf(w, "Sign in at %s, %s %q\n", d.Domain, choose(d.Code != "", "which calls itself", "for"), d.Company)
 	fmt.Fprintf(w, "  %-9s | %s\n", "Open", plain.Line(d.Link)) // whole, so that it can be clicked
-	field(w, "Code", d.Code)
-	field(w, "Access", strings.Join(d.Scopes, " "))
+	if d.Code != "" {
+		field(w, "Code", d.Code)
+	}
+	field(w, "Access", cmp.Or(strings.Join(d.Scopes, " "), "as its page says"))
 	field(w, "Expires", when(d.ExpiresAt))
 }
 

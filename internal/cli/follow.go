@@ -109,6 +109,8 @@ func (f *follower) handle(e event.Event) (last bool, err error) {
 	case event.ApprovalResult:
 		f.notef("%sApproval %s: %s.", choose(f.asking, "\n", ""), e.RequestID, e.Decision)
 		f.waiting, f.asking = "", false
+	case event.Question:
+		f.question(e)
 	case event.ContextNotice:
 		f.notef("(%s)", e.Message)
 	case event.Error:

@@ -22,6 +22,7 @@ import (
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/provider"
 	"github.com/satchel/satchel/internal/source/company"
+	"github.com/satchel/satchel/internal/source/connection"
 )
 
 //go:embed openapi.yaml
@@ -35,6 +36,7 @@ type Gateway struct {
 	Conversations *conversation.Service
 	Models        *provider.Models
 	Companies     *company.Companies
+	Connections   *connection.Connections
 	Home          memory.Home
 	// Doctor examines the whole Memory; with all, every log in it.
 	Doctor func(ctx context.Context, all bool) []Check
@@ -68,6 +70,7 @@ func (g *Gateway) routes() []route {
 
 		{"GET /inbox", "inbox", read, g.getInbox},
 		{"DELETE /inbox/notices/{id}", "inbox", approve, g.dismissNotice},
+		{"POST /inbox/questions/{id}/answer", "inbox", approve, g.answerQuestion},
 		{"GET /approvals", "inbox", read, g.listApprovals},
 		{"GET /approvals/{request_id}", "inbox", read, g.getApproval},
 		{"POST /approvals/{request_id}/decision", "inbox", approve, g.decide},
@@ -95,6 +98,15 @@ func (g *Gateway) routes() []route {
 		{"DELETE /companies/{name}", "companies", configure, g.removeCompany},
 		{"POST /companies/{name}/sign-in", "companies", configure, g.signIn},
 		{"DELETE /companies/{name}/sign-in", "companies", configure, g.signOut},
+
+		{"GET /connections", "connections", configure, g.listConnections},
+		{"POST /connections", "connections", configure, g.addConnection},
+		{"DELETE /connections/{name}", "connections", configure, g.removeConnection},
+		{"POST /connections/{name}/check", "connections", configure, g.checkConnection},
+		{"POST /connections/{name}/sign-in", "connections", configure, g.loginConnection},
+		{"DELETE /connections/{name}/sign-in", "connections", configure, g.logoutConnection},
+		{"POST /connections/{name}/review", "connections", configure, g.reviewConnection},
+		{"POST /connections/{name}/acceptance", "connections", configure, g.acceptTools},
 
 		{"POST /home/claim", "home", configure, g.claimHome},
 		{"GET /doctor", "doctor", configure, g.doctor},

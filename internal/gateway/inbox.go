@@ -15,6 +15,7 @@ import (
 type Inbox struct {
 	Approvals []*inbox.Approval `json:"approvals"`
 	SignIns   []event.Display   `json:"sign_ins"`
+	Questions []event.Question  `json:"questions"`
 	Unknown   []*action.Receipt `json:"unknown_receipts"`
 	Notices   []inbox.Notice    `json:"notices"`
 	Warnings  []string          `json:"warnings,omitempty"`
@@ -24,7 +25,7 @@ func (g *Gateway) getInbox(*request) (any, error) {
 	approvals, err1 := g.Inbox.List(inbox.Pending)
 	unknown, err2 := g.Actions.Receipts.Unknown()
 	notices, err3 := g.Inbox.Notices()
-	return Inbox{Approvals: approvals, SignIns: g.Inbox.Displays(), Unknown: unknown, Notices: notices, Warnings: warnings(errors.Join(err1, err2, err3))}, nil
+	return Inbox{Approvals: approvals, SignIns: g.Inbox.Displays(), Questions: g.Inbox.Questions(), Unknown: unknown, Notices: notices, Warnings: warnings(errors.Join(err1, err2, err3))}, nil
 }
 
 func (g *Gateway) dismissNotice(r *request) (any, error) {

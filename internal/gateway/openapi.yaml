@@ -103,6 +103,15 @@ paths:
       responses:
         '204': {description: Done}
         default: {$ref: '#/components/responses/Error'}
+  /inbox/questions/{id}/answer:
+    parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Answer a server's question; fields that are left out take their defaults
+      x-needs: approve system:inbox
+      requestBody: {required: true, content: {application/json: {schema: {type: object, required: [action], additionalProperties: false, properties: {action: {enum: [accept, decline, cancel]}, content: {$ref: '#/components/schemas/Object'}}}}}}
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Error'}
   /approvals:
     get:
       summary: List the approvals that wait
@@ -287,6 +296,70 @@ paths:
       responses:
         '204': {description: Done}
         '502': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
+  /connections:
+    get:
+      summary: List the MCP servers and APIs that were added, without contacting them
+      x-needs: owner
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/Connection'}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      summary: Add an MCP server or an API, with the tools that it has now
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/ConnectionSettings', properties: {secrets: {$ref: '#/components/schemas/ConnectionSecrets'}}}}}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Connection'}}}}
+        '409': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
+  /connections/{name}:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    delete:
+      summary: Remove a connection, with its secrets and the grants on it
+      x-needs: owner
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {type: object, additionalProperties: false, properties: {warning: {type: string}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /connections/{name}/check:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Refresh its sign-in if that is due, and ask a server for its tools
+      x-needs: owner
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Connection'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /connections/{name}/sign-in:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Store secrets, or sign in by OAuth; a display event gives the link, and the outcome the connection
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/ConnectionLogin'}}}}
+      responses:
+        '200': {$ref: '#/components/responses/Call'}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      summary: Sign out, and forget its secrets
+      x-needs: owner
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {type: object, additionalProperties: false, properties: {warning: {type: string}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /connections/{name}/review:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Ask a server for its tools, and return those that are held
+      x-needs: owner
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/ToolReview'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /connections/{name}/acceptance:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Accept the tools of a review, unless they have changed again
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {type: object, required: [version], additionalProperties: false, properties: {version: {type: string}, tools: {$ref: '#/components/schemas/Strings'}}}}}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Connection'}}}}
+        '409': {$ref: '#/components/responses/Error'}
         default: {$ref: '#/components/responses/Error'}
   /home/claim:
     post:
@@ -510,6 +583,18 @@ components:
         code: {type: string}
         scopes: {$ref: '#/components/schemas/Strings'}
         expires_at: {$ref: '#/components/schemas/Time'}
+    Question:
+      description: What a server asks the owner in a call, with a form's schema or a page to visit. No model sees it, and it is not saved.
+      type: object
+      required: [id, from, tool_name, message, expires_at]
+      properties:
+        id: {type: string}
+        from: {type: string}
+        tool_name: {type: string}
+        message: {type: string}
+        schema: {$ref: '#/components/schemas/Object'}
+        link: {type: string}
+        expires_at: {$ref: '#/components/schemas/Time'}
     Notice:
       type: object
       required: [id, created_at, text]
@@ -520,11 +605,12 @@ components:
         text: {type: string}
     Inbox:
       type: object
-      required: [approvals, sign_ins, unknown_receipts, notices]
+      required: [approvals, sign_ins, questions, unknown_receipts, notices]
       additionalProperties: false
       properties:
         approvals: {type: array, items: {$ref: '#/components/schemas/Approval'}}
         sign_ins: {type: array, items: {$ref: '#/components/schemas/Display'}}
+        questions: {type: array, items: {$ref: '#/components/schemas/Question'}}
         unknown_receipts: {type: array, items: {$ref: '#/components/schemas/Receipt'}}
         notices: {type: array, items: {$ref: '#/components/schemas/Notice'}}
         warnings: {$ref: '#/components/schemas/Strings'}
@@ -652,6 +738,60 @@ components:
         tools: {$ref: '#/components/schemas/Strings'}
         unsupported: {$ref: '#/components/schemas/Strings'}
         problem: {type: string}
+    ConnectionSettings:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        url: {type: string}
+        command: {$ref: '#/components/schemas/Strings'}
+        dir: {type: string}
+        env: {$ref: '#/components/schemas/Strings'}
+        openapi: {type: string}
+        allow: {$ref: '#/components/schemas/Strings'}
+        own: {type: boolean}
+        allow_private: {type: boolean}
+        unconfined: {type: boolean}
+        timeout_seconds: {type: integer}
+    Connection:
+      $ref: '#/components/schemas/ConnectionSettings'
+      required: [kind, added_at, tools]
+      properties:
+        kind: {type: string}
+        url_supplied: {type: boolean}
+        secret_env: {$ref: '#/components/schemas/Strings'}
+        added_at: {$ref: '#/components/schemas/Time'}
+        credential: {type: object, properties: {kind: {enum: [none, key, oauth]}, sign_in_needed: {type: boolean}, scopes: {$ref: '#/components/schemas/Strings'}, refreshed_at: {$ref: '#/components/schemas/Time'}}}
+        tools: {type: array, items: {type: object, required: [name, effect, description]}}
+        held: {$ref: '#/components/schemas/Strings'}
+        left_out: {$ref: '#/components/schemas/Strings'}
+        waiting: {$ref: '#/components/schemas/Strings'}
+        problem: {type: string}
+    ConnectionSecrets:
+      type: object
+      additionalProperties: false
+      properties:
+        key: {type: object, required: [value], properties: {value: {type: string}, header: {type: string}, prefix: {type: string}, query: {type: string}}}
+        env: {type: object, additionalProperties: {type: string}}
+    ConnectionLogin:
+      type: object
+      additionalProperties: false
+      properties:
+        secrets: {$ref: '#/components/schemas/ConnectionSecrets'}
+        oauth:
+          type: object
+          properties:
+            client: {type: object, properties: {id: {type: string}, secret: {type: string}, redirect_uri: {type: string}, as_itself: {type: boolean}}}
+            issuer: {type: string}
+            scopes: {$ref: '#/components/schemas/Strings'}
+    ToolReview:
+      type: object
+      required: [held, version, left_out]
+      additionalProperties: false
+      properties:
+        held: {type: array, items: {type: object, required: [tool, after], properties: {tool: {type: string}, before: {$ref: '#/components/schemas/Object'}, after: {$ref: '#/components/schemas/Object'}}}}
+        version: {type: string}
+        left_out: {$ref: '#/components/schemas/Strings'}
     Scopes:
       type: object
       additionalProperties: false
@@ -674,6 +814,7 @@ components:
         - {$ref: '#/components/schemas/ApprovalRequestEvent'}
         - {$ref: '#/components/schemas/ApprovalResultEvent'}
         - {$ref: '#/components/schemas/DisplayEvent'}
+        - {$ref: '#/components/schemas/QuestionEvent'}
         - {$ref: '#/components/schemas/ContextNoticeEvent'}
         - {$ref: '#/components/schemas/OutcomeEvent'}
         - {$ref: '#/components/schemas/DoneEvent'}
@@ -746,6 +887,11 @@ components:
         code: {type: string}
         scopes: {$ref: '#/components/schemas/Strings'}
         expires_at: {$ref: '#/components/schemas/Time'}
+    QuestionEvent:
+      $ref: '#/components/schemas/Question'
+      required: [_event_type]
+      properties:
+        _event_type: {const: question}
     ContextNoticeEvent:
       type: object
       required: [_event_type, action, omitted_turn_count, message]

@@ -53,7 +53,9 @@ func (g *Gateway) callTool(r *request) (any, error) {
 	emit := r.emit
 	if r.actor.Type != auth.Owner {
 		emit = func(e event.Event) {
-			if _, ownerOnly := e.(event.Display); !ownerOnly { // it is in the owner's inbox
+			switch e.(type) {
+			case event.Display, event.Question: // it is in the owner's inbox
+			default:
 				r.emit(e)
 			}
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/source/connection"
 )
 
 // recentLogs is how many logs of each kind doctor reads unless it is asked for all.
@@ -40,6 +41,9 @@ func (s *system) doctor(ctx context.Context, all bool) []gateway.Check {
 	}
 	for _, name := range s.Companies.Names() {
 		checks = append(checks, check{"company " + name, func(ctx context.Context) (string, string, error) { return s.checkCompany(ctx, name) }})
+	}
+	for _, c := range s.Connections.List(ctx) {
+		checks = append(checks, check{"tool " + c.Name, func(context.Context) (string, string, error) { return checkConnection(c) }})
 	}
 	report := make([]gateway.Check, len(checks))
 	var running sync.WaitGroup
@@ -128,6 +132,16 @@ func (s *system) checkCompany(ctx context.Context, name string) (string, string,
 		account = "signed in (the token was not tried)"
 	}
 	return gateway.OK, fmt.Sprintf("%s passes every check; %d tools; %s", status.Domain, len(status.Tools), account), err
+}
+
+func checkConnection(c connection.Status) (string, string, error) {
+	switch {
+	case c.Problem != "":
+		return "", "", errors.New(c.Problem)
+	case len(c.Waiting) > 0:
+		return gateway.Waiting, strings.Join(c.Waiting, "\n"), nil
+	}
+	return gateway.Unchecked, fmt.Sprintf("%d tools on record; `satchel tool status %s` contacts it", len(c.Tools), c.Name), nil
 }
 
 func (s *system) checkInbox(context.Context) (string, string, error) {

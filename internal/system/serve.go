@@ -62,6 +62,7 @@ func Serve(ctx context.Context, o Options, l Listen) (err error) {
 	}
 	h.serve(listener, address.Guard(h.handler))
 	h.work.Go(func() { finish(h.life) })
+	h.work.Go(func() { h.Connections.KeepFresh(h.life) })
 	o.Log.Info("server.ready", "url", at)
 	l.Ready(at)
 	<-ctx.Done()

@@ -20,8 +20,10 @@ import (
 	"github.com/satchel/satchel/internal/model"
 	"github.com/satchel/satchel/internal/preferences"
 	"github.com/satchel/satchel/internal/provider"
+	"github.com/satchel/satchel/internal/sandbox"
 	authtools "github.com/satchel/satchel/internal/source/auth"
 	"github.com/satchel/satchel/internal/source/company"
+	"github.com/satchel/satchel/internal/source/connection"
 	memorytools "github.com/satchel/satchel/internal/source/memory"
 )
 
@@ -121,6 +123,11 @@ func wire(f *folder) (s *system, err error) {
 	g.Actions.Set(memorytools.Source(m))
 	g.Actions.Set(authtools.Source(g.Auth))
 	g.Companies, err = company.Open(company.Config{Memory: m, Home: g.Home, Broker: f.broker, Auth: g.Auth, Inbox: g.Inbox, Actions: g.Actions, Log: log})
+	if err != nil {
+		return nil, err
+	}
+	box := sandbox.New(m, f.KeyFile, f.StateDir)
+	g.Connections, err = connection.Open(connection.Config{Memory: m, Home: g.Home, Broker: f.broker, Sandbox: box, Auth: g.Auth, Inbox: g.Inbox, Actions: g.Actions, Log: log})
 	if err != nil {
 		return nil, err
 	}

@@ -146,6 +146,8 @@ func (a *API) call(ctx context.Context, transport http.RoundTripper, server stri
 	switch {
 	case err == nil:
 		return Read(req.URL.Host, op, resp)
+	case tool.IsNotDone(err):
+		return tool.Result{}, fmt.Errorf("%s: %w", req.URL.Host, err)
 	case !connected.Load():
 		return tool.Result{}, tool.NotDone(fmt.Errorf("nothing was sent to %s: %w", req.URL.Host, err))
 	}
