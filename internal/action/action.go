@@ -146,6 +146,8 @@ type call struct {
 	receiptID string
 	// late says that the work which made it has gone.
 	late bool
+	// stopped, unless nil, is closed when the work is stopped. A send goes on, but asks the owner nothing more.
+	stopped <-chan struct{}
 	// approval is the one last given for it, or nil.
 	approval *inbox.Approval
 
@@ -200,7 +202,7 @@ func (a *Actions) Do(ctx context.Context, r Request) (Result, error) {
 	ctx, done := a.config.Auth.While(ctx, append([]string{r.ActorID}, r.Callers...)...)
 	defer done()
 	r.FlowScope = cmp.Or(r.FlowScope, r.ConversationID)
-	c := &call{Request: r, receiptID: id.New("rcp")}
+	c := &call{Request: r, receiptID: id.New("rcp"), stopped: ctx.Done()}
 	for {
 		result, question := a.step(ctx, c)
 		if question == nil {

@@ -174,6 +174,10 @@ func (a *Actions) invoke(ctx context.Context, c *call, approval *pap.Approval) (
 		hide = append(hide, a.config.Inbox.Show(d))
 		c.Emit(d)
 	}
+	call.Ask = func(ctx context.Context, q event.Question) event.Answer {
+		q.From, q.Tool, q.Message = c.destination, c.Tool, a.config.Redact(q.Message)
+		return a.config.Inbox.Question(ctx, c.stopped, q, c.Emit)
+	}
 	out, err := c.tool.Run(ctx, call)
 	if c.destination != "" {
 		out.Origins = out.Origins.With(c.destination) // an error's text is outside content too

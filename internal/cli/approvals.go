@@ -98,7 +98,7 @@ func (a *app) inboxCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if a.warn(waiting.Warnings); len(waiting.Approvals)+len(waiting.Approved)+len(waiting.SignIns)+len(waiting.Unknown)+len(waiting.Notices) == 0 {
+		if a.warn(waiting.Warnings); len(waiting.Approvals)+len(waiting.Approved)+len(waiting.SignIns)+len(waiting.Questions)+len(waiting.Unknown)+len(waiting.Notices) == 0 {
 			a.notef("Nothing waits for you.")
 		}
 		return a.result(waiting, func(w io.Writer) {
@@ -108,6 +108,7 @@ func (a *app) inboxCommand() *cobra.Command {
 				field(w, "Status", "Approved, and not sent yet. It is sent next, or when satchel next acts.")
 			}, waiting.Approved)
 			cards(w, signInCard, waiting.SignIns)
+			cards(w, questionCard, waiting.Questions)
 			cards(w, receiptCard, waiting.Unknown)
 			cards(w, func(w io.Writer, n inbox.Notice) {
 				fmt.Fprintf(w, "Notice %s\n", n.ID)
@@ -116,7 +117,7 @@ func (a *app) inboxCommand() *cobra.Command {
 			}, waiting.Notices)
 		})
 	})
-	c.AddCommand(a.command("dismiss ID", "Remove a notice", cobra.ExactArgs(1), system.Briefly, func(g api, args []string) error {
+	c.AddCommand(a.answerCommand(), a.command("dismiss ID", "Remove a notice", cobra.ExactArgs(1), system.Briefly, func(g api, args []string) error {
 		if err := g.do(http.MethodDelete, path("inbox", "notices", args[0]), nil); err != nil {
 			return err
 		}

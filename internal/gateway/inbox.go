@@ -15,11 +15,12 @@ import (
 type Inbox struct {
 	Approvals []*inbox.Approval `json:"approvals"`
 	// Approved are about to be carried out; after a crash, by the next command that acts.
-	Approved []*inbox.Approval `json:"approved"`
-	SignIns  []event.Display   `json:"sign_ins"`
-	Unknown  []*action.Receipt `json:"unknown_receipts"`
-	Notices  []inbox.Notice    `json:"notices"`
-	Warnings []string          `json:"warnings,omitempty"`
+	Approved  []*inbox.Approval `json:"approved"`
+	SignIns   []event.Display   `json:"sign_ins"`
+	Questions []event.Question  `json:"questions"`
+	Unknown   []*action.Receipt `json:"unknown_receipts"`
+	Notices   []inbox.Notice    `json:"notices"`
+	Warnings  []string          `json:"warnings,omitempty"`
 }
 
 func (g *Gateway) getInbox(*request) (any, error) {
@@ -27,7 +28,7 @@ func (g *Gateway) getInbox(*request) (any, error) {
 	unknown, err2 := g.Actions.Receipts.Unknown()
 	notices, err3 := g.Inbox.Notices()
 	approved, _ := g.Inbox.List(inbox.Approved) // its error is err1 again
-	return Inbox{Approvals: approvals, Approved: approved, SignIns: g.Inbox.Displays(), Unknown: unknown, Notices: notices, Warnings: warnings(errors.Join(err1, err2, err3))}, nil
+	return Inbox{Approvals: approvals, Approved: approved, SignIns: g.Inbox.Displays(), Questions: g.Inbox.Questions(), Unknown: unknown, Notices: notices, Warnings: warnings(errors.Join(err1, err2, err3))}, nil
 }
 
 func (g *Gateway) dismissNotice(r *request) (any, error) {

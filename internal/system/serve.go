@@ -64,6 +64,7 @@ func Serve(ctx context.Context, o Options, l Listen) (err error) {
 	if finish != nil {
 		h.work.Go(func() { finish(h.life) })
 	}
+	h.work.Go(func() { h.Connections.KeepFresh(h.life) })
 	o.Log.Info("server.ready", "url", at)
 	l.Ready(at)
 	<-ctx.Done()
