@@ -5,6 +5,7 @@ package model
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -56,17 +57,19 @@ type Message struct {
 	Provider string      `json:"provider,omitzero"`
 	Usage    event.Usage `json:"usage,omitzero"`
 	// ProviderData is what that provider needs back, such as signed reasoning.
-	// No other provider gets it.
-	ProviderData jsontext.Value `json:"provider_data,omitzero"`
+	// It goes only with a request of the same ProviderScope.
+	ProviderData  jsontext.Value `json:"provider_data,omitzero"`
+	ProviderScope string         `json:"provider_scope,omitzero"`
 	// Incomplete marks a reply that Error cut short.
 	Incomplete bool           `json:"incomplete,omitzero"`
 	Error      *problem.Error `json:"error,omitzero"`
+	// Refused says that the Error was about something in the request.
+	Refused bool `json:"refused,omitzero"`
 
 	// A long conversation is sent whole at every turn, so each message
 	// remembers its size and its wire form. Only the running turn touches these.
-	tokens     int
-	encodedFor *Model
-	encoded    []byte
+	tokens int
+	sent   wireForm
 }
 
 // Part is one piece of a message. Type says which fields it has.
@@ -94,9 +97,6 @@ type Part struct {
 	Malformed bool `json:"-"`
 }
 
-// Attached reports whether the part is an image or a file.
-func (p Part) Attached() bool { return p.Type == Image || p.Type == File }
-
 // CheckFromUser refuses a part that a user's message may not have.
 func (p Part) CheckFromUser() error {
 	switch {
@@ -109,6 +109,10 @@ func (p Part) CheckFromUser() error {
 		return errors.New("a text part has no text")
 	case p.Attached() && !strings.HasPrefix(p.URL, "data:") && !strings.HasPrefix(p.URL, "https://") && !strings.HasPrefix(p.URL, "http://"):
 		return fmt.Errorf("a part of type %s needs a data: or http(s) url", p.Type)
+	case p.Embedded():
+		if _, err := p.bytes(); err != nil {
+			return fmt.Errorf("the data: url of a part of type %s cannot be read: %w", p.Type, err)
+		}
 	}
 	return nil
 }
@@ -135,27 +139,45 @@ func (m *Message) Calls() []Part {
 	return calls
 }
 
-// Shown returns a user message's parts as a model gets them, with the client's
-// metadata as one more.
-func (m *Message) Shown() []Part {
-	if len(m.Metadata) <= len("{}") {
-		return m.Content
+// StartsTurn reports whether the message is one that the owner sent.
+func (m *Message) StartsTurn() bool { return m.Role == User && !m.Notice }
+
+// shown returns a user message's parts as a model gets them: a text file as
+// text, and the client's metadata as one more.
+func (m *Message) shown() []Part {
+	parts := slices.Clone(m.Content)
+	for i, p := range parts {
+		if p.isTextFile() {
+			parts[i] = p.asText()
+		}
 	}
-	return append(m.Content[:len(m.Content):len(m.Content)], Part{Type: Text, Text: "[Context from the owner's app: " + string(m.Metadata) + "]"})
+	if len(m.Metadata) > len("{}") {
+		parts = append(parts, Part{Type: Text, Text: "[Context from the owner's app: " + string(m.Metadata) + "]"})
+	}
+	return parts
 }
 
-// ReplyText returns an assistant message's text as a model gets it. Providers
-// refuse a reply that is wholly empty, as one that failed at once is.
-func (m *Message) ReplyText() string {
-	if len(m.Content) == 0 {
-		return "(no reply)"
+// Searchable returns all of a message that is text.
+func (m *Message) Searchable() string {
+	var texts []string
+	for _, p := range m.shown() {
+		switch p.Type {
+		case Text:
+			texts = append(texts, p.Text)
+		case ToolCall:
+			texts = append(texts, p.Name+" "+string(p.Arguments))
+		case ToolResult:
+			texts = append(texts, tool.Text(p.Result))
+		default:
+			texts = append(texts, strings.TrimSpace("[An attached "+p.Type+"] "+p.Name))
+		}
 	}
-	return m.Text()
+	return strings.Join(texts, "\n")
 }
 
-// ResultText returns one of a tool message's results as a model gets it. The
+// resultText returns one of a tool message's results as a model gets it. The
 // label helps a well-meaning model; it is package action that enforces.
-func (m *Message) ResultText(p Part) string {
+func (m *Message) resultText(p Part) string {
 	text := tool.Text(p.Result)
 	if p.IsError {
 		text = "Error: " + text
@@ -179,36 +201,13 @@ func (m *Message) Tokens() int {
 		size := len(m.Metadata) + len(m.ProviderData)
 		for _, p := range m.Content {
 			size += 16 + len(p.Text) + len(p.Name) + len(p.Arguments) + len(p.Result)
-			if p.Attached() {
+			if p.isTextFile() {
+				size += len(p.URL)
+			} else if p.Attached() {
 				m.tokens += attachedTokens
 			}
 		}
 		m.tokens += Tokens(size)
 	}
 	return m.tokens
-}
-
-// JoinMessages adds messages to head, a JSON object whose last member is an
-// array. encode gives a message's wire form, and is called only for those that
-// were last sent to another model, or never.
-func JoinMessages(head []byte, to *Model, messages []*Message, encode func(*Message) ([]byte, error)) ([]byte, error) {
-	size := len(head)
-	for _, m := range messages {
-		if m.encodedFor != to {
-			encoded, err := encode(m)
-			if err != nil {
-				return nil, err
-			}
-			m.encodedFor, m.encoded = to, encoded
-		}
-		size += len(m.encoded) + 1
-	}
-	body := append(make([]byte, 0, size), head[:len(head)-len("]}")]...)
-	for _, m := range messages {
-		if body[len(body)-1] != '[' {
-			body = append(body, ',')
-		}
-		body = append(body, m.encoded...)
-	}
-	return append(body, "]}"...), nil
 }

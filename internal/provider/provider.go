@@ -13,14 +13,18 @@ import (
 	"github.com/satchel/satchel/internal/broker"
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/model"
+	"github.com/satchel/satchel/internal/model/anthropic"
 	"github.com/satchel/satchel/internal/model/openai"
+	"github.com/satchel/satchel/internal/model/responses"
 	"github.com/satchel/satchel/internal/preferences"
 	"github.com/satchel/satchel/internal/problem"
 )
 
 func adapters() map[string]model.Adapter {
 	return map[string]model.Adapter{
-		"openai": openai.Adapter(),
+		"anthropic": anthropic.Adapter(),
+		"openai":    openai.Adapter(),
+		"responses": responses.Adapter(),
 	}
 }
 
@@ -72,19 +76,28 @@ func (m *Models) Add(name string, profile model.Profile, key string) (Entry, err
 	if err := check(profile); err != nil {
 		return Entry{}, problem.New(problem.Invalid, "%s", err.Error())
 	}
+	// Whatever can refuse it comes first, so that no key is left in the vault for nothing.
+	p, err := m.preferences.Get()
+	if err != nil {
+		return Entry{}, err
+	}
+	if _, ok := p.Models[profile.Fallback]; profile.Fallback != "" && (!ok || profile.Fallback == name) {
+		return Entry{}, problem.New(problem.Invalid, "the fallback %q must be another of your models; add it first", profile.Fallback)
+	}
 	if key != "" {
 		if err := m.broker.StoreKey(profile.Secret, profile.URL, key); err != nil {
 			return Entry{}, err
 		}
 	}
 	entry := Entry{Name: name, Profile: profile}
-	return entry, m.change(name, func(p *preferences.Preferences) error {
+	err = m.change(name, func(p *preferences.Preferences) error {
 		if p.Models[name] = profile; p.Model == "" {
 			p.Model = name
 		}
 		entry.Active = p.Model == name
 		return nil
 	})
+	return entry, err
 }
 
 // Use makes a profile the active one, from the next message on.
@@ -104,6 +117,11 @@ func (m *Models) Remove(name string) error {
 	return m.change(name, func(p *preferences.Preferences) error {
 		if _, ok := p.Models[name]; !ok {
 			return unknown(name)
+		}
+		for other, profile := range p.Models {
+			if profile.Fallback == name && other != name {
+				return problem.New(problem.Conflict, "%s falls back to %s; first take that line out of preferences.yaml", other, name)
+			}
 		}
 		if delete(p.Models, name); p.Model == name {
 			p.Model = ""
@@ -146,6 +164,10 @@ func (m *Models) Active() (*model.Model, error) {
 	case !exists:
 		return nil, problem.New(problem.NotConfigured, "none of your models is the active one; choose it with `satchel model use NAME`")
 	}
+	// A fallback is otherwise first needed when it is too late to mend it.
+	if fallback := p.Models[p.Model].Fallback; fallback != "" && p.Models[fallback] == (model.Profile{}) {
+		return nil, problem.New(problem.NotConfigured, "the model %q in preferences.yaml falls back to %q, which is not one of your models; correct it", p.Model, fallback)
+	}
 	return m.connect(p.Model, p.Models[p.Model])
 }
 
@@ -176,15 +198,19 @@ func (m *Models) connect(name string, profile model.Profile) (*model.Model, erro
 	if err != nil {
 		return nil, problem.New(problem.From(err).Code, "the model %q cannot be used: %w; add it again with `satchel model add`", name, err)
 	}
-	m.connected[name] = &model.Model{Name: name, Profile: profile, Adapter: adapter, Transport: transport, Redact: m.broker.Redact, Log: m.log}
-	return m.connected[name], nil
+	connected := &model.Model{Name: name, Profile: profile, Adapter: adapter, Transport: transport, Redact: m.broker.Redact, Log: m.log}
+	if profile.Fallback != "" {
+		connected.Next = func() (*model.Model, error) { return m.Named(profile.Fallback) }
+	}
+	m.connected[name] = connected
+	return connected, nil
 }
 
 func check(p model.Profile) error {
 	u, err := url.Parse(p.URL)
 	switch _, known := adapters()[p.API]; {
 	case !known:
-		return problem.New(problem.NotConfigured, "the API %q is not one that satchel speaks; use %s", p.API, strings.Join(APIs(), " or "))
+		return problem.New(problem.NotConfigured, "the API %q is not one that satchel speaks; use one of %s", p.API, strings.Join(APIs(), ", "))
 	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
 		return problem.New(problem.NotConfigured, "the URL must start with http:// or https://, such as http://localhost:11434/v1")
 	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
@@ -195,6 +221,13 @@ func check(p model.Profile) error {
 		return problem.New(problem.NotConfigured, "the model's ID is missing; give it with --model")
 	case p.Context <= 0:
 		return problem.New(problem.ContextLimitUnknown, "the model's context size is missing; give it in tokens with --context")
+	case p.MaxOutput < 0 || p.MaxOutput >= p.Context:
+		return problem.New(problem.NotConfigured, "the most tokens in a reply (--max-output) must be fewer than the context's %d", p.Context)
+	case slices.ContainsFunc([]string{"/chat/completions", "/responses", "/messages"}, func(end string) bool { return strings.HasSuffix(strings.TrimSuffix(u.Path, "/"), end) }):
+		return problem.New(problem.NotConfigured, "the URL must be the API's base, which usually ends in /v1; leave out what follows that")
+	}
+	if err := p.Prices.Check(); err != nil {
+		return problem.New(problem.NotConfigured, "%w", err)
 	}
 	return nil
 }

@@ -1,44 +1,60 @@
 // Package modeltest is a scripted model server, for tests and benchmarks. It
-// speaks the Chat Completions API, and like a real provider it refuses a
-// conversation whose tool calls and results do not pair up.
+// speaks the Chat Completions, Responses and Messages APIs, and refuses what
+// their vendors refuse. A script sees each request in one form, and need not
+// know which API it came by.
 package modeltest
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/httptest"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Request is what the server was asked.
+// APIs returns the names of the APIs that a Server speaks.
+func APIs() []string { return []string{"openai", "responses", "anthropic"} }
+
+// Request is what the server was asked, in the form of the Chat Completions API.
 type Request struct {
 	Model    string    `json:"model"`
 	Messages []Message `json:"messages"`
-	Tools    []struct {
-		Function struct {
-			Name string `json:"name"`
-		} `json:"function"`
-	} `json:"tools"`
+	Tools    []Tool    `json:"tools"`
 
-	Body   string      `json:"-"`
-	Header http.Header `json:"-"`
+	API string `json:"-"`
+	// Signatures counts the signed pieces of reasoning that came back.
+	Signatures int `json:"-"`
+	// Attached holds the URL of each image and file.
+	Attached []string    `json:"-"`
+	Body     string      `json:"-"`
+	Header   http.Header `json:"-"`
+}
+
+// Tool is the definition of a tool.
+type Tool struct {
+	Function struct {
+		Name       string         `json:"name"`
+		Parameters jsontext.Value `json:"parameters"`
+	} `json:"function"`
 }
 
 // Message is one message of a Request.
 type Message struct {
-	Role      string         `json:"role"`
-	Content   jsontext.Value `json:"content"`
-	ToolCalls []struct {
-		ID string `json:"id"`
-	} `json:"tool_calls"`
-	ToolCallID string `json:"tool_call_id"`
+	Role       string         `json:"role"`
+	Content    jsontext.Value `json:"content"`
+	ToolCalls  []ToolCall     `json:"tool_calls"`
+	ToolCallID string         `json:"tool_call_id"`
+}
+
+// ToolCall is a call that an earlier reply made.
+type ToolCall struct {
+	ID       string `json:"id"`
+	Function struct {
+		Name      string `json:"name"`
+		Arguments string `json:"arguments"`
+	} `json:"function"`
 }
 
 // Text returns the content if it is a string, and otherwise its JSON.
@@ -74,35 +90,35 @@ func (r Request) ToolNames() []string {
 	return names
 }
 
-func (r Request) check() error {
-	var open []string
-	for _, m := range r.Messages {
-		if i := slices.Index(open, m.ToolCallID); m.Role == "tool" && i >= 0 {
-			open = slices.Delete(open, i, i+1)
-			continue
-		}
-		if m.Role == "tool" || len(open) > 0 {
-			return errors.New("tool calls and tool results do not pair up")
-		}
-		for _, call := range m.ToolCalls {
-			open = append(open, call.ID)
-		}
-	}
-	if len(open) > 0 || len(r.Messages) == 0 {
-		return errors.New("the last tool call has no result")
-	}
-	return nil
-}
-
 // Reply is what the server answers.
 type Reply struct {
 	Text  string
 	Calls []Call
+	// Thinking, unless "", comes first, as reasoning that the server signs.
+	Thinking string
+	// End says how the reply ends, if not in the usual way.
+	End Ending
+	// Usage, unless nil, replaces 10 tokens in and 5 out.
+	Usage *Usage
 	// Pause, unless nil, is called after the first word of Text has been sent.
 	Pause func()
 	// Raw, unless nil, writes the whole response itself.
 	Raw http.HandlerFunc
 }
+
+// Ending is an unusual end to a reply.
+type Ending int
+
+// The endings.
+const (
+	TooLong    Ending = iota + 1 // it reached the limit on its length
+	Filtered                     // the provider's filter stopped it
+	Overloaded                   // an error comes inside the stream
+	Cut                          // the stream just stops
+)
+
+// Usage is the tokens that a reply reports. Cached is part of Input.
+type Usage struct{ Input, Cached, Output int }
 
 // Call is a tool call.
 type Call struct{ Name, Arguments string }
@@ -112,6 +128,28 @@ func Say(text string) Reply { return Reply{Text: text} }
 
 // Use is a reply of one tool call.
 func Use(name, arguments string) Reply { return Reply{Calls: []Call{{name, arguments}}} }
+
+// Fail is a reply of an HTTP error; headers are names and values in turn.
+func Fail(status int, message string, headers ...string) Reply {
+	return Reply{Raw: func(w http.ResponseWriter, _ *http.Request) {
+		for pair := range slices.Chunk(headers, 2) {
+			w.Header().Set(pair[0], pair[1])
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(status)
+		fmt.Fprintf(w, `{"type":"error","error":{"message":%s}}`, quote(message))
+	}}
+}
+
+// Events is a reply of server-sent events, each with the given data.
+func Events(data ...string) Reply {
+	return Reply{Raw: func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		for _, d := range data {
+			fmt.Fprintf(w, "data: %s\n\n", d)
+		}
+	}}
+}
 
 // Script decides the reply to each request. It may be called concurrently.
 type Script func(Request) Reply
@@ -127,99 +165,14 @@ func Steps(calls ...Call) Script {
 	}
 }
 
-// Server is a model server on loopback.
-type Server struct {
-	// URL is the base URL for a model profile.
-	URL string
-
-	server   *httptest.Server
-	mu       sync.Mutex
-	script   Script
-	requests []Request
-}
-
-// New starts a server.
-func New(script Script) *Server {
-	s := &Server{script: script}
-	mux := http.NewServeMux()
-	mux.HandleFunc("POST /v1/chat/completions", s.complete)
-	s.server = httptest.NewServer(mux)
-	s.URL = s.server.URL + "/v1"
-	return s
-}
-
-// Close stops the server.
-func (s *Server) Close() {
-	s.server.CloseClientConnections()
-	s.server.Close()
-}
-
-// Play changes the script.
-func (s *Server) Play(script Script) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.script = script
-}
-
-// Requests returns every request so far.
-func (s *Server) Requests() []Request {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.requests)
-}
-
-func (s *Server) complete(w http.ResponseWriter, r *http.Request) {
-	body, err := io.ReadAll(r.Body)
-	request := Request{Body: string(body), Header: r.Header}
-	if err == nil {
-		err = json.Unmarshal(body, &request)
+// InOrder gives the replies one after another, and then the last one for ever.
+func InOrder(replies ...Reply) Script {
+	var mu sync.Mutex
+	next := 0
+	return func(Request) Reply {
+		mu.Lock()
+		defer mu.Unlock()
+		next = min(next+1, len(replies))
+		return replies[next-1]
 	}
-	if err == nil {
-		err = request.check()
-	}
-	if err != nil {
-		http.Error(w, fmt.Sprintf(`{"error":{"message":%q}}`, err), http.StatusBadRequest)
-		return
-	}
-	s.mu.Lock()
-	s.requests = append(s.requests, request)
-	script, number := s.script, len(s.requests)
-	s.mu.Unlock()
-	if reply := script(request); reply.Raw != nil {
-		reply.Raw(w, r)
-	} else {
-		reply.Stream(w, number)
-	}
-}
-
-// Stream writes the reply as a provider would, in small pieces. number makes its call IDs distinct.
-func (r Reply) Stream(w http.ResponseWriter, number int) {
-	w.Header().Set("Content-Type", "text/event-stream")
-	send := func(format string, args ...any) {
-		fmt.Fprintf(w, `data: {"object":"chat.completion.chunk","choices":[{"index":0,`+format+"}]}\n\n", args...)
-	}
-	quote := func(text string) []byte {
-		quoted, _ := jsontext.AppendQuote(nil, text) // it replaces invalid UTF-8
-		return quoted
-	}
-	send(`"delta":{"role":"assistant","content":""},"finish_reason":null`)
-	for i, word := range strings.SplitAfter(r.Text, " ") {
-		if word != "" {
-			send(`"delta":{"content":%s}`, quote(word))
-		}
-		if i == 0 && r.Pause != nil {
-			_ = http.NewResponseController(w).Flush() // the client may have gone
-			r.Pause()
-		}
-	}
-	finish := "stop"
-	for i, call := range r.Calls {
-		finish = "tool_calls"
-		send(`"delta":{"tool_calls":[{"index":%d,"id":"call_%d_%[1]d","type":"function","function":{"name":%[3]s,"arguments":""}}]}`, i, number, quote(call.Name))
-		for piece := range strings.SplitAfterSeq(call.Arguments, ":") {
-			send(`"delta":{"tool_calls":[{"index":%d,"function":{"arguments":%s}}]}`, i, quote(piece))
-		}
-	}
-	send(`"delta":{},"finish_reason":%q`, finish)
-	fmt.Fprint(w, `data: {"object":"chat.completion.chunk","choices":[],"usage":{"prompt_tokens":10,"completion_tokens":5}}`+"\n\ndata: [DONE]\n\n")
 }

@@ -5,16 +5,22 @@ package openai
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/satchel/satchel/internal/model"
+	"github.com/satchel/satchel/internal/tool"
 )
 
 // Adapter returns the adapter.
 func Adapter() model.Adapter {
-	return model.Adapter{KeyHeader: "Authorization", KeyPrefix: "Bearer ", Stream: stream}
+	return model.Adapter{KeyHeader: "Authorization", KeyPrefix: "Bearer ", Takes: takes, Stream: stream}
+}
+
+func takes(p model.Part) bool {
+	return p.Type == model.Image || p.Embedded() && p.MediaType() == model.PDF
 }
 
 type request struct {
@@ -23,8 +29,11 @@ type request struct {
 	StreamOptions struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`
-	Tools    []toolDefinition `json:"tools,omitempty"`
-	Messages []message        `json:"messages"` // last, so that encode can add to it
+	MaxTokens           int            `json:"max_tokens,omitzero"`
+	MaxCompletionTokens int            `json:"max_completion_tokens,omitzero"`
+	ReasoningEffort     string         `json:"reasoning_effort,omitzero"`
+	Tools               jsontext.Value `json:"tools,omitzero"`
+	Messages            []message      `json:"messages"` // last, so that encode can add to it
 }
 
 type toolDefinition struct {
@@ -46,7 +55,9 @@ type message struct {
 
 // reasoning is what providers attach to a reply and refuse to go on without.
 type reasoning struct {
+	// Content is llama.cpp's name for it, and Plain is that of vLLM and Ollama.
 	Content string                      `json:"reasoning_content,omitzero"`
+	Plain   string                      `json:"reasoning,omitzero"`
 	Details []map[string]jsontext.Value `json:"reasoning_details,omitempty"`
 	Extra   jsontext.Value              `json:"extra_content,omitzero"`
 }
@@ -80,45 +91,58 @@ type part struct {
 	} `json:"file,omitzero"`
 }
 
-// encode joins the messages' remembered wire forms, so that a long
-// conversation costs a copy and no encoding.
 func encode(m *model.Model, r model.Request) ([]byte, error) {
-	head := request{Model: m.Model, Stream: true, Tools: make([]toolDefinition, len(r.Tools)), Messages: []message{{Role: "system", Content: r.System}}}
+	head := request{Model: m.Model, Stream: true, MaxTokens: m.MaxOutput, ReasoningEffort: m.Reasoning, Messages: []message{{Role: "system", Content: r.System}}}
 	head.StreamOptions.IncludeUsage = true
-	for i, t := range r.Tools {
-		d := &head.Tools[i]
-		d.Type, d.Function.Name, d.Function.Description, d.Function.Parameters = "function", t.Name, t.Description, t.Parameters
+	// OpenAI's reasoning models refuse the old name, and Ollama knows no other.
+	if strings.Contains(m.URL, ".openai.com/") || strings.Contains(m.URL, ".azure.com/") {
+		head.MaxTokens, head.MaxCompletionTokens = 0, m.MaxOutput
 	}
-	start, err := json.Marshal(&head, jsontext.AllowInvalidUTF8(true))
+	forms, size, err := m.Encode(r, encodeMessage)
+	if err == nil {
+		head.Tools, err = m.Definitions(r.Tools, define)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return model.JoinMessages(start, m, r.Messages, func(saved *model.Message) ([]byte, error) { return encodeMessage(m, saved) })
+	body, err := model.Open(&head, size)
+	if err != nil {
+		return nil, err
+	}
+	for i, form := range forms {
+		// Many local models' templates refuse two user messages in a row.
+		if i > 0 && r.Messages[i].Role == model.User && r.Messages[i-1].Role == model.User {
+			body = model.Element(body, []byte(`{"role":"assistant","content":"`+model.NoReply+`"}`))
+		}
+		body = model.Element(body, form)
+	}
+	return append(body, "]}"...), nil
 }
 
-func encodeMessage(m *model.Model, saved *model.Message) ([]byte, error) {
-	out := message{Role: saved.Role}
-	switch saved.Role {
-	case model.Assistant:
-		var data providerData
-		if m.Wrote(saved) && saved.ProviderData != nil {
-			_ = json.Unmarshal(saved.ProviderData, &data) // another adapter's is left out
-		}
-		out.Content, out.reasoning = saved.ReplyText(), data.reasoning
-		for i, p := range saved.Calls() {
-			call := toolCall{ID: p.ID, Type: "function"}
-			call.Function.Name, call.Function.Arguments = p.Name, string(p.Arguments)
-			if i < len(data.Calls) {
-				call.Extra = data.Calls[i]
-			}
-			out.ToolCalls = append(out.ToolCalls, call)
-		}
-	case model.Tool:
-		out.Content, out.ToolCallID = saved.ResultText(saved.Content[0]), saved.Content[0].ToolCallID
-	default:
-		out.Content = userContent(saved.Shown())
+func define(t *tool.Tool) any {
+	d := toolDefinition{Type: "function"}
+	d.Function.Name, d.Function.Description, d.Function.Parameters = t.Name, t.Description, model.Schema(t.Parameters, nil)
+	return d
+}
+
+func encodeMessage(o model.Outgoing) ([]byte, error) {
+	out := message{Role: o.Role, Content: o.Text, ToolCallID: o.CallID}
+	if o.Role == model.User {
+		out.Content = userContent(o.Parts)
 	}
-	return json.Marshal(&out, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	var data providerData
+	if o.Data != nil && json.Unmarshal(o.Data, &data) == nil {
+		out.reasoning = data.reasoning
+	}
+	for i, c := range o.Calls {
+		call := toolCall{ID: c.ID, Type: "function"}
+		call.Function.Name, call.Function.Arguments = c.Name, c.Arguments
+		if i < len(data.Calls) {
+			call.Extra = data.Calls[i]
+		}
+		out.ToolCalls = append(out.ToolCalls, call)
+	}
+	return model.Marshal(&out)
 }
 
 // userContent is a plain string where it can be, since some servers take nothing else.
@@ -127,9 +151,9 @@ func userContent(shown []model.Part) any {
 	for i, p := range shown {
 		switch attached = attached || p.Attached(); p.Type {
 		case model.Image:
-			parts[i].Type, parts[i].Image.URL = "image_url", p.URL
+			parts[i].Type, parts[i].Image.URL = "image_url", p.Link()
 		case model.File:
-			parts[i].Type, parts[i].File.Name, parts[i].File.Data = "file", cmp.Or(p.Name, "attachment"), p.URL
+			parts[i].Type, parts[i].File.Name, parts[i].File.Data = "file", cmp.Or(p.Name, "attachment.pdf"), p.Link()
 		default:
 			parts[i] = part{Type: "text", Text: p.Text}
 		}

@@ -3,17 +3,14 @@ package openai
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/satchel/satchel/internal/event"
 	"github.com/satchel/satchel/internal/model"
-	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/tool"
 )
 
@@ -27,7 +24,13 @@ type chunk struct {
 		} `json:"delta"`
 		FinishReason string `json:"finish_reason"`
 	} `json:"choices"`
-	Usage *event.Usage   `json:"usage"`
+	Usage *struct {
+		event.Usage
+		Details struct {
+			Cached  int `json:"cached_tokens"`
+			Written int `json:"cache_write_tokens"`
+		} `json:"prompt_tokens_details"`
+	} `json:"usage"`
 	Error jsontext.Value `json:"error"`
 }
 
@@ -50,16 +53,13 @@ type call struct {
 
 // reply gathers a stream.
 type reply struct {
-	text, thought strings.Builder
-	data          providerData
-	calls         []*call
-	byIndex       map[int]*call
-	finish        string
-	usage         event.Usage
-	ended         bool
+	text, content, plain strings.Builder
+	data                 providerData
+	calls                []*call
+	byIndex              map[int]*call
+	finish               string
+	usage                model.Usage
 }
-
-func present(v jsontext.Value) bool { return len(v) > 0 && v.Kind() != 'n' }
 
 func stream(ctx context.Context, m *model.Model, r model.Request, text func(string)) (model.Reply, error) {
 	body, err := encode(m, r)
@@ -67,27 +67,23 @@ func stream(ctx context.Context, m *model.Model, r model.Request, text func(stri
 		return model.Reply{}, err
 	}
 	var got reply
-	err = m.Events(ctx, "/chat/completions", nil, body, func(name, data string) error {
-		if data = strings.TrimSpace(data); data == "[DONE]" || data == "" {
-			got.ended = got.ended || data != ""
-			return nil
+	done, err := model.Events(ctx, m, "/chat/completions", body, func(c *chunk) error {
+		if got.add(c, text); model.Present(c.Error) {
+			return m.Failed(c.Error)
 		}
-		var c chunk
-		if err := json.Unmarshal([]byte(data), &c, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)); err != nil {
-			return m.Broken(err)
+		if len(got.calls) > model.MaxPieces {
+			return m.Broken(model.ErrTooManyPieces)
 		}
-		if present(c.Error) || name == "error" {
-			return m.Refusal(0, []byte(data))
-		}
-		got.add(&c, text)
 		return nil
 	})
 	switch {
 	case err != nil:
-	case got.finish == "" && !got.ended:
-		err = m.Broken(errors.New("the stream ended early"))
-	case got.finish == "error" || got.finish == "content_filter":
-		err = problem.New(problem.Provider, "the provider stopped the reply of the model %q (%s); reword your message or try again", m.Name, got.finish)
+	case got.finish == "" && !done:
+		err = m.Broken(model.ErrEndedEarly)
+	case got.finish == "error" || got.finish == "abort":
+		err = m.Failed([]byte("its finish reason was " + got.finish))
+	case got.finish == "content_filter":
+		err = m.Stopped(got.finish)
 	}
 	if err != nil {
 		return model.Reply{Text: got.text.String(), Usage: got.usage}, err
@@ -97,7 +93,7 @@ func stream(ctx context.Context, m *model.Model, r model.Request, text func(stri
 
 func (r *reply) add(c *chunk, text func(string)) {
 	if c.Usage != nil {
-		r.usage = *c.Usage
+		r.usage = model.Usage{Usage: c.Usage.Usage, Cached: c.Usage.Details.Cached, CacheWritten: c.Usage.Details.Written}
 	}
 	if len(c.Choices) == 0 {
 		return
@@ -108,14 +104,15 @@ func (r *reply) add(c *chunk, text func(string)) {
 		r.text.WriteString(piece)
 		text(piece)
 	}
-	r.thought.WriteString(delta.reasoning.Content)
+	r.content.WriteString(delta.reasoning.Content)
+	r.plain.WriteString(delta.Plain)
 	for _, detail := range delta.Details {
 		r.addDetail(detail)
 	}
-	if present(delta.Extra) {
+	if model.Present(delta.Extra) {
 		r.data.Extra = delta.Extra
 	}
-	for _, d := range delta.ToolCalls {
+	for _, d := range delta.ToolCalls[:min(len(delta.ToolCalls), model.MaxPieces+1)] {
 		r.addCall(d)
 	}
 }
@@ -128,7 +125,7 @@ func (r *reply) addCall(d callDelta) {
 		c = r.calls[i]
 	}
 	piece := ""
-	if present(d.Function.Arguments) {
+	if model.Present(d.Function.Arguments) {
 		piece = tool.Text(d.Function.Arguments)
 	}
 	renamed := c != nil && d.Function.Name != "" && c.name != "" && (c.name != d.Function.Name || piece != "" || d.ID == "") && jsontext.Value(c.arguments).IsValid()
@@ -142,7 +139,7 @@ func (r *reply) addCall(d callDelta) {
 	r.byIndex[d.Index] = c
 	c.id, c.name = cmp.Or(c.id, d.ID), cmp.Or(c.name, d.Function.Name)
 	c.arguments = append(c.arguments, piece...)
-	if present(d.Extra) {
+	if model.Present(d.Extra) {
 		c.extra = d.Extra
 	}
 }
@@ -153,7 +150,7 @@ func (r *reply) addDetail(piece map[string]jsontext.Value) {
 		last := r.data.Details[n-1]
 		field := strings.TrimPrefix(tool.Text(piece["type"]), "reasoning.")
 		if (field == "text" || field == "summary") && string(last["type"]) == string(piece["type"]) && string(last["index"]) == string(piece["index"]) {
-			maps.DeleteFunc(piece, func(_ string, v jsontext.Value) bool { return !present(v) || string(v) == `""` })
+			maps.DeleteFunc(piece, func(_ string, v jsontext.Value) bool { return !model.Present(v) || string(v) == `""` })
 			if start, more := last[field], piece[field]; start.Kind() == '"' && more.Kind() == '"' {
 				piece[field] = append(start[:len(start)-1], more[1:]...)
 			}
@@ -181,10 +178,12 @@ func (r *reply) whole() (out model.Reply, err error) {
 		}
 	}
 	if len(r.calls) > 0 { // providers want plain reasoning back only beside calls, and some refuse it elsewhere
-		r.data.Content = r.thought.String()
+		if r.data.Content = r.content.String(); r.data.Details == nil { // the details hold the same text
+			r.data.Plain = r.plain.String()
+		}
 	}
-	if r.data.Content != "" || r.data.Details != nil || r.data.Extra != nil || r.data.Calls != nil {
-		out.ProviderData, err = json.Marshal(&r.data, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	if r.data.Content+r.data.Plain != "" || r.data.Details != nil || r.data.Extra != nil || r.data.Calls != nil {
+		out.ProviderData, err = model.Marshal(&r.data)
 	}
 	return out, err
 }
