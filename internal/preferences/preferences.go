@@ -2,8 +2,8 @@
 package preferences
 
 import (
-	"bytes"
 	"maps"
+	"strings"
 	"time"
 	_ "time/tzdata" // a Memory moves to machines that have no zone files
 
@@ -23,6 +23,7 @@ type Preferences struct {
 	// Model names the active one of Models.
 	Model  string                   `yaml:"model"`
 	Models map[string]model.Profile `yaml:"models"`
+	Limits Limits                   `yaml:"limits,omitempty"`
 
 	zone     *time.Location
 	comments yaml.CommentMap
@@ -41,6 +42,10 @@ time_zone: ""
 # The active one of the models below. "satchel model add" writes these, and keeps keys in the vault.
 model: ""
 models: {}
+# Each agent is stopped at these, and you are told.
+limits:
+  model_calls_per_turn: 50
+  tokens_per_day: 5000000
 `))
 }
 
@@ -48,14 +53,13 @@ models: {}
 func Open(m *memory.Memory) *File { return &File{memory: m, watched: memory.Watch(m, fileName, parse)} }
 
 func parse(data []byte) (Preferences, error) {
-	p := Preferences{zone: time.Local, comments: yaml.CommentMap{}}
-	var read Preferences
-	data = bytes.ReplaceAll(memory.Text(data), []byte("\r\n"), []byte("\n"))
-	if err := yaml.UnmarshalWithOptions(data, &read, yaml.Strict(), yaml.CommentToMap(p.comments)); err != nil {
+	comments := yaml.CommentMap{}
+	var p Preferences
+	if err := decode(strings.ReplaceAll(string(memory.Text(data)), "\r\n", "\n"), &p, comments); err != nil {
 		// Without its source lines, in case the owner pasted a key there.
-		return p, problem.New(problem.NotConfigured, "%s cannot be read: at [line:column] %s; correct it", fileName, yaml.FormatError(err, false, false))
+		return p, problem.New(problem.NotConfigured, "%s cannot be read: %s; correct it", fileName, yaml.FormatError(err, false, false))
 	}
-	p.TimeZone, p.Model, p.Models = read.TimeZone, read.Model, read.Models
+	p.zone, p.comments = time.Local, comments
 	if p.TimeZone != "" {
 		var err error
 		if p.zone, err = time.LoadLocation(p.TimeZone); err != nil {

@@ -1,0 +1,65 @@
+package preferences
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+
+	"github.com/satchel/satchel/internal/plain"
+)
+
+const maxNesting = 128
+
+// decode reads the file without the guesses by which YAML would change its
+// meaning in silence: a model 4.10 into 4.1, a limit of 500.000 into 500, or a
+// second document into nothing.
+func decode(text string, p *Preferences, comments yaml.CommentMap) error {
+	tokens, depth := lexer.Tokenize(text), 0
+	for _, t := range tokens {
+		switch t.Type {
+		case token.FloatType, token.IntegerType, token.OctetIntegerType, token.HexIntegerType, token.BinaryIntegerType:
+			t.Type = token.StringType
+		case token.SequenceStartType, token.MappingStartType:
+			if depth++; depth > maxNesting {
+				return &yaml.SyntaxError{Token: t, Message: "it is nested deeper than the limit of 128"}
+			}
+		case token.SequenceEndType, token.MappingEndType:
+			depth--
+		}
+	}
+	file, err := parser.Parse(tokens, parser.ParseComments)
+	if err != nil {
+		return err
+	}
+	var body ast.Node
+	for _, d := range file.Docs {
+		switch {
+		case d.Body == nil || d.Body.Type() == ast.CommentType || d.Body.Type() == ast.DirectiveType:
+		case body != nil:
+			return errors.New("a line of --- makes more than one document of it")
+		default:
+			body = d.Body
+		}
+	}
+	if body == nil {
+		return nil
+	}
+	return yaml.NodeToValue(body, p, yaml.Strict(), yaml.CommentToMap(comments), yaml.CustomUnmarshaler(count))
+}
+
+// count reads a number. All of them here count something, and a 0 could mean none or no limit.
+func count(n *int, text []byte) (err error) {
+	value, _, _ := strings.Cut(string(text), "#")
+	value = strings.Trim(value, "\"' \t\n")
+	if *n, err = strconv.Atoi(strings.ReplaceAll(value, "_", "")); err != nil || *n < 1 {
+		return fmt.Errorf("%q must be a whole number above 0, in digits alone, such as 32000", plain.Brief(value, 16))
+	}
+	return nil
+}
