@@ -20,6 +20,8 @@ import (
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/model"
 	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/tool"
+	"github.com/satchel/satchel/internal/usage"
 )
 
 // maxIdle is how many conversations stay in memory between their turns.
@@ -31,6 +33,7 @@ type Config struct {
 	Agents  *agent.Agents
 	Actions *action.Actions
 	Audit   *auth.Audit
+	Usage   *usage.Ledger
 	// Model returns the model for the next turn.
 	Model func() (*model.Model, error)
 	// Now is the time in the owner's zone.
@@ -51,11 +54,13 @@ type Service struct {
 	idle   *lru.Cache[string, *thread]
 }
 
-// Open reads nothing yet.
+// Open reads nothing yet. It adds the tool that searches a conversation to the Actions.
 func Open(config Config) *Service {
 	idle, _ := lru.New[string, *thread](maxIdle) // fails only for a size below one
 	life, stop := context.WithCancelCause(context.Background())
-	return &Service{Config: config, life: life, stop: stop, active: map[string]*thread{}, idle: idle}
+	s := &Service{Config: config, life: life, stop: stop, active: map[string]*thread{}, idle: idle}
+	s.Actions.Set(tool.Builtin("conversation", s.searchTool()))
+	return s
 }
 
 // Stop ends every running turn, and any that starts later. Questions that they
@@ -79,9 +84,7 @@ func (s *Service) Cancel(conversationID, correlationID string) bool {
 // Tell adds a notice from satchel to a conversation, after any turns under way.
 func (s *Service) Tell(conversationID, text string) {
 	s.running.Go(func() {
-		notice := loop.NewMessage(model.User, model.Part{Type: model.Text, Text: "[Notice from satchel] " + text})
-		notice.Notice = true
-		if err := s.tell(conversationID, notice); err != nil {
+		if err := s.tell(conversationID, loop.Notice(text)); err != nil {
 			s.Log.Error("notice.failed", "conversation_id", conversationID, "error", err)
 		}
 	})

@@ -24,6 +24,8 @@ type thread struct {
 	size   int64    // of the file when the log was last closed
 	places []*place // the running turn, and then those that wait
 	header []any    // to be written with the first message
+	// omitted is the oldest messages, if the last request left them out.
+	omitted []*model.Message
 
 	// The rest belongs to the turn at the head of places.
 	transcript

@@ -127,7 +127,8 @@ func (t *transcript) hanging() []model.Part {
 }
 
 // mend pairs calls with results again after a damaged or edited line, in
-// memory only. Providers refuse a whole conversation over one unpaired call.
+// memory only. Providers refuse a whole conversation over one unpaired call,
+// or if it starts with a reply.
 func (t *transcript) mend() {
 	var mended []*model.Message
 	var open []model.Part
@@ -144,7 +145,11 @@ func (t *transcript) mend() {
 				lose(i)
 				mended, open = append(mended, m), open[1:]
 			}
-		case m.Role == model.User || m.Role == model.Assistant:
+		case m.Role == model.User && len(m.Content) > 0 || m.Role == model.Assistant:
+			if len(mended) == 0 && m.Role == model.Assistant {
+				lost := loop.Notice("The first message of this conversation is lost.")
+				lost.ID, mended = t.ID, append(mended, lost) // the same each time that it is read
+			}
 			lose(len(open))
 			mended, open = append(mended, m), m.Calls()
 		}

@@ -113,8 +113,9 @@ func (t *turn) accept(ctx context.Context) (message *model.Message, err error) {
 			message.Origins = memory.Origins{attachmentOrigin}
 		}
 	}
-	system, tools := t.prompt(ctx, nil)
-	if _, _, err := loop.Fit(t.model, system, tools, []*model.Message{message}); err != nil {
+	alone := t.prompt(ctx, nil)
+	alone.Messages = []*model.Message{message}
+	if err := loop.Fits(t.model, alone); err != nil {
 		return nil, err
 	}
 	if t.thread == nil {
@@ -135,9 +136,20 @@ func (t *turn) load() (err error) {
 	return err
 }
 
-func (t *turn) prompt(ctx context.Context, revealed []string) (string, []*tool.Tool) {
+func (t *turn) prompt(ctx context.Context, revealed []string) model.Request {
 	tools, sources := t.Actions.Offer(ctx, t.agent.Actor.ID, revealed)
-	return loop.System(t.agent.Instructions, agent.WorkDir(t.Agent), sources, t.Now()), tools
+	return model.Request{System: loop.System(t.agent.Instructions, agent.WorkDir(t.Agent), sources, t.Now()), Tools: tools}
+}
+
+// promptWithout adds the way to search, once messages are left out. Until then it would be tokens for nothing.
+func (t *turn) promptWithout(ctx context.Context, omitted []*model.Message) model.Request {
+	t.thread.omit(omitted)
+	if len(omitted) == 0 {
+		return t.prompt(ctx, t.thread.revealed)
+	}
+	r := t.prompt(ctx, append([]string{searchName}, t.thread.revealed...))
+	r.System += "\n\nThe oldest turns of this conversation no longer fit, and are left out. " + searchName + " finds them."
+	return r
 }
 
 func (t *turn) run(ctx context.Context, p *place) (done event.Done, err error) {
@@ -149,7 +161,11 @@ func (t *turn) run(ctx context.Context, p *place) (done event.Done, err error) {
 	if err == nil {
 		done, err = loop.Run(ctx, loop.Turn{
 			Model: t.model, History: t.thread.messages, Save: t.thread.save, Call: t.call, Emit: t.emit,
-			Prompt: func() (string, []*tool.Tool) { return t.prompt(ctx, t.thread.revealed) },
+			Prompt: func(omitted []*model.Message) model.Request { return t.promptWithout(ctx, omitted) },
+			Meter: loop.Meter{
+				Admit:  func(step int) error { return t.Usage.Admit(t.Agent, t.thread.id, step) },
+				Record: func(m *model.Model, u model.Usage) error { return t.Usage.Record(t.Agent, t.thread.id, m, u) },
+			},
 			SourceOf: func(name string) string {
 				source, _ := t.Actions.SourceOf(name)
 				return cmp.Or(source.ID, "unknown")

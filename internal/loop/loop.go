@@ -21,60 +21,87 @@ import (
 	"github.com/satchel/satchel/internal/tool"
 )
 
-// MaxSteps is the most model calls in one turn.
-const MaxSteps = 50
+// maxTextCalls is how many times in a row a model is told that it wrote a call as text.
+const maxTextCalls = 2
+
+const textCallNotice = "Your last message wrote a tool call as text, so it was not run and the owner did not see it. " +
+	"Make the call through the tool-calling interface, or answer in words."
 
 // Turn is everything that one turn needs.
 type Turn struct {
 	Model *model.Model
 	// History ends with the message to answer.
 	History []*model.Message
-	// Prompt returns the instructions and tools for the next model call.
-	Prompt func() (system string, tools []*tool.Tool)
+	// Prompt returns the instructions and tools for the next model call, given
+	// the oldest messages, if they are being left out of it.
+	Prompt func(omitted []*model.Message) model.Request
 	// SourceOf returns the ID of a tool's source.
 	SourceOf func(toolName string) string
 	// Call makes a call, and returns its result as a tool message. An error
 	// ends the turn and leaves the call unanswered.
 	Call func(context.Context, model.Part) (*model.Message, error)
 	// Save adds a message to the conversation.
-	Save func(*model.Message) error
-	Emit event.Emit
+	Save  func(*model.Message) error
+	Meter Meter
+	Emit  event.Emit
+}
+
+// Meter holds a turn to the owner's limits.
+type Meter struct {
+	// Admit is asked before each model call, which are numbered from 1. An error ends the turn.
+	Admit func(step int) error
+	// Record is told what each call used.
+	Record func(*model.Model, model.Usage) error
+}
+
+// turn is a Turn under way.
+type turn struct {
+	Turn
+	asked *model.Message
+	// limit is the most tokens in a request.
+	limit int
+	// omitted is how many turns the owner has been told are left out.
+	omitted int
+	// failed names the models that could not answer.
+	failed []string
+	used   model.Usage
 }
 
 // Run takes the turn. If the model fails, what it had said is saved as an
 // incomplete reply, with the error.
-func Run(ctx context.Context, t Turn) (event.Done, error) {
-	var done event.Done
+func Run(ctx context.Context, given Turn) (event.Done, error) {
+	t := &turn{Turn: given, asked: given.History[len(given.History)-1], limit: room(given.Model)}
 	t.History = slices.Clip(t.History)
-	omitted := 0
-	for step := 1; ; step++ {
-		var reply model.Reply
-		request, left, err := t.request()
-		switch {
-		case ctx.Err() != nil:
-			err = context.Cause(ctx)
-		case step > MaxSteps:
-			err = problem.New(problem.StepLimit, "the model was still calling tools after %d steps, so the turn was stopped; send another message to go on", MaxSteps)
-		case err == nil:
-			if left > omitted {
-				omitted = left
-				t.Emit(event.ContextNotice{Action: "omitted", Omitted: left, Message: "The oldest turns no longer fit the model's context. They are still saved."})
-			}
-			reply, err = t.Model.Stream(ctx, request, func(text string) { t.Emit(event.TextDelta{Content: text}) })
+	for step, textCalls := 1, 0; ; step++ {
+		var a answer
+		err := context.Cause(ctx)
+		if err == nil {
+			err = t.Meter.Admit(step)
 		}
-		message := t.assistant(reply, err)
+		if err == nil {
+			a, err = t.ask(ctx)
+		}
+		if textCalls++; !a.textCall {
+			textCalls = 0
+		} else if textCalls > maxTextCalls {
+			err = model.Unsupported("tool_use", "the model %q keeps writing its tool calls as text, which satchel never runs; turn on tool calling in its server, or choose another with `satchel model use`", t.Model.Name)
+		}
+		message := t.assistant(a.Reply, err)
 		if err := errors.Join(err, t.save(message)); err != nil {
-			return done, err
+			return event.Done{}, err
 		}
-		done.FinishReason, done.MessageID = reply.FinishReason, message.ID
-		done.Usage.Prompt, done.Usage.Completion = done.Usage.Prompt+reply.Usage.Prompt, done.Usage.Completion+reply.Usage.Completion
-		if len(reply.Calls) == 0 {
-			return done, nil
+		if a.textCall {
+			err = t.save(Notice(textCallNotice))
+		} else if len(a.Calls) == 0 {
+			return event.Done{FinishReason: a.FinishReason, MessageID: message.ID, Usage: t.used.Usage}, nil
 		}
 		for _, call := range message.Calls() {
-			if err := t.call(ctx, call); err != nil {
-				return done, err
+			if err == nil {
+				err = t.call(ctx, call)
 			}
+		}
+		if err != nil {
+			return event.Done{}, err
 		}
 	}
 }
@@ -84,15 +111,16 @@ func (t *Turn) save(m *model.Message) error {
 	return t.Save(m)
 }
 
-func (t *Turn) request() (model.Request, int, error) {
-	system, tools := t.Prompt()
-	kept, omitted, err := Fit(t.Model, system, tools, t.History)
-	return model.Request{System: system, Tools: tools, Messages: withoutRefused(t.Model, kept)}, omitted, err
-}
-
 // NewMessage returns a message with a new ID.
 func NewMessage(role string, content ...model.Part) *model.Message {
 	return &model.Message{ID: id.New("msg"), CreatedAt: time.Now().UTC(), Role: role, Content: content}
+}
+
+// Notice returns a message from satchel to the model.
+func Notice(text string) *model.Message {
+	m := NewMessage(model.User, model.Part{Type: model.Text, Text: "[Notice from satchel] " + text})
+	m.Notice = true
+	return m
 }
 
 // Result returns the tool message that answers a call.
@@ -102,22 +130,24 @@ func Result(callID string, value jsontext.Value, isError bool) *model.Message {
 
 func (t *Turn) assistant(reply model.Reply, err error) *model.Message {
 	m := NewMessage(model.Assistant)
-	m.Model, m.Provider, m.Usage, m.ProviderData = t.Model.Model, t.Model.Name, reply.Usage, reply.ProviderData
+	m.Model, m.Provider, m.Usage, m.ProviderScope = t.Model.Model, t.Model.Name, reply.Usage.Usage, reply.Scope
 	if reply.Text != "" {
 		m.Content = append(m.Content, model.Part{Type: model.Text, Text: reply.Text})
 	}
 	if err != nil {
-		m.Incomplete, m.Error = true, problem.From(err)
+		m.Incomplete, m.Error, m.Refused = true, problem.From(err), model.Refused(err)
 		return m
 	}
-	for _, c := range reply.Calls {
+	m.ProviderData = reply.ProviderData
+	for i, c := range reply.Calls {
 		call := model.Part{Type: model.ToolCall, ID: c.ID, Name: cmp.Or(c.Name, "unnamed"), SourceID: t.SourceOf(c.Name)}
 		if c.ID == "" || slices.ContainsFunc(m.Content, func(p model.Part) bool { return p.ID == c.ID }) {
 			call.ID = id.New("call")
 		}
 		// Broken arguments must not be saved as arguments: providers would refuse the conversation for ever.
 		call.Arguments = jsontext.Value(cmp.Or(strings.TrimSpace(c.Arguments), "{}"))
-		if call.Arguments.Kind() != '{' || tool.CheckNesting(call.Arguments) != nil || call.Arguments.Format() != nil {
+		cutShort := reply.FinishReason == model.MaxTokens && i == len(reply.Calls)-1 && strings.TrimSpace(c.Arguments) == ""
+		if cutShort || call.Arguments.Kind() != '{' || tool.CheckNesting(call.Arguments) != nil || call.Arguments.Format() != nil {
 			call.Arguments, call.Malformed = jsontext.Value("{}"), true
 			call.Extensions = jsontext.Value(`{"malformed_arguments":` + string(tool.Quote(plain.Start(c.Arguments, tool.MaxShown))) + `}`)
 		}
