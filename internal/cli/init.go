@@ -54,15 +54,16 @@ so keep it in a password manager or on paper:
 
 func (a *app) pickModel(ctx context.Context) error {
 	type choice struct {
-		label, name, url, context string
-		needsKey                  bool
+		label, name, api, url, context string
+		needsKey                       bool
 	}
 	choices := []choice{
-		{"Ollama, on this machine", "ollama", "http://localhost:11434/v1", "4096", false},
-		{"llama.cpp, on this machine", "llama", "http://localhost:8080/v1", "4096", false},
-		{"OpenAI", "openai", "https://api.openai.com/v1", "128000", true},
-		{"OpenRouter", "openrouter", "https://openrouter.ai/api/v1", "128000", true},
-		{"Another OpenAI-compatible server, such as vLLM", "default", "", "32000", true},
+		{"Ollama, on this machine", "ollama", "openai", "http://localhost:11434/v1", "4096", false},
+		{"llama.cpp, on this machine", "llama", "openai", "http://localhost:8080/v1", "4096", false},
+		{"OpenAI", "openai", "responses", "https://api.openai.com/v1", "128000", true},
+		{"Anthropic", "anthropic", "anthropic", "https://api.anthropic.com/v1", "200000", true},
+		{"OpenRouter", "openrouter", "openai", "https://openrouter.ai/api/v1", "128000", true},
+		{"Another OpenAI-compatible server, such as vLLM", "default", "openai", "", "32000", true},
 	}
 	a.notef("Which model should your agent use? It will be sent your conversations.")
 	for i, c := range choices {
@@ -81,7 +82,7 @@ func (a *app) pickModel(ctx context.Context) error {
 		return nil
 	}
 	chosen := choices[n-1]
-	body := gateway.NewModel{Profile: model.Profile{API: "openai", URL: ask("Its URL:", chosen.url), Model: ask("The model's ID there:", "")}}
+	body := gateway.NewModel{Profile: model.Profile{API: chosen.api, URL: ask("Its URL:", chosen.url), Model: ask("The model's ID there:", "")}}
 	size := ask("Its context size, in tokens:", chosen.context)
 	if failed == nil && chosen.needsKey {
 		body.Key, failed = a.secret(ctx, "Your API key (it is not shown, and goes into the vault):")

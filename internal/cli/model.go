@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"os"
@@ -19,8 +20,8 @@ func (a *app) modelCommand() *cobra.Command {
 	return group("model", "Add models, and choose the one that agents use",
 		a.modelAddCommand(),
 		a.command("list", "List the models", cobra.NoArgs, system.Briefly, func(g api, _ []string) error {
-			return list(a, g, "/models", "No model yet; see `satchel model add --help`.", "NAME ACTIVE API MODEL CONTEXT URL", func(m provider.Entry) []string {
-				return []string{m.Name, choose(m.Active, "yes", "no"), m.API, m.Model, strconv.Itoa(m.Context), m.URL}
+			return list(a, g, "/models", "No model yet; see `satchel model add --help`.", "NAME ACTIVE API MODEL CONTEXT FALLBACK URL", func(m provider.Entry) []string {
+				return []string{m.Name, choose(m.Active, "yes", "no"), m.API, m.Model, strconv.Itoa(m.Context), cmp.Or(m.Fallback, "-"), m.URL}
 			})
 		}),
 		a.command("use NAME", "Use a model from the next message on", cobra.ExactArgs(1), system.Briefly, func(g api, args []string) error {
@@ -56,13 +57,22 @@ func (a *app) modelAddCommand() *cobra.Command {
 		})
 	})
 	c.Example = `  satchel model add local --api openai --url http://localhost:11434/v1 --model qwen3 --context 32000
-  satchel model add cloud --api openai --url https://api.openai.com/v1 --model gpt-5 --context 400000 --key-env OPENAI_API_KEY`
+  satchel model add cloud --api responses --url https://api.openai.com/v1 --model gpt-5 --context 400000 --key-env OPENAI_API_KEY
+  satchel model add claude --api anthropic --url https://api.anthropic.com/v1 --model claude-sonnet-4-6 --context 200000 --key-stdin --fallback local`
 	flags := c.Flags()
 	flags.StringVar(&body.API, "api", "openai", "the API that it speaks: "+strings.Join(provider.APIs(), ", "))
 	flags.StringVar(&body.URL, "url", "", "the API's base `URL`, which usually ends in /v1")
 	flags.StringVar(&body.Model, "model", "", "the model's `ID` there")
 	flags.IntVar(&body.Context, "context", 0, "the most `tokens` that it takes")
 	flags.BoolVar(&body.TextOnly, "text-only", false, "it takes no images or files")
+	flags.IntVar(&body.MaxOutput, "max-output", 0, "the most `tokens` in one reply")
+	flags.StringVar(&body.Reasoning, "reasoning", "", "the reasoning `effort` to ask for, such as none, low or high")
+	flags.StringVar(&body.Fallback, "fallback", "", "another `model` of yours, to answer while this one is unavailable")
+	flags.StringVar(&body.Prices.Input, "price-input", "", "the `price` of a million tokens sent")
+	flags.StringVar(&body.Prices.Output, "price-output", "", "the `price` of a million tokens received")
+	flags.StringVar(&body.Prices.Cached, "price-cached", "", "the `price` of a million tokens read from the provider's cache")
+	flags.StringVar(&body.Prices.CacheWrite, "price-cache-write", "", "the `price` of a million tokens written to that cache")
+	flags.StringVar(&body.Prices.Currency, "currency", "", "the `code` of the prices' currency (default USD)")
 	flags.StringVar(&keyEnv, "key-env", "", "read its key from this `variable`, once, into the vault")
 	flags.BoolVar(&keyStdin, "key-stdin", false, "read its key from standard input into the vault")
 	c.MarkFlagsMutuallyExclusive("key-env", "key-stdin")

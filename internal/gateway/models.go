@@ -25,6 +25,14 @@ func (g *Gateway) addModel(r *request) (any, error) {
 	return g.Models.Add(r.PathValue("name"), body.Profile, body.Key)
 }
 
+func (g *Gateway) listUsage(r *request) (any, error) {
+	days, err := r.number("days", 30, 1, 36500)
+	if err != nil {
+		return nil, err
+	}
+	return partial(g.Usage.Report(days, r.URL.Query().Get("agent")))
+}
+
 func (g *Gateway) useModel(r *request) (any, error) { return nil, g.Models.Use(r.PathValue("name")) }
 
 func (g *Gateway) removeModel(r *request) (any, error) {
