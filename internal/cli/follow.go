@@ -111,6 +111,8 @@ func (f *follower) handle(e event.Event) (last bool, err error) {
 		f.waiting, f.asking = "", false
 	case event.ContextNotice:
 		f.notef("(%s)", e.Message)
+	case event.Fallback:
+		f.notef("(%s)", e.Message)
 	case event.Error:
 		return true, &e.Error
 	case event.Done, event.Outcome:

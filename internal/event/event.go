@@ -92,6 +92,13 @@ type ContextNotice struct {
 	Message string `json:"message"`
 }
 
+// Fallback says that the owner's fallback takes the rest of the turn.
+type Fallback struct {
+	From    string `json:"from"`
+	To      string `json:"to"`
+	Message string `json:"message"`
+}
+
 // Usage is the tokens that a provider counted.
 type Usage struct {
 	Prompt     int `json:"prompt_tokens"`
@@ -116,6 +123,7 @@ func (ApprovalRequest) Name() string { return "approval-request" }
 func (ApprovalResult) Name() string  { return "approval-result" }
 func (Display) Name() string         { return "display" }
 func (ContextNotice) Name() string   { return "context_notice" }
+func (Fallback) Name() string        { return "fallback" }
 func (Done) Name() string            { return "done" }
 func (Error) Name() string           { return "error" }
 
@@ -134,7 +142,7 @@ func AppendFrame(frame []byte, e Event) ([]byte, error) {
 func Parse(name string, data []byte) (Event, error) {
 	for _, parse := range []func(string, []byte) (Event, error){
 		as[TextDelta], as[ToolCall], as[ToolResult], as[Outcome], as[ApprovalRequest],
-		as[ApprovalResult], as[Display], as[ContextNotice], as[Done], as[Error],
+		as[ApprovalResult], as[Display], as[ContextNotice], as[Fallback], as[Done], as[Error],
 	} {
 		if e, err := parse(name, data); e != nil {
 			return e, err

@@ -22,6 +22,7 @@ import (
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/provider"
 	"github.com/satchel/satchel/internal/source/company"
+	"github.com/satchel/satchel/internal/usage"
 )
 
 //go:embed openapi.yaml
@@ -34,6 +35,7 @@ type Gateway struct {
 	Actions       *action.Actions
 	Conversations *conversation.Service
 	Models        *provider.Models
+	Usage         *usage.Ledger
 	Companies     *company.Companies
 	Home          memory.Home
 	// Doctor examines the whole Memory; with all, every log in it.
@@ -82,6 +84,7 @@ func (g *Gateway) routes() []route {
 		{"PUT /models/{name}", "models", configure, g.addModel},
 		{"POST /models/{name}/activation", "models", configure, g.useModel},
 		{"DELETE /models/{name}", "models", configure, g.removeModel},
+		{"GET /usage", "usage", read, g.listUsage},
 
 		{"GET /clients", "auth", read, g.listClients},
 		{"POST /clients", "auth", configure, g.addClient},

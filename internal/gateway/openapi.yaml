@@ -204,6 +204,16 @@ paths:
       responses:
         '204': {description: Done}
         default: {$ref: '#/components/responses/Error'}
+  /usage:
+    get:
+      summary: List the tokens that each agent used of each model, by day
+      x-needs: read system:usage
+      parameters:
+        - {name: days, in: query, schema: {type: integer, minimum: 1, maximum: 36500, default: 30}}
+        - {name: agent, in: query, schema: {type: string}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/DayUsage'}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
   /clients:
     get:
       summary: List the clients
@@ -406,6 +416,8 @@ components:
         provider: {type: string}
         usage: {$ref: '#/components/schemas/Usage'}
         provider_data: {}
+        provider_scope: {type: string}
+        refused: {type: boolean}
         incomplete: {type: boolean}
         error: {$ref: '#/components/schemas/Error'}
     ConversationSummary:
@@ -578,6 +590,10 @@ components:
         model: {type: string}
         context: {type: integer}
         text_only: {type: boolean}
+        max_output: {type: integer}
+        reasoning: {type: string}
+        fallback: {type: string}
+        prices: {$ref: '#/components/schemas/Prices'}
         key: {type: string, description: "Goes into the vault; no route returns it"}
     Model:
       type: object
@@ -590,8 +606,39 @@ components:
         model: {type: string}
         context: {type: integer}
         text_only: {type: boolean}
+        max_output: {type: integer}
+        reasoning: {type: string}
+        fallback: {type: string}
+        prices: {$ref: '#/components/schemas/Prices'}
         secret: {type: string, description: "The name of its key in the vault"}
         active: {type: boolean}
+    Prices:
+      type: object
+      description: What a million tokens cost, as decimal numbers
+      additionalProperties: false
+      properties:
+        input: {type: string}
+        output: {type: string}
+        cached: {type: string}
+        cache_write: {type: string}
+        currency: {type: string}
+    DayUsage:
+      type: object
+      required: [day, agent, provider, model, calls, prompt_tokens, completion_tokens]
+      additionalProperties: false
+      properties:
+        day: {type: string}
+        agent: {type: string}
+        provider: {type: string}
+        model: {type: string}
+        calls: {type: integer}
+        prompt_tokens: {type: integer}
+        completion_tokens: {type: integer}
+        cached_tokens: {type: integer}
+        cache_write_tokens: {type: integer}
+        estimated: {type: boolean}
+        cost: {type: string, description: "A decimal number"}
+        currency: {type: string}
     NewClient:
       type: object
       required: [name]
@@ -675,6 +722,7 @@ components:
         - {$ref: '#/components/schemas/ApprovalResultEvent'}
         - {$ref: '#/components/schemas/DisplayEvent'}
         - {$ref: '#/components/schemas/ContextNoticeEvent'}
+        - {$ref: '#/components/schemas/FallbackEvent'}
         - {$ref: '#/components/schemas/OutcomeEvent'}
         - {$ref: '#/components/schemas/DoneEvent'}
         - {$ref: '#/components/schemas/ErrorEvent'}
@@ -754,6 +802,15 @@ components:
         _event_type: {const: context_notice}
         action: {const: omitted}
         omitted_turn_count: {type: integer, minimum: 1}
+        message: {type: string}
+    FallbackEvent:
+      type: object
+      required: [_event_type, from, to, message]
+      additionalProperties: false
+      properties:
+        _event_type: {const: fallback}
+        from: {type: string}
+        to: {type: string}
         message: {type: string}
     OutcomeEvent:
       type: object

@@ -70,7 +70,7 @@ func (m *Memory) History(p Path) ([]Version, []Damage, error) {
 func (m *Memory) provenance(p Path, version string) (Version, error) {
 	name := historyDir(p) + "log.jsonl"
 	var last Version
-	err := lastRecord(m, name, &last)
+	err := m.LastRecord(name, &last)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && last.Version == version && last.Path == p.String() {
 		return last, nil
 	}

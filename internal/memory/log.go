@@ -203,8 +203,8 @@ func ReadLog[T any](m *Memory, name string) (records []T, damage []Damage, err e
 	}
 }
 
-// lastRecord decodes a log's last line without reading the rest.
-func lastRecord(m *Memory, name string, record any) error {
+// LastRecord decodes a log's last line without reading the rest.
+func (m *Memory) LastRecord(name string, record any) error {
 	f, err := m.root.Open(name)
 	if err != nil {
 		return err

@@ -27,6 +27,7 @@ const (
 	Company       Code = "company_error"
 	Cancelled     Code = "cancelled"
 	StepLimit     Code = "step_limit"
+	TokenLimit    Code = "token_limit"
 	Internal      Code = "internal_error"
 
 	Provider              Code = "provider_error"

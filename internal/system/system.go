@@ -23,6 +23,7 @@ import (
 	authtools "github.com/satchel/satchel/internal/source/auth"
 	"github.com/satchel/satchel/internal/source/company"
 	memorytools "github.com/satchel/satchel/internal/source/memory"
+	"github.com/satchel/satchel/internal/usage"
 )
 
 // Options says where a Memory is, and what this machine keeps beside it.
@@ -112,6 +113,7 @@ func wire(f *folder) (s *system, err error) {
 	g.Auth = auth.Open(m, f.token, s.preferences.Now)
 	g.Inbox = inbox.Open(m, g.Auth.Audit)
 	g.Models = provider.Open(s.preferences, f.broker, log)
+	g.Usage = usage.Open(m, s.preferences, g.Inbox.Notify)
 	s.agents = agent.Open(m, g.Auth)
 
 	g.Actions = action.New(action.Config{
@@ -130,7 +132,7 @@ func wire(f *folder) (s *system, err error) {
 		active = func() (*model.Model, error) { return f.Model, nil }
 	}
 	g.Conversations = conversation.Open(conversation.Config{
-		Memory: m, Agents: s.agents, Actions: g.Actions, Audit: g.Auth.Audit, Model: active, Now: s.preferences.Now, Log: log,
+		Memory: m, Agents: s.agents, Actions: g.Actions, Audit: g.Auth.Audit, Usage: g.Usage, Model: active, Now: s.preferences.Now, Log: log,
 	})
 	s.handler = g.Handler()
 	return s, nil
