@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"github.com/satchel/satchel/internal/model"
-	"github.com/satchel/satchel/internal/provider"
 )
 
 // NewModel is the body that adds a model.
@@ -14,7 +13,10 @@ type NewModel struct {
 
 func (g *Gateway) listModels(*request) (any, error) {
 	models, err := g.Models.List()
-	return List[provider.Entry]{Items: models}, err
+	if models == nil && err != nil {
+		return nil, err
+	}
+	return partial(models, err)
 }
 
 func (g *Gateway) addModel(r *request) (any, error) {

@@ -74,13 +74,13 @@ func (r *rig) ok(parts ...model.Part) event.Done {
 	return done
 }
 
-func (r *rig) fails(phrase string, parts ...model.Part) *problem.Error {
+func (r *rig) fails(phrase string, parts ...model.Part) problem.Error {
 	r.Helper()
 	_, err := r.send(parts...)
 	if err == nil || !strings.Contains(err.Error(), phrase) {
 		r.Fatalf("got %v, want %q", err, phrase)
 	}
-	return problem.From(err)
+	return *problem.From(err)
 }
 
 func (r *rig) last() modeltest.Request { return r.server.Requests()[len(r.server.Requests())-1] }

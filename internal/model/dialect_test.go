@@ -73,6 +73,28 @@ func TestChatStreamWithCommentsAndCRLF(t *testing.T) {
 	c.is("text", c.ask().Text, "ok")
 }
 
+// redirected sends every request to a scripted server, whatever its URL.
+type redirected struct {
+	http.RoundTripper
+	url string
+}
+
+func (t redirected) RoundTrip(req *http.Request) (*http.Response, error) {
+	local, err := http.NewRequestWithContext(req.Context(), req.Method, t.url, req.Body)
+	if err != nil {
+		return nil, err
+	}
+	return t.RoundTripper.RoundTrip(local)
+}
+
+func TestChatAtOpenAIUsesItsNameForTheLengthLimit(t *testing.T) {
+	c := newTalk(t, "openai", modeltest.Say("ok"))
+	c.model.Transport = redirected{c.model.Transport, c.server.URL + "/chat/completions"}
+	c.model.URL, c.model.MaxOutput = "https://api.openai.com/v1", 777
+	c.ask()
+	c.is("names", []bool{strings.Contains(c.last().Body, `"max_completion_tokens":777`), strings.Contains(c.last().Body, `"max_tokens"`)}, "[true false]")
+}
+
 func TestErrorShapes(t *testing.T) {
 	for _, body := range []string{
 		`{"error":"the cause"}`, `{"object":"error","message":"the cause"}`, `the cause`,

@@ -60,6 +60,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"32000", "32k", "whole number"},
 		{"tokens_per_day", "tokens_a_day", `unknown field "tokens_a_day"`},
 		{"api: openai", "api_key: sk-pasted-secret", `[6:5] unknown field "api_key"`},
+		{"model: local", "model:\u00a0local", "line 3 has a no-break space"},
 		{"Europe/Berlin", "Berlin", `"Berlin", which is not known`},
 		{"limits:", "model: other\nlimits:", "already defined"},
 		{"limits:", "---\nlimits:", "more than one document"},

@@ -35,6 +35,9 @@ func decode(text string, p *Preferences, comments yaml.CommentMap) error {
 		}
 	}
 	file, err := parser.Parse(tokens, parser.ParseComments)
+	if before, _, found := strings.Cut(text, "\u00a0"); err != nil && found {
+		return fmt.Errorf("line %d has a no-break space, as text from a web page may, where YAML needs a plain one", 1+strings.Count(before, "\n"))
+	}
 	if err != nil {
 		return err
 	}

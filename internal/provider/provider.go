@@ -2,6 +2,7 @@
 package provider
 
 import (
+	"cmp"
 	"log/slog"
 	"maps"
 	"net/netip"
@@ -53,14 +54,25 @@ type Entry struct {
 	Active bool `json:"active"`
 }
 
-// List returns the profiles by name.
+// List returns the profiles by name, and with them an error if the file names one that is not there.
 func (m *Models) List() ([]Entry, error) {
 	p, err := m.preferences.Get()
 	var entries []Entry
 	for _, name := range slices.Sorted(maps.Keys(p.Models)) {
 		entries = append(entries, Entry{Name: name, Profile: p.Models[name], Active: name == p.Model})
 	}
-	return entries, err
+	return entries, cmp.Or(err, misnamed(p))
+}
+
+// misnamed finds a name that the owner mistyped in the file. A fallback would
+// otherwise be first needed when it is too late to mend it.
+func misnamed(p preferences.Preferences) error {
+	for _, field := range [][2]string{{"model", p.Model}, {"the active model's fallback", p.Models[p.Model].Fallback}} {
+		if _, ok := p.Models[field[1]]; field[1] != "" && !ok {
+			return problem.New(problem.NotConfigured, "%s in preferences.yaml is %q, which is not one of your models; correct it", field[0], field[1])
+		}
+	}
+	return nil
 }
 
 // Add saves a profile, in place of any of that name, and seals its key. The
@@ -156,17 +168,13 @@ func unknown(name string) error {
 // Active connects to the model that the preferences name now.
 func (m *Models) Active() (*model.Model, error) {
 	p, err := m.preferences.Get()
-	switch _, exists := p.Models[p.Model]; {
+	switch err = cmp.Or(err, misnamed(p)); {
 	case err != nil:
 		return nil, err
 	case len(p.Models) == 0:
 		return nil, problem.New(problem.NotConfigured, "no model is set up; add one with `satchel model add`")
-	case !exists:
+	case p.Model == "":
 		return nil, problem.New(problem.NotConfigured, "none of your models is the active one; choose it with `satchel model use NAME`")
-	}
-	// A fallback is otherwise first needed when it is too late to mend it.
-	if fallback := p.Models[p.Model].Fallback; fallback != "" && p.Models[fallback] == (model.Profile{}) {
-		return nil, problem.New(problem.NotConfigured, "the model %q in preferences.yaml falls back to %q, which is not one of your models; correct it", p.Model, fallback)
 	}
 	return m.connect(p.Model, p.Models[p.Model])
 }

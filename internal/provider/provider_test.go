@@ -118,4 +118,7 @@ func TestAnEditedProfileIsCheckedAgain(t *testing.T) {
 		_, err = m.Active()
 		refuses(t, err, phrase)
 	}
+	succeeds(t, m.preferences.Update(func(p *preferences.Preferences) error { p.Model = "First"; return nil }))
+	_, err = m.List()
+	refuses(t, err, `"First", which is not one of your models`)
 }

@@ -62,6 +62,7 @@ func TestTheDayEndsAtTheOwnersMidnight(t *testing.T) {
 		r.use("assistant", model.Prices{}, tokens(4_999_000, 999))
 		r.is("just under", r.Admit("assistant", "conv", 50), nil)
 		r.use("assistant", model.Prices{}, tokens(1, 0))
+		r.use("other", model.Prices{}, tokens(1, 0))
 		for range 2 {
 			r.is("at the limit", []bool{r.stopped("assistant"), r.stopped("assistant"), r.stopped("other")}, "[true true false]")
 			r.restart()
