@@ -84,6 +84,8 @@ type Request struct {
 	ConversationID string
 	ToolCallID     string
 	CorrelationID  string
+	// Room is the tool.Call's. It may be 0.
+	Room int
 	// Said returns the owner's own messages in the work. It may be nil.
 	Said func() []string
 	// Emit hears approvals and displays.
@@ -157,7 +159,7 @@ func (c *call) forTool(actor auth.Identity) tool.Call {
 	}
 	return tool.Call{
 		ActorID: actor.ID, ActorName: actor.Name, ConversationID: c.ConversationID, CorrelationID: c.CorrelationID,
-		Said: said, Args: c.Args, Origins: c.Origins, RequestID: c.receiptID,
+		Said: said, Room: c.Room, Args: c.Args, Origins: c.Origins, RequestID: c.receiptID,
 	}
 }
 

@@ -118,6 +118,8 @@ type Call struct {
 	ActorName string
 	// ConversationID is "" outside a conversation. CorrelationID names the turn.
 	ConversationID, CorrelationID string
+	// Room, unless 0, is how much of a result this model gets at once: MaxShown or less.
+	Room int
 	// Said returns the owner's own messages in the conversation.
 	Said func() []string
 	// Args has passed the tool's schema.

@@ -19,8 +19,6 @@ import (
 )
 
 const (
-	// page leaves room for JSON's escapes within what a model is shown at once.
-	page        = tool.MaxShown * 3 / 4
 	maxListed   = 400
 	maxVersions = 20
 )
@@ -140,12 +138,13 @@ func read(m *memory.Memory, r request) (tool.Result, error) {
 		return tool.Result{}, fmt.Errorf("%s has only %d bytes", r.at, len(d.Text))
 	}
 	start := len(plain.Start(d.Text, r.Offset))
-	for size := page; ; size /= 2 {
+	room := cmp.Or(r.Room, tool.MaxShown)
+	for size := room * 3 / 4; ; size /= 2 { // the rest is for JSON's escapes
 		out := document{Path: r.at.String(), Version: d.Version, Content: new(plain.Start(d.Text[start:], size))}
 		if end := start + len(*out.Content); end < len(d.Text) {
 			out.NextOffset = end
 		}
-		if result, err := tool.Of(out); err != nil || len(result.Value) <= tool.MaxShown {
+		if result, err := tool.Of(out); err != nil || len(result.Value) <= room || size < 64 {
 			result.Origins = d.Origins
 			return result, err
 		}
