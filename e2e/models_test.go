@@ -192,6 +192,19 @@ func TestAMissingAbilityIsNamed(t *testing.T) {
 	o.start("--json", "ask", "hi").exits(1, "capability_unsupported", `"capability": "tool_use"`)
 }
 
+func TestALargeResultDoesNotEndASmallModelsTurn(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	o.write("files/long.md", strings.Repeat("A line of a long note.\n", 1000))
+	for i := range 100 {
+		o.write(fmt.Sprintf("files/many/%d%s.md", i, strings.Repeat("x", 100)), "")
+	}
+	s := o.addProfile("small", "openai", modeltest.Steps(modeltest.Call{Name: "memory_read", Arguments: `{"path":"files/long.md"}`}), "--context", "4096")
+	contains(t, o.ok("ask", "read it"), "A line of a long note.", `"next_offset":`)
+	s.Play(modeltest.Steps(modeltest.Call{Name: "memory_list", Arguments: `{"path":"files/many"}`}))
+	contains(t, o.ok("ask", "list them"), "For the rest, use memory_read")
+}
+
 func TestF1TurnsThatNoLongerFitAreKeptAndCanBeSearched(t *testing.T) {
 	onEveryAPI(t, func(t *testing.T, o *owner, api string) {
 		o.write("files/a.md", "The locker's code is 7741.")

@@ -208,7 +208,7 @@ func resultMessage(callID string, result action.Result) *model.Message {
 func (t *turn) call(ctx context.Context, call model.Part) (*model.Message, error) {
 	result, err := t.Actions.Do(ctx, action.Request{
 		ActorID: t.agent.Actor.ID, Tool: call.Name, Args: call.Arguments, Origins: t.thread.origins, Emit: t.emit,
-		ConversationID: t.thread.id, ToolCallID: call.ID, CorrelationID: t.CorrelationID, Said: t.thread.said,
+		ConversationID: t.thread.id, ToolCallID: call.ID, CorrelationID: t.CorrelationID, Said: t.thread.said, Room: loop.ResultRoom(t.model),
 		Before: func(receiptID string) error {
 			t.thread.calling = calling{ToolCallID: call.ID, ReceiptID: receiptID}
 			return t.thread.log.Append(callingLine{&t.thread.calling})
@@ -217,7 +217,7 @@ func (t *turn) call(ctx context.Context, call model.Part) (*model.Message, error
 	if err != nil {
 		return nil, err
 	}
-	if len(result.Value) > tool.MaxShown {
+	if len(result.Value) > loop.ResultRoom(t.model) {
 		result.Value = tool.Quote(t.spill(result))
 	}
 	return resultMessage(call.ID, result), nil
@@ -226,7 +226,7 @@ func (t *turn) call(ctx context.Context, call model.Part) (*model.Message, error
 // spill saves a long result as a file for the model to page through, and returns its start.
 func (t *turn) spill(result action.Result) string {
 	text := tool.Text(result.Value)
-	start := plain.Start(text, tool.MaxShown/2)
+	start := plain.Start(text, loop.ResultRoom(t.model)/2)
 	at, err := memory.ParsePath(agent.WorkDir(t.Agent) + "/results/" + id.New("result") + ".txt")
 	if err == nil {
 		_, err = t.Memory.Write(at, text, "", memory.Author{Actor: t.agent.Actor.ID, Origins: result.Origins})

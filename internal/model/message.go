@@ -192,6 +192,9 @@ func (m *Message) resultText(p Part) string {
 // a token holds for JSON and for Chinese; English needs fewer.
 func Tokens(bytes int) int { return bytes/3 + 1 }
 
+// Bytes is the inverse of Tokens.
+func Bytes(tokens int) int { return tokens * 3 }
+
 // attachedTokens is a guess at an image or a file, whose bytes say little.
 const attachedTokens = 1500
 
