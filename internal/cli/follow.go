@@ -123,6 +123,8 @@ func (f *follower) handle(e event.Event) (last bool, err error) {
 		f.question(e)
 	case event.ContextNotice:
 		f.notef("(%s)", e.Message)
+	case event.Fallback:
+		f.notef("(%s)", e.Message)
 	case event.Error:
 		return true, &e.Error
 	case event.Outcome:

@@ -113,8 +113,9 @@ func (t *turn) accept(ctx context.Context) (message *model.Message, err error) {
 			message.Origins = memory.Origins{attachmentOrigin}
 		}
 	}
-	system, tools := t.prompt(ctx, nil)
-	if _, _, err := loop.Fit(t.model, system, tools, []*model.Message{message}); err != nil {
+	alone := t.prompt(ctx, nil)
+	alone.Messages = []*model.Message{message}
+	if err := loop.Fits(t.model, alone); err != nil {
 		return nil, err
 	}
 	if t.thread == nil {
@@ -135,9 +136,20 @@ func (t *turn) load() (err error) {
 	return err
 }
 
-func (t *turn) prompt(ctx context.Context, revealed []string) (string, []*tool.Tool) {
+func (t *turn) prompt(ctx context.Context, revealed []string) model.Request {
 	tools, sources := t.Actions.Offer(ctx, t.agent.Actor.ID, revealed)
-	return loop.System(t.agent.Instructions, agent.WorkDir(t.Agent), sources, t.Now()), tools
+	return model.Request{System: loop.System(t.agent.Instructions, agent.WorkDir(t.Agent), sources, t.Now()), Tools: tools}
+}
+
+// promptWithout adds the way to search, once messages are left out. Until then it would be tokens for nothing.
+func (t *turn) promptWithout(ctx context.Context, omitted []*model.Message) model.Request {
+	t.thread.omit(omitted)
+	if len(omitted) == 0 {
+		return t.prompt(ctx, t.thread.revealed)
+	}
+	r := t.prompt(ctx, append([]string{searchName}, t.thread.revealed...))
+	r.System += "\n\nThe oldest turns of this conversation no longer fit, and are left out. " + searchName + " finds them."
+	return r
 }
 
 func (t *turn) run(ctx context.Context, p *place) (done event.Done, err error) {
@@ -149,7 +161,11 @@ func (t *turn) run(ctx context.Context, p *place) (done event.Done, err error) {
 	if err == nil {
 		done, err = loop.Run(ctx, loop.Turn{
 			Model: t.model, History: t.thread.messages, Save: t.thread.save, Call: t.call, Emit: t.emit,
-			Prompt: func() (string, []*tool.Tool) { return t.prompt(ctx, t.thread.revealed) },
+			Prompt: func(omitted []*model.Message) model.Request { return t.promptWithout(ctx, omitted) },
+			Meter: loop.Meter{
+				Admit:  func(step int) error { return t.Usage.Admit(t.Agent, t.thread.id, step) },
+				Record: func(m *model.Model, u model.Usage) error { return t.Usage.Record(t.Agent, t.thread.id, m, u) },
+			},
 			SourceOf: func(name string) string {
 				source, _ := t.Actions.SourceOf(name)
 				return cmp.Or(source.ID, "unknown")
@@ -192,7 +208,7 @@ func resultMessage(callID string, result action.Result) *model.Message {
 func (t *turn) call(ctx context.Context, call model.Part) (*model.Message, error) {
 	result, err := t.Actions.Do(ctx, action.Request{
 		ActorID: t.agent.Actor.ID, Tool: call.Name, Args: call.Arguments, Origins: t.thread.origins, Emit: t.emit,
-		ConversationID: t.thread.id, ToolCallID: call.ID, CorrelationID: t.CorrelationID, Said: t.thread.said,
+		ConversationID: t.thread.id, ToolCallID: call.ID, CorrelationID: t.CorrelationID, Said: t.thread.said, Room: loop.ResultRoom(t.model),
 		Before: func(receiptID string) error {
 			t.thread.calling = calling{ToolCallID: call.ID, ReceiptID: receiptID}
 			return t.thread.log.Append(callingLine{&t.thread.calling})
@@ -201,7 +217,7 @@ func (t *turn) call(ctx context.Context, call model.Part) (*model.Message, error
 	if err != nil {
 		return nil, err
 	}
-	if len(result.Value) > tool.MaxShown {
+	if len(result.Value) > loop.ResultRoom(t.model) {
 		result.Value = tool.Quote(t.spill(result))
 	}
 	return resultMessage(call.ID, result), nil
@@ -210,7 +226,7 @@ func (t *turn) call(ctx context.Context, call model.Part) (*model.Message, error
 // spill saves a long result as a file for the model to page through, and returns its start.
 func (t *turn) spill(result action.Result) string {
 	text := tool.Text(result.Value)
-	start := plain.Start(text, tool.MaxShown/2)
+	start := plain.Start(text, loop.ResultRoom(t.model)/2)
 	at, err := memory.ParsePath(agent.WorkDir(t.Agent) + "/results/" + id.New("result") + ".txt")
 	if err == nil {
 		_, err = t.Memory.Write(at, text, "", memory.Author{Actor: t.agent.Actor.ID, Origins: result.Origins})

@@ -25,6 +25,7 @@ import (
 	"github.com/satchel/satchel/internal/provider"
 	"github.com/satchel/satchel/internal/source/company"
 	"github.com/satchel/satchel/internal/source/connection"
+	"github.com/satchel/satchel/internal/usage"
 )
 
 //go:embed openapi.yaml
@@ -37,6 +38,7 @@ type Gateway struct {
 	Actions       *action.Actions
 	Conversations *conversation.Service
 	Models        *provider.Models
+	Usage         *usage.Ledger
 	Companies     *company.Companies
 	Memory        *memory.Memory
 	Connections   *connection.Connections
@@ -111,6 +113,7 @@ func (g *Gateway) routes() []route {
 		{"PUT /models/{name}", "models", configure, g.addModel},
 		{"POST /models/{name}/activation", "models", configure, g.useModel},
 		{"DELETE /models/{name}", "models", configure, g.removeModel},
+		{"GET /usage", "usage", read, g.listUsage},
 
 		{"GET /clients", "auth", read, g.listClients},
 		{"POST /clients", "auth", configure, g.addClient},

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"github.com/satchel/satchel/internal/model"
-	"github.com/satchel/satchel/internal/provider"
 )
 
 // NewModel is the body that adds a model.
@@ -14,7 +13,10 @@ type NewModel struct {
 
 func (g *Gateway) listModels(*request) (any, error) {
 	models, err := g.Models.List()
-	return List[provider.Entry]{Items: models}, err
+	if models == nil && err != nil {
+		return nil, err
+	}
+	return partial(models, err)
 }
 
 func (g *Gateway) addModel(r *request) (any, error) {
@@ -23,6 +25,14 @@ func (g *Gateway) addModel(r *request) (any, error) {
 		return nil, err
 	}
 	return g.Models.Add(r.PathValue("name"), body.Profile, body.Key)
+}
+
+func (g *Gateway) listUsage(r *request) (any, error) {
+	days, err := r.number("days", 30, 1, 36500)
+	if err != nil {
+		return nil, err
+	}
+	return partial(g.Usage.Report(days, r.URL.Query().Get("agent")))
 }
 
 func (g *Gateway) useModel(r *request) (any, error) { return nil, g.Models.Use(r.PathValue("name")) }

@@ -2,6 +2,7 @@
 package provider
 
 import (
+	"cmp"
 	"log/slog"
 	"maps"
 	"net/netip"
@@ -13,14 +14,18 @@ import (
 	"github.com/satchel/satchel/internal/broker"
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/model"
+	"github.com/satchel/satchel/internal/model/anthropic"
 	"github.com/satchel/satchel/internal/model/openai"
+	"github.com/satchel/satchel/internal/model/responses"
 	"github.com/satchel/satchel/internal/preferences"
 	"github.com/satchel/satchel/internal/problem"
 )
 
 func adapters() map[string]model.Adapter {
 	return map[string]model.Adapter{
-		"openai": openai.Adapter(),
+		"anthropic": anthropic.Adapter(),
+		"openai":    openai.Adapter(),
+		"responses": responses.Adapter(),
 	}
 }
 
@@ -49,14 +54,25 @@ type Entry struct {
 	Active bool `json:"active"`
 }
 
-// List returns the profiles by name.
+// List returns the profiles by name, and with them an error if the file names one that is not there.
 func (m *Models) List() ([]Entry, error) {
 	p, err := m.preferences.Get()
 	var entries []Entry
 	for _, name := range slices.Sorted(maps.Keys(p.Models)) {
 		entries = append(entries, Entry{Name: name, Profile: p.Models[name], Active: name == p.Model})
 	}
-	return entries, err
+	return entries, cmp.Or(err, misnamed(p))
+}
+
+// misnamed finds a name that the owner mistyped in the file. A fallback would
+// otherwise be first needed when it is too late to mend it.
+func misnamed(p preferences.Preferences) error {
+	for _, field := range [][2]string{{"model", p.Model}, {"the active model's fallback", p.Models[p.Model].Fallback}} {
+		if _, ok := p.Models[field[1]]; field[1] != "" && !ok {
+			return problem.New(problem.NotConfigured, "%s in preferences.yaml is %q, which is not one of your models; correct it", field[0], field[1])
+		}
+	}
+	return nil
 }
 
 // Add saves a profile, in place of any of that name, and seals its key. The
@@ -72,19 +88,28 @@ func (m *Models) Add(name string, profile model.Profile, key string) (Entry, err
 	if err := check(profile); err != nil {
 		return Entry{}, problem.New(problem.Invalid, "%s", err.Error())
 	}
+	// Whatever can refuse it comes first, so that no key is left in the vault for nothing.
+	p, err := m.preferences.Get()
+	if err != nil {
+		return Entry{}, err
+	}
+	if _, ok := p.Models[profile.Fallback]; profile.Fallback != "" && (!ok || profile.Fallback == name) {
+		return Entry{}, problem.New(problem.Invalid, "the fallback %q must be another of your models; add it first", profile.Fallback)
+	}
 	if key != "" {
 		if err := m.broker.StoreKey(profile.Secret, profile.URL, key); err != nil {
 			return Entry{}, err
 		}
 	}
 	entry := Entry{Name: name, Profile: profile}
-	return entry, m.change(name, func(p *preferences.Preferences) error {
+	err = m.change(name, func(p *preferences.Preferences) error {
 		if p.Models[name] = profile; p.Model == "" {
 			p.Model = name
 		}
 		entry.Active = p.Model == name
 		return nil
 	})
+	return entry, err
 }
 
 // Use makes a profile the active one, from the next message on.
@@ -104,6 +129,11 @@ func (m *Models) Remove(name string) error {
 	return m.change(name, func(p *preferences.Preferences) error {
 		if _, ok := p.Models[name]; !ok {
 			return unknown(name)
+		}
+		for other, profile := range p.Models {
+			if profile.Fallback == name && other != name {
+				return problem.New(problem.Conflict, "%s falls back to %s; first take that line out of preferences.yaml", other, name)
+			}
 		}
 		if delete(p.Models, name); p.Model == name {
 			p.Model = ""
@@ -138,12 +168,12 @@ func unknown(name string) error {
 // Active connects to the model that the preferences name now.
 func (m *Models) Active() (*model.Model, error) {
 	p, err := m.preferences.Get()
-	switch _, exists := p.Models[p.Model]; {
+	switch err = cmp.Or(err, misnamed(p)); {
 	case err != nil:
 		return nil, err
 	case len(p.Models) == 0:
 		return nil, problem.New(problem.NotConfigured, "no model is set up; add one with `satchel model add`")
-	case !exists:
+	case p.Model == "":
 		return nil, problem.New(problem.NotConfigured, "none of your models is the active one; choose it with `satchel model use NAME`")
 	}
 	return m.connect(p.Model, p.Models[p.Model])
@@ -176,15 +206,19 @@ func (m *Models) connect(name string, profile model.Profile) (*model.Model, erro
 	if err != nil {
 		return nil, problem.New(problem.From(err).Code, "the model %q cannot be used: %w; add it again with `satchel model add`", name, err)
 	}
-	m.connected[name] = &model.Model{Name: name, Profile: profile, Adapter: adapter, Transport: transport, Redact: m.broker.Redact, Log: m.log}
-	return m.connected[name], nil
+	connected := &model.Model{Name: name, Profile: profile, Adapter: adapter, Transport: transport, Redact: m.broker.Redact, Log: m.log}
+	if profile.Fallback != "" {
+		connected.Next = func() (*model.Model, error) { return m.Named(profile.Fallback) }
+	}
+	m.connected[name] = connected
+	return connected, nil
 }
 
 func check(p model.Profile) error {
 	u, err := url.Parse(p.URL)
 	switch _, known := adapters()[p.API]; {
 	case !known:
-		return problem.New(problem.NotConfigured, "the API %q is not one that satchel speaks; use %s", p.API, strings.Join(APIs(), " or "))
+		return problem.New(problem.NotConfigured, "the API %q is not one that satchel speaks; use one of %s", p.API, strings.Join(APIs(), ", "))
 	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
 		return problem.New(problem.NotConfigured, "the URL must start with http:// or https://, such as http://localhost:11434/v1")
 	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
@@ -195,6 +229,13 @@ func check(p model.Profile) error {
 		return problem.New(problem.NotConfigured, "the model's ID is missing; give it with --model")
 	case p.Context <= 0:
 		return problem.New(problem.ContextLimitUnknown, "the model's context size is missing; give it in tokens with --context")
+	case p.MaxOutput < 0 || p.MaxOutput >= p.Context:
+		return problem.New(problem.NotConfigured, "the most tokens in a reply (--max-output) must be fewer than the context's %d", p.Context)
+	case slices.ContainsFunc([]string{"/chat/completions", "/responses", "/messages"}, func(end string) bool { return strings.HasSuffix(strings.TrimSuffix(u.Path, "/"), end) }):
+		return problem.New(problem.NotConfigured, "the URL must be the API's base, which usually ends in /v1; leave out what follows that")
+	}
+	if err := p.Prices.Check(); err != nil {
+		return problem.New(problem.NotConfigured, "%w", err)
 	}
 	return nil
 }
