@@ -26,8 +26,10 @@ var (
 // Agent is an installed agent.
 type Agent struct {
 	Actor auth.Identity
-	// Instructions is its AGENTS.md.
+	// Instructions is its AGENTS.md, and then what it is told of its skills.
 	Instructions string
+	// Tools names the tools that those instructions speak of, to be sent with them.
+	Tools []string
 }
 
 // WorkDir returns where an agent keeps what it learns and makes.
@@ -64,36 +66,85 @@ type Agents struct {
 	memory *memory.Memory
 	auth   *auth.Auth
 
-	mu           sync.Mutex
-	instructions map[string]*memory.Watched[string]
+	mu     sync.Mutex
+	agents map[string]*installed
+	// allowing is held while allowances are rewritten.
+	allowing sync.Mutex
+}
+
+// installed is an agent's files, as they were last read.
+type installed struct {
+	instructions *memory.Watched[string]
+	allowances   *memory.Watched[[]Allowance]
+	folder       *folder
 }
 
 // Open reads nothing yet.
 func Open(m *memory.Memory, a *auth.Auth) *Agents {
-	return &Agents{memory: m, auth: a, instructions: map[string]*memory.Watched[string]{}}
+	return &Agents{memory: m, auth: a, agents: map[string]*installed{}}
+}
+
+func (s *Agents) installed(name string) *installed {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.agents[name] == nil {
+		s.agents[name] = &installed{
+			instructions: memory.Watch(s.memory, DefinitionDir(name)+"/AGENTS.md", func(data []byte) (string, error) {
+				return strings.TrimSpace(strings.ReplaceAll(string(memory.Text(data)), "\r\n", "\n")), nil
+			}),
+			allowances: memory.WatchJSON[[]Allowance](s.memory, allowancesFile(name)),
+			folder:     &folder{memory: s.memory, dir: DefinitionDir(name)},
+		}
+	}
+	return s.agents[name]
+}
+
+// Actor returns an agent's identity.
+func (s *Agents) Actor(name string) (auth.Identity, error) {
+	actor, err := s.auth.Named(name)
+	if problem.Is(err, problem.NotFound) || err == nil && actor.Type != auth.Agent {
+		return actor, problem.New(problem.NotFound, "there is no agent named %q; the default one is %q", name, Default)
+	}
+	return actor, err
 }
 
 // Get returns an agent as its files are now.
 func (s *Agents) Get(name string) (Agent, error) {
-	actor, err := s.auth.Named(name)
-	if problem.Is(err, problem.NotFound) || err == nil && actor.Type != auth.Agent {
-		return Agent{}, problem.New(problem.NotFound, "there is no agent named %q; the default one is %q", name, Default)
-	}
+	actor, err := s.Actor(name)
 	if err != nil {
 		return Agent{}, err
 	}
-	file := DefinitionDir(name) + "/AGENTS.md"
-	s.mu.Lock()
-	if s.instructions[name] == nil {
-		s.instructions[name] = memory.Watch(s.memory, file, func(data []byte) (string, error) {
-			return strings.TrimSpace(strings.ReplaceAll(string(memory.Text(data)), "\r\n", "\n")), nil
-		})
-	}
-	watched := s.instructions[name]
-	s.mu.Unlock()
-	instructions, err := watched.Get()
+	files := s.installed(name)
+	instructions, err := files.instructions.Get()
 	if problem.Is(err, problem.NotFound) {
-		err = problem.New(problem.NotConfigured, "the agent %q has no instructions; write them in %s", name, file)
+		err = problem.New(problem.NotConfigured, "the agent %q has no instructions; write them in %s/AGENTS.md", name, DefinitionDir(name))
 	}
-	return Agent{Actor: actor, Instructions: instructions}, err
+	d := files.folder.read(false, everySkill)
+	skills, tools := introduce(d.Skills)
+	return Agent{Actor: actor, Instructions: instructions + skills + missing(name, len(d.Broken), s.Waiting(name, d.Programs)), Tools: tools}, err
+}
+
+func everySkill(string) bool { return true }
+
+// Definition returns all that comes with an agent, as its files are now.
+func (s *Agents) Definition(name string) (Definition, error) {
+	if _, err := s.Actor(name); err != nil {
+		return Definition{}, err
+	}
+	return s.installed(name).folder.read(true, everySkill), nil
+}
+
+// Current returns those of an agent's allowances whose programs are still as
+// they were allowed. It looks at no skill that has none.
+func (s *Agents) Current(name string) ([]Allowance, error) {
+	allowed, err := s.Allowances(name)
+	if len(allowed) == 0 {
+		return nil, err
+	}
+	d := s.installed(name).folder.read(false, func(skill string) bool {
+		return slices.ContainsFunc(allowed, func(a Allowance) bool { return a.Skill == skill })
+	})
+	return slices.DeleteFunc(slices.Clone(allowed), func(a Allowance) bool {
+		return !slices.ContainsFunc(d.Programs, func(p Program) bool { return p.Name == a.Name && p.Same(a.Program) })
+	}), nil
 }
