@@ -78,6 +78,11 @@ func (a *Actions) find(ctx context.Context, name string) (*tool.Tool, error) {
 		if i := slices.IndexFunc(tools, func(t *tool.Tool) bool { return t.Name == name }); i >= 0 {
 			return tools[i], nil
 		}
+		if source.Absent != nil {
+			if why := source.Absent(name); why != nil {
+				return nil, why
+			}
+		}
 	}
 	return nil, fmt.Errorf("there is no tool named %q; tool_search or `satchel tool list` shows what there is", plain.Brief(name, tool.MaxName))
 }

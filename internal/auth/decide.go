@@ -44,6 +44,9 @@ type Decision struct {
 	counters []string // the counts that acting on it uses up
 }
 
+// Counted reports whether acting on it would use up a daily count.
+func (d Decision) Counted() bool { return len(d.counters) > 0 }
+
 // counts is how often each limited rule has been used by each actor on one day.
 type counts struct {
 	Day  string          `json:"day"`

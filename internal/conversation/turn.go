@@ -136,7 +136,7 @@ func (t *turn) load() (err error) {
 }
 
 func (t *turn) prompt(ctx context.Context, revealed []string) (string, []*tool.Tool) {
-	tools, sources := t.Actions.Offer(ctx, t.agent.Actor.ID, revealed)
+	tools, sources := t.Actions.Offer(ctx, t.agent.Actor.ID, slices.Concat(t.agent.Tools, revealed))
 	return loop.System(t.agent.Instructions, agent.WorkDir(t.Agent), sources, t.Now()), tools
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/provider"
 	"github.com/satchel/satchel/internal/source/company"
+	"github.com/satchel/satchel/internal/source/program"
 )
 
 //go:embed openapi.yaml
@@ -36,6 +37,7 @@ type Gateway struct {
 	Models        *provider.Models
 	Companies     *company.Companies
 	Home          memory.Home
+	Programs      *program.Programs
 	// Doctor examines the whole Memory; with all, every log in it.
 	Doctor func(ctx context.Context, all bool) []Check
 	Log    *slog.Logger
@@ -77,6 +79,10 @@ func (g *Gateway) routes() []route {
 		{"GET /receipts", "receipts", read, g.listReceipts},
 		{"GET /receipts/{id}", "receipts", read, g.getReceipt},
 		{"POST /receipts/{id}/resolution", "receipts", configure, g.resolveReceipt},
+
+		{"GET /agents/{name}", "agents", read, g.showAgent},
+		{"PUT /agents/{name}/programs/{program}/allowance", "agents", configure, g.allowProgram},
+		{"DELETE /agents/{name}/programs/{program}/allowance", "agents", configure, g.forbidProgram},
 
 		{"GET /models", "models", read, g.listModels},
 		{"PUT /models/{name}", "models", configure, g.addModel},

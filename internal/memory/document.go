@@ -97,7 +97,9 @@ func (m *Memory) Read(p Path) (Document, error) {
 		return Document{}, err
 	}
 	known, err := m.provenance(p, now.version)
-	if p.Owners() || known.Version != now.version {
+	if known.Version != now.version {
+		known.Origins = known.Origins.With(m.unrecorded(p)...)
+	} else if p.Owners() {
 		known.Origins = known.Origins.With(OwnerOrigin)
 	}
 	return Document{Text: text, Version: now.version, Origins: known.Origins}, err

@@ -104,7 +104,7 @@ func (m *Memory) record(p Path, kind Change, by Author, now stored, data []byte)
 			if err := m.WriteFile(dir+now.version, now.data); err != nil {
 				return "", err
 			}
-			before.Origins = before.Origins.With(OwnerOrigin)
+			before.Origins = before.Origins.With(m.unrecorded(p)...)
 			records = append(records, Version{Path: next.Path, Change: Found, Version: now.version, At: next.At, Origins: before.Origins})
 		}
 		if kind == Appended || kind == Edited {

@@ -92,6 +92,7 @@ func (h *holder) close() error {
 		stopping.Wait()
 		h.work.Wait()
 		h.Conversations.Wait()
+		h.Programs.Close()
 		close(finished)
 	}()
 	select {

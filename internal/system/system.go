@@ -20,9 +20,12 @@ import (
 	"github.com/satchel/satchel/internal/model"
 	"github.com/satchel/satchel/internal/preferences"
 	"github.com/satchel/satchel/internal/provider"
+	"github.com/satchel/satchel/internal/sandbox"
 	authtools "github.com/satchel/satchel/internal/source/auth"
 	"github.com/satchel/satchel/internal/source/company"
 	memorytools "github.com/satchel/satchel/internal/source/memory"
+	"github.com/satchel/satchel/internal/source/program"
+	"github.com/satchel/satchel/internal/source/skill"
 )
 
 // Options says where a Memory is, and what this machine keeps beside it.
@@ -120,6 +123,10 @@ func wire(f *folder) (s *system, err error) {
 	})
 	g.Actions.Set(memorytools.Source(m))
 	g.Actions.Set(authtools.Source(g.Auth))
+	box := sandbox.New(m, f.KeyFile, f.StateDir)
+	g.Programs = program.Open(program.Config{Memory: m, Home: g.Home, Agents: s.agents, Auth: g.Auth, Inbox: g.Inbox, Broker: f.broker, Sandbox: box, Log: log})
+	g.Actions.Set(g.Programs.Source(agent.Default))
+	g.Actions.Set(skill.Source(m, s.agents))
 	g.Companies, err = company.Open(company.Config{Memory: m, Home: g.Home, Broker: f.broker, Auth: g.Auth, Inbox: g.Inbox, Actions: g.Actions, Log: log})
 	if err != nil {
 		return nil, err

@@ -48,6 +48,8 @@ type Source struct {
 	About string
 	// Tools is called for every turn, so it should remember its answer.
 	Tools func(context.Context) ([]*Tool, error)
+	// Absent, unless nil, may say why a tool is not among Tools, such as that it is held.
+	Absent func(toolName string) error
 }
 
 // Builtin returns a source whose tools never change.
