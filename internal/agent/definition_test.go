@@ -16,7 +16,7 @@ const (
 	validSkill    = "---\nname: tea\ndescription: Makes tea.\n---\n# Tea\nBoil.\n"
 )
 
-func folderOf(t *testing.T, files map[string]string) *folder {
+func folderOf(t testing.TB, files map[string]string) *folder {
 	t.Helper()
 	m, err := memory.Create(t.TempDir(), func(*memory.Memory) error { return nil })
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -134,7 +133,7 @@ func parseAccess(raw jsontext.Value) (a Access, err error) {
 		}
 	}
 	for _, name := range a.Env {
-		if ok, _ := regexp.MatchString(`^[A-Za-z_]\w*$`, name); !ok || strings.HasPrefix(name, "SATCHEL_") {
+		if name == "" || strings.ContainsAny(name, "= $") || strings.HasPrefix(name, "SATCHEL_") {
 			return a, fmt.Errorf("env has %q; it lists names of variables, and none of satchel's own", name)
 		}
 	}
