@@ -61,6 +61,9 @@ type Decision struct {
 	counters []string // the counts that acting on it uses up
 }
 
+// Counted reports whether acting on it would use up a daily count.
+func (d Decision) Counted() bool { return len(d.counters) > 0 }
+
 // Budget is a limit on what one actor spends on a rule's resource.
 type Budget struct {
 	money.Limit

@@ -128,6 +128,7 @@ func (a *app) root() *cobra.Command {
 		a.modelCommand(), a.usageCommand(), a.clientCommand(), a.identityCommand(), a.companyCommand(), a.toolCommand(),
 		a.inboxCommand(), a.approvalsCommand(), a.receiptsCommand(),
 		a.flowsCommand(), a.spendingCommand(), a.memoryCommand(),
+		a.agentCommand(),
 	)
 	root.AddCommand(a.grantCommands()...)
 	return root

@@ -137,7 +137,7 @@ func (t *turn) load() (err error) {
 }
 
 func (t *turn) prompt(ctx context.Context, revealed []string) model.Request {
-	tools, sources := t.Actions.Offer(ctx, t.agent.Actor.ID, revealed)
+	tools, sources := t.Actions.Offer(ctx, t.agent.Actor.ID, slices.Concat(t.agent.Tools, revealed))
 	return model.Request{System: loop.System(t.agent.Instructions, agent.WorkDir(t.Agent), sources, t.Now()), Tools: tools}
 }
 

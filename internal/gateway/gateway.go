@@ -25,6 +25,7 @@ import (
 	"github.com/satchel/satchel/internal/provider"
 	"github.com/satchel/satchel/internal/source/company"
 	"github.com/satchel/satchel/internal/source/connection"
+	"github.com/satchel/satchel/internal/source/program"
 	"github.com/satchel/satchel/internal/usage"
 )
 
@@ -42,6 +43,7 @@ type Gateway struct {
 	Companies     *company.Companies
 	Memory        *memory.Memory
 	Connections   *connection.Connections
+	Programs      *program.Programs
 	// Doctor examines the whole Memory; with all, every log in it.
 	Doctor func(ctx context.Context, all bool) []Check
 	Log    *slog.Logger
@@ -108,6 +110,10 @@ func (g *Gateway) routes() []route {
 		{"POST /prices", "spending", configure, g.setPrice},
 		{"DELETE /prices/{tool}", "spending", configure, g.removePrice},
 		{"POST /receipts/{id}/refund", "spending", configure, g.refund},
+
+		{"GET /agents/{name}", "agents", read, g.showAgent},
+		{"PUT /agents/{name}/programs/{program}/allowance", "agents", configure, g.allowProgram},
+		{"DELETE /agents/{name}/programs/{program}/allowance", "agents", configure, g.forbidProgram},
 
 		{"GET /models", "models", read, g.listModels},
 		{"PUT /models/{name}", "models", configure, g.addModel},

@@ -97,10 +97,10 @@ func (m *Memory) Read(p Path) (Document, error) {
 		return Document{}, err
 	}
 	known, err := m.provenance(p, now.version)
-	if p.Profile() {
-		known.Origins = known.Origins.With(ProfileOrigin)
-	} else if p.Owners() || known.Version != now.version {
-		known.Origins = known.Origins.With(OwnerOrigin)
+	if known.Version != now.version {
+		known.Origins = known.Origins.With(m.unrecorded(p)...)
+	} else if p.Owners() {
+		known.Origins = known.Origins.With(p.ownOrigin())
 	}
 	return Document{Text: text, Version: now.version, Origins: known.Origins}, err
 }
@@ -174,10 +174,7 @@ func (m *Memory) Restore(p Path, version string, by Author) (string, error) {
 
 // Adopt makes a document the owner's own, whatever wrote it. version is the one that they reviewed.
 func (m *Memory) Adopt(p Path, version, ownerID string) error {
-	by := Author{Actor: ownerID}
-	if !p.Profile() {
-		by.Origins = Origins{OwnerOrigin}
-	}
+	by := Author{Actor: ownerID, Origins: Origins{p.ownOrigin()}}
 	_, err := m.change(p, Adopted, by, func(now stored) ([]byte, error) {
 		if now.version != version {
 			return nil, problem.New(problem.Conflict, "%s has changed since it was shown; review it again", p)

@@ -48,6 +48,14 @@ func (p Path) Owners() bool { return p.area == "files" }
 // Profile reports whether the path is the owner's profile.
 func (p Path) Profile() bool { return p.Owners() && Fold(p.rest) == "profile.md" }
 
+// ownOrigin is the origin of what the owner wrote there.
+func (p Path) ownOrigin() string {
+	if p.Profile() {
+		return ProfileOrigin
+	}
+	return OwnerOrigin
+}
+
 // Definition reports whether the path is in an agent's definition.
 func (p Path) Definition() bool { return path.Base(p.area) == "definition" }
 

@@ -93,6 +93,7 @@ func (h *holder) close() error {
 		h.work.Wait()
 		h.Conversations.Wait()
 		h.Connections.Close()
+		h.Programs.Close()
 		close(finished)
 	}()
 	select {

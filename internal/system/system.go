@@ -25,6 +25,8 @@ import (
 	"github.com/satchel/satchel/internal/source/company"
 	"github.com/satchel/satchel/internal/source/connection"
 	memorytools "github.com/satchel/satchel/internal/source/memory"
+	"github.com/satchel/satchel/internal/source/program"
+	"github.com/satchel/satchel/internal/source/skill"
 	"github.com/satchel/satchel/internal/spending"
 	"github.com/satchel/satchel/internal/usage"
 )
@@ -131,6 +133,9 @@ func wire(f *folder) (s *system, err error) {
 		return nil, err
 	}
 	box := sandbox.New(m, f.KeyFile, f.StateDir)
+	g.Programs = program.Open(program.Config{Memory: m, Home: s.home, Agents: s.agents, Auth: g.Auth, Inbox: g.Inbox, Broker: f.broker, Sandbox: box, Log: log})
+	g.Actions.Set(g.Programs.Source(agent.Default))
+	g.Actions.Set(skill.Source(m, s.agents))
 	g.Connections, err = connection.Open(connection.Config{Memory: m, Home: s.home, Broker: f.broker, Sandbox: box, Auth: g.Auth, Inbox: g.Inbox, Actions: g.Actions, Log: log})
 	if err != nil {
 		return nil, err
