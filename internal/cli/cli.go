@@ -118,7 +118,7 @@ func (a *app) root() *cobra.Command {
 	flags.BoolVar(&a.verbose, "verbose", false, "write the structured log to standard error")
 	root.AddCommand(
 		a.initCommand(), a.demoCommand(), a.serveCommand(), a.askCommand(), a.conversationsCommand(), a.doctorCommand(), a.homeCommand(),
-		a.modelCommand(), a.clientCommand(), a.identityCommand(), a.companyCommand(), a.toolCommand(),
+		a.modelCommand(), a.clientCommand(), a.identityCommand(), a.companyCommand(), a.toolCommand(), a.webCommand(),
 		a.inboxCommand(), a.approvalsCommand(), a.receiptsCommand(),
 	)
 	return root

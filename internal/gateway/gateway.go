@@ -22,6 +22,7 @@ import (
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/provider"
 	"github.com/satchel/satchel/internal/source/company"
+	"github.com/satchel/satchel/internal/source/web"
 )
 
 //go:embed openapi.yaml
@@ -35,6 +36,7 @@ type Gateway struct {
 	Conversations *conversation.Service
 	Models        *provider.Models
 	Companies     *company.Companies
+	Web           *web.Web
 	Home          memory.Home
 	// Doctor examines the whole Memory; with all, every log in it.
 	Doctor func(ctx context.Context, all bool) []Check
@@ -95,6 +97,11 @@ func (g *Gateway) routes() []route {
 		{"DELETE /companies/{name}", "companies", configure, g.removeCompany},
 		{"POST /companies/{name}/sign-in", "companies", configure, g.signIn},
 		{"DELETE /companies/{name}/sign-in", "companies", configure, g.signOut},
+
+		{"GET /web", "web", read, g.getWeb},
+		{"PUT /web/fetch", "web", configure, g.setWebFetch},
+		{"PUT /web/search", "web", configure, g.setWebSearch},
+		{"DELETE /web", "web", configure, g.turnWebOff},
 
 		{"POST /home/claim", "home", configure, g.claimHome},
 		{"GET /doctor", "doctor", configure, g.doctor},

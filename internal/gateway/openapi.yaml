@@ -241,6 +241,36 @@ paths:
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Published'}}}}
         default: {$ref: '#/components/responses/Error'}
+  /web:
+    get:
+      summary: Show which web tools are on
+      x-needs: read system:web
+      responses:
+        '200': {description: What is now on, content: {application/json: {schema: {$ref: '#/components/schemas/Web'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      summary: Turn a web tool off, or both
+      x-needs: owner
+      parameters: [{name: tool, in: query, schema: {enum: [fetch, search]}}]
+      responses:
+        '200': {description: What is now on, content: {application/json: {schema: {$ref: '#/components/schemas/Web'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /web/fetch:
+    put:
+      summary: Turn the page fetcher on
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/WebFetch'}}}}
+      responses:
+        '200': {description: What is now on, content: {application/json: {schema: {$ref: '#/components/schemas/Web'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /web/search:
+    put:
+      summary: Try a SearXNG instance, and turn search on
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/WebSearch'}}}}
+      responses:
+        '200': {description: What is now on, content: {application/json: {schema: {$ref: '#/components/schemas/Web'}}}}
+        default: {$ref: '#/components/responses/Error'}
   /companies:
     get:
       summary: List the companies, without contacting them
@@ -623,6 +653,23 @@ components:
       properties:
         metadata: {$ref: '#/components/schemas/Object'}
         jwks: {$ref: '#/components/schemas/Object'}
+    Web:
+      type: object
+      additionalProperties: false
+      properties:
+        fetch: {$ref: '#/components/schemas/WebFetch'}
+        search: {$ref: '#/components/schemas/WebSearch'}
+    WebFetch:
+      type: object
+      additionalProperties: false
+      properties:
+        allow_private: {$ref: '#/components/schemas/Strings'}
+    WebSearch:
+      type: object
+      required: [url]
+      additionalProperties: false
+      properties:
+        url: {type: string}
     NewCompany:
       type: object
       required: [name, domain]

@@ -23,6 +23,7 @@ import (
 	authtools "github.com/satchel/satchel/internal/source/auth"
 	"github.com/satchel/satchel/internal/source/company"
 	memorytools "github.com/satchel/satchel/internal/source/memory"
+	"github.com/satchel/satchel/internal/source/web"
 )
 
 // Options says where a Memory is, and what this machine keeps beside it.
@@ -120,6 +121,7 @@ func wire(f *folder) (s *system, err error) {
 	})
 	g.Actions.Set(memorytools.Source(m))
 	g.Actions.Set(authtools.Source(g.Auth))
+	g.Web = web.Open(web.Config{Memory: m, Broker: f.broker, Auth: g.Auth, Actions: g.Actions, Log: log})
 	g.Companies, err = company.Open(company.Config{Memory: m, Home: g.Home, Broker: f.broker, Auth: g.Auth, Inbox: g.Inbox, Actions: g.Actions, Log: log})
 	if err != nil {
 		return nil, err
