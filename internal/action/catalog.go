@@ -94,6 +94,11 @@ func permitted(actor *auth.View, t *tool.Tool) bool {
 func (a *Actions) Offer(ctx context.Context, actorID string, revealed []string) (offered []*tool.Tool, notes []string) {
 	actor, budget := a.config.Auth.View(actorID), offerBudget
 	for _, source := range a.all() {
+		// A grant on the source is asked about as for a tool of it that no rule names.
+		if source.Large != nil && source.Large() && permitted(actor, &tool.Tool{Name: source.ID + "_", Effect: tool.Read, Origin: source.Kind, Service: source.ID}) {
+			notes = append(notes, source.ID+": "+source.About+" Find its tools with tool_search.")
+			continue
+		}
 		tools, err := source.Tools(ctx)
 		if err != nil {
 			// The reason stays out: it may quote the other side, and this goes into the instructions.

@@ -48,6 +48,9 @@ type Source struct {
 	About string
 	// Tools is called for every turn, so it should remember its answer.
 	Tools func(context.Context) ([]*Tool, error)
+	// Large, unless nil, reports without loading them that its tools are too
+	// many to send to a model. A turn that looks for none then never loads them.
+	Large func() bool
 }
 
 // Builtin returns a source whose tools never change.
