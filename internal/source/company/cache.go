@@ -12,6 +12,12 @@ import (
 // as JSON, with a NUL between them, which neither can hold.
 func cacheFile(name string) string { return "cache/companies/" + name }
 
+// large is the Large of the company's source.
+func (c *company) large() bool {
+	info, err := c.Memory.Stat(cacheFile(c.connection.Name))
+	return err == nil && c.damage == nil && info.Size() > 64<<10
+}
+
 func (c *company) readCache() (*offer, error) {
 	data, err := c.Memory.ReadFile(cacheFile(c.connection.Name))
 	if err != nil {

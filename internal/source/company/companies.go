@@ -84,7 +84,7 @@ func Open(config Config) (*Companies, error) {
 
 func (s *Companies) register(c *company) {
 	s.byName[c.connection.Name] = c
-	s.Actions.Set(tool.Source{ID: c.connection.Name, Kind: kind, About: "the company at " + c.connection.Domain + ".", Tools: c.tools})
+	s.Actions.Set(tool.Source{ID: c.connection.Name, Kind: kind, About: "the company at " + c.connection.Domain + ".", Tools: c.tools, Large: c.large})
 }
 
 func (s *Companies) get(name string) (*company, error) {
