@@ -26,6 +26,7 @@ import (
 	"github.com/satchel/satchel/internal/source/company"
 	"github.com/satchel/satchel/internal/source/connection"
 	"github.com/satchel/satchel/internal/source/program"
+	"github.com/satchel/satchel/internal/source/web"
 	"github.com/satchel/satchel/internal/usage"
 )
 
@@ -44,6 +45,7 @@ type Gateway struct {
 	Memory        *memory.Memory
 	Connections   *connection.Connections
 	Programs      *program.Programs
+	Web           *web.Web
 	// Doctor examines the whole Memory; with all, every log in it.
 	Doctor func(ctx context.Context, all bool) []Check
 	Log    *slog.Logger
@@ -142,6 +144,11 @@ func (g *Gateway) routes() []route {
 		{"DELETE /connections/{name}/sign-in", "connections", configure, g.logoutConnection},
 		{"POST /connections/{name}/review", "connections", configure, g.reviewConnection},
 		{"POST /connections/{name}/acceptance", "connections", configure, g.acceptTools},
+
+		{"GET /web", "web", read, g.getWeb},
+		{"PUT /web/fetch", "web", configure, g.setWebFetch},
+		{"PUT /web/search", "web", configure, g.setWebSearch},
+		{"DELETE /web", "web", configure, g.turnWebOff},
 
 		{"POST /home/claim", "home", configure, g.claimHome},
 		{"GET /doctor", "doctor", attend, g.doctor},

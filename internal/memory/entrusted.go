@@ -41,7 +41,7 @@ func (m *Memory) Entrust(paths []string, origins Origins) error {
 // unrecorded returns the origins of bytes that satchel did not write: the
 // owner did, or a program that was entrusted with that path.
 func (m *Memory) unrecorded(p Path) Origins {
-	origins := Origins{OwnerOrigin}
+	origins := Origins{p.ownOrigin()}
 	var all map[string]Origins
 	if err := m.ReadJSON(entrustedFile, &all); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return origins.With(UnknownOrigin)

@@ -27,6 +27,7 @@ import (
 	memorytools "github.com/satchel/satchel/internal/source/memory"
 	"github.com/satchel/satchel/internal/source/program"
 	"github.com/satchel/satchel/internal/source/skill"
+	"github.com/satchel/satchel/internal/source/web"
 	"github.com/satchel/satchel/internal/spending"
 	"github.com/satchel/satchel/internal/usage"
 )
@@ -128,6 +129,7 @@ func wire(f *folder) (s *system, err error) {
 	})
 	g.Actions.Set(memorytools.Source(m))
 	g.Actions.Set(authtools.Source(g.Auth, g.Actions))
+	g.Web = web.Open(web.Config{Memory: m, Broker: f.broker, Auth: g.Auth, Actions: g.Actions, Log: log})
 	g.Companies, err = company.Open(company.Config{Memory: m, Home: s.home, Broker: f.broker, Auth: g.Auth, Inbox: g.Inbox, Actions: g.Actions, Log: log})
 	if err != nil {
 		return nil, err

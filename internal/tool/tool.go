@@ -50,6 +50,9 @@ type Source struct {
 	Tools func(context.Context) ([]*Tool, error)
 	// Absent, unless nil, may say why a tool is not among Tools, such as that it is held.
 	Absent func(toolName string) error
+	// Large, unless nil, reports without loading them that its tools are too
+	// many to send to a model. A turn that looks for none then never loads them.
+	Large func() bool
 }
 
 // Builtin returns a source whose tools never change.
