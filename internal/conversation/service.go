@@ -135,6 +135,9 @@ func (s *Service) release(t *thread) {
 	}
 	s.mu.Unlock()
 	if log != nil {
-		_ = log.Close() // whatever was acknowledged has been synced
+		_ = log.Close()      // whatever was acknowledged has been synced
+		if t.header != nil { // its first message was never saved, as on a full disk
+			_ = s.Memory.Remove(fileOf(t.id))
+		}
 	}
 }
