@@ -46,15 +46,34 @@ type Details struct {
 	Amount string `json:"amount,omitzero"`
 	// Rule is the ID of the rule that decided.
 	Rule string `json:"rule,omitzero"`
+
+	// Seq, Prev and MAC are the record's place in the chain, and Write fills
+	// them in. They stay last: MAC covers the bytes of the line before it.
+	Seq  int64  `json:"seq,omitzero"`
+	Prev string `json:"prev,omitzero"`
+	MAC  string `json:"mac,omitzero"`
 }
 
-// Audit is the audit log: one file for each day, in UTC.
+// Audit is the audit log: one file for each day, in UTC. Its records form one
+// chain through all the days; docs/audit.md specifies it.
 type Audit struct {
 	memory *memory.Memory
+	// keys have signed the log in turn, and the last signs it now.
+	keys [][]byte
+	// clock, in tests, replaces time.Now.
+	clock func() time.Time
 
-	mu  sync.Mutex
-	day string
-	log *memory.Log
+	mu   sync.Mutex
+	day  string
+	log  *memory.Log
+	last link // what the next record follows, while log is open
+	head head
+}
+
+// Chain gives the log its keys, oldest first, and a directory outside the
+// Memory for its head. Call it before any other method. It reads nothing yet.
+func (a *Audit) Chain(keys [][]byte, stateDir string) {
+	a.keys, a.head = keys, headOf(a.memory, stateDir)
 }
 
 // Write adds a record, and fills in its ID and time. Call Sync before telling
@@ -63,29 +82,63 @@ func (a *Audit) Write(r Record) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	r.ID, r.OccurredAt = id.New("aud"), time.Now().UTC()
-	r.CorrelationID = cmp.Or(r.CorrelationID, r.ID)
-	if day := r.OccurredAt.Format(time.DateOnly); a.log == nil || a.day != day || a.log.Err() != nil {
-		if err := a.close(); err != nil {
-			return err
-		}
-		log, err := a.memory.OpenLog(auditDir + "/" + day + ".jsonl")
-		if err != nil {
-			return err
-		}
-		a.day, a.log = day, log
+	if a.clock != nil {
+		r.OccurredAt = a.clock()
 	}
-	return a.log.Write(&r)
+	r.CorrelationID = cmp.Or(r.CorrelationID, r.ID)
+	if day := r.OccurredAt.Format(time.DateOnly); a.log == nil || a.day < day || a.log.Err() != nil {
+		if err := a.open(day); err != nil {
+			return err
+		}
+	}
+	line, next, err := a.sign(r, a.last)
+	if err != nil {
+		return err
+	}
+	if err := a.log.Write(line); err != nil {
+		return err
+	}
+	a.last = next
+	return nil
 }
+
+func (a *Audit) open(today string) error {
+	if err := a.close(); err != nil {
+		return err
+	}
+	last, day, err := a.resume(today)
+	if err != nil {
+		return err
+	}
+	// If the clock was set back, an earlier day's file would put the chain out of order.
+	day = max(day, today)
+	log, err := a.memory.OpenLog(dayFile(day))
+	if err != nil {
+		return err
+	}
+	a.day, a.log, a.last = day, log, last
+	return nil
+}
+
+func dayFile(day string) string { return auditDir + "/" + day + ".jsonl" }
 
 // Sync returns once every record so far is on the disk.
 func (a *Audit) Sync() error {
 	a.mu.Lock()
-	log := a.log
+	log, last := a.log, a.last
 	a.mu.Unlock()
 	if log == nil {
 		return nil
 	}
-	return log.Sync()
+	if err := log.Sync(); err != nil {
+		return err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.log == log {
+		a.head.advance(last)
+	}
+	return nil
 }
 
 // Append is Write and then Sync.
@@ -108,7 +161,12 @@ func (a *Audit) close() error {
 	if a.log = nil; log == nil {
 		return nil
 	}
-	return log.Close()
+	defer a.head.close()
+	if err := log.Close(); err != nil {
+		return err
+	}
+	a.head.advance(a.last)
+	return nil
 }
 
 // Days lists the days that have records, oldest first.
@@ -116,7 +174,7 @@ func (a *Audit) Days() ([]string, error) {
 	names, err := a.memory.Names(auditDir)
 	var days []string
 	for _, name := range names {
-		if day, ok := strings.CutSuffix(name, ".jsonl"); ok {
+		if day, ok := strings.CutSuffix(name, ".jsonl"); ok && !strings.HasPrefix(day, "._") { // macOS adds those to a copy
 			days = append(days, day)
 		}
 	}
@@ -125,5 +183,5 @@ func (a *Audit) Days() ([]string, error) {
 
 // Read returns the records of one of Days.
 func (a *Audit) Read(day string) ([]Record, []memory.Damage, error) {
-	return memory.ReadLog[Record](a.memory, auditDir+"/"+day+".jsonl")
+	return memory.ReadLog[Record](a.memory, dayFile(day))
 }
