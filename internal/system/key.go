@@ -1,0 +1,108 @@
+package system
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/satchel/satchel/internal/auth"
+	"github.com/satchel/satchel/internal/broker"
+	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/preferences"
+	"github.com/satchel/satchel/internal/problem"
+)
+
+// The owner's key is changed in the command's own process, and has no route at
+// the Gateway. So no token can change it: only the key itself, or the recovery key.
+
+func (o Options) key() broker.OwnerKey { return broker.OwnerKey{File: o.KeyFile, Prompts: o.Prompts} }
+
+// openAuth returns the Memory's authority, with its audit log chained.
+func (f *folder) openAuth(now func() time.Time) (*auth.Auth, error) {
+	keys, err := f.broker.AuditKeys()
+	a := auth.Open(f.memory, f.token, now)
+	a.Audit.Chain(keys, f.StateDir)
+	return a, err
+}
+
+// KeyStatus says how a Memory's vault opens. It needs no lock.
+func KeyStatus(o Options) (broker.KeyStatus, error) {
+	f, err := openFolder(o)
+	if err != nil {
+		return broker.KeyStatus{}, err
+	}
+	return f.broker.KeyStatus(), f.memory.Close()
+}
+
+// ProtectKey changes how the owner's key is kept.
+func ProtectKey(ctx context.Context, o Options, p broker.Protection) (broker.KeyStatus, error) {
+	f, err := openFolder(o)
+	if err != nil {
+		return broker.KeyStatus{}, err
+	}
+	return f.changeKey(ctx, "key.protected", func() error { return f.broker.Protect(p) })
+}
+
+// RotateKey replaces every key of a Memory's vault.
+func RotateKey(ctx context.Context, o Options, r broker.Rotation) (broker.KeyStatus, error) {
+	f, err := openFolder(o)
+	if err != nil {
+		return broker.KeyStatus{}, err
+	}
+	return f.changeKey(ctx, "key.rotated", func() error { return f.broker.Rotate(r) })
+}
+
+// RecoverKey is RotateKey for an owner who has only the recovery key. It asks
+// for that once it has found the Memory.
+func RecoverKey(ctx context.Context, o Options, ask func() (string, error), r broker.Rotation) (status broker.KeyStatus, err error) {
+	f := &folder{Options: o}
+	if f.memory, err = memory.Open(o.Dir); err != nil {
+		return status, err
+	}
+	recoveryKey, err := ask()
+	if err == nil {
+		f.broker, err = broker.Recover(f.memory, o.key(), recoveryKey)
+	}
+	if err != nil {
+		return status, errors.Join(err, f.memory.Close())
+	}
+	return f.changeKey(ctx, "key.recovered", func() error { return f.broker.Rotate(r) })
+}
+
+// changeKey makes a change with the Memory to itself, records it, and closes the folder.
+func (f *folder) changeKey(ctx context.Context, event string, change func() error) (status broker.KeyStatus, err error) {
+	defer func() { err = errors.Join(err, f.memory.Close()) }()
+	inUse := problem.New(problem.Conflict, "another satchel process is using this Memory; stop it, and run this again")
+	ctx, cancel := context.WithTimeoutCause(ctx, maxWait, inUse)
+	defer cancel()
+	lock, err := f.await(ctx, func() bool {
+		remote := f.dial(ctx)
+		if remote != nil {
+			remote.CloseIdleConnections()
+		}
+		return remote != nil
+	})
+	if err != nil {
+		return status, err
+	}
+	if lock == nil {
+		return status, inUse
+	}
+	defer func() { err = errors.Join(err, lock.Unlock()) }()
+	if err := f.broker.Current(); err != nil {
+		return status, err
+	}
+	if err := change(); err != nil {
+		return status, err
+	}
+	a, err := f.openAuth(preferences.Open(f.memory).Now) // with the new audit key
+	if err == nil {
+		owner, _ := a.Named(auth.OwnerName) // a damaged list of identities must not cost the record
+		record := auth.Record{Event: event, ActorID: owner.ID, Action: "configure", Resource: "system:key", Result: auth.Completed}
+		err = errors.Join(a.Audit.Write(record), a.Audit.Close())
+	}
+	if err != nil {
+		err = problem.New(problem.Storage, "the key was changed, but the audit log does not say so: %w", err)
+	}
+	return f.broker.KeyStatus(), err
+}
