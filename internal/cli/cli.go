@@ -120,6 +120,7 @@ func (a *app) root() *cobra.Command {
 		a.initCommand(), a.demoCommand(), a.serveCommand(), a.askCommand(), a.conversationsCommand(), a.doctorCommand(), a.homeCommand(),
 		a.modelCommand(), a.clientCommand(), a.identityCommand(), a.companyCommand(), a.toolCommand(),
 		a.inboxCommand(), a.approvalsCommand(), a.receiptsCommand(),
+		a.keyCommand(), a.auditCommand(),
 	)
 	return root
 }
@@ -190,6 +191,7 @@ func (a *app) options() (system.Options, error) {
 	return system.Options{
 		Dir:      cmp.Or(a.memory, os.Getenv("SATCHEL_MEMORY"), filepath.Join(home, "satchel-memory")),
 		KeyFile:  cmp.Or(a.keyFile, os.Getenv("SATCHEL_KEY_FILE"), filepath.Join(state, "key")),
+		Prompts:  a.keyPrompts(),
 		StateDir: state,
 		Log:      a.log(),
 		Waiting:  func() { a.notef("Waiting for another satchel process to let go of this Memory.") },

@@ -96,6 +96,10 @@ func (g *Gateway) routes() []route {
 		{"POST /companies/{name}/sign-in", "companies", configure, g.signIn},
 		{"DELETE /companies/{name}/sign-in", "companies", configure, g.signOut},
 
+		{"GET /audit", "audit", read, g.listAudit},
+		{"GET /audit/verification", "audit", read, g.verifyAudit},
+		{"POST /audit/acceptance", "audit", configure, g.acceptAudit},
+
 		{"POST /home/claim", "home", configure, g.claimHome},
 		{"GET /doctor", "doctor", configure, g.doctor},
 	}

@@ -29,6 +29,8 @@ import (
 type Options struct {
 	Dir     string
 	KeyFile string
+	// Prompts lets the key ask for a passphrase or a PIN.
+	Prompts broker.Prompts
 	// StateDir holds what belongs to this machine, such as which copy is live.
 	StateDir string
 	Log      *slog.Logger
@@ -44,13 +46,17 @@ type Options struct {
 // returns the recovery key, which is stored nowhere.
 func Init(o Options) (recoveryKey string, err error) {
 	m, err := memory.Create(o.Dir, func(m *memory.Memory) (err error) {
-		if recoveryKey, err = broker.Create(m, o.KeyFile); err != nil {
+		f := &folder{Options: o, memory: m}
+		if f.broker, recoveryKey, err = broker.CreateWith(m, o.key()); err != nil {
 			return err
 		}
 		if err := errors.Join(preferences.Create(m), auth.Create(m)); err != nil {
 			return err
 		}
-		a := auth.Open(m, "", preferences.Open(m).Now)
+		a, err := f.openAuth(preferences.Open(m).Now)
+		if err != nil {
+			return err
+		}
 		if err := errors.Join(agent.InstallDefault(m, a), a.Audit.Close()); err != nil {
 			return err
 		}
@@ -75,7 +81,8 @@ func openFolder(o Options) (f *folder, err error) {
 	if f.memory, err = memory.Open(o.Dir); err != nil {
 		return nil, err
 	}
-	if f.broker, err = broker.Open(f.memory, o.KeyFile, o.Roots); err == nil {
+	if f.broker, err = broker.OpenWith(f.memory, o.key(), o.Roots); err == nil {
+		f.Log = f.broker.Logger(o.Log)
 		f.token, err = f.broker.OwnerToken()
 	}
 	if err != nil {
@@ -91,7 +98,7 @@ func BorrowModel(o Options, name string) (*model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	borrowed, err := provider.Open(preferences.Open(f.memory), f.broker, o.Log).Named(name)
+	borrowed, err := provider.Open(preferences.Open(f.memory), f.broker, f.Log).Named(name)
 	return borrowed, errors.Join(err, f.memory.Close())
 }
 
@@ -109,7 +116,12 @@ func wire(f *folder) (s *system, err error) {
 	s = &system{folder: f, preferences: preferences.Open(m)}
 	g := &s.Gateway
 	g.Log, g.Home, g.Doctor = log, m.Home(f.StateDir), s.doctor
-	g.Auth = auth.Open(m, f.token, s.preferences.Now)
+	if err := f.broker.Current(); err != nil { // it may have waited for the lock behind a rotation
+		return nil, err
+	}
+	if g.Auth, err = f.openAuth(s.preferences.Now); err != nil {
+		return nil, err
+	}
 	g.Inbox = inbox.Open(m, g.Auth.Audit)
 	g.Models = provider.Open(s.preferences, f.broker, log)
 	s.agents = agent.Open(m, g.Auth)
