@@ -97,6 +97,7 @@ func (f *folder) changeKey(ctx context.Context, event string, change func() erro
 	}
 	a, err := f.openAuth(preferences.Open(f.memory).Now) // with the new audit key
 	if err == nil {
+		_, _ = a.Edits()                    // it seals protected/ with that key, or else the next reading does
 		owner, _ := a.Named(auth.OwnerName) // a damaged list of identities must not cost the record
 		record := auth.Record{Event: event, ActorID: owner.ID, Action: "configure", Resource: "system:key", Result: auth.Completed}
 		err = errors.Join(a.Audit.Write(record), a.Audit.Close())
