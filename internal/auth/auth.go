@@ -57,14 +57,15 @@ func Create(m *memory.Memory) error {
 // Open reads nothing yet. now gives the time in the owner's zone, whose
 // calendar day is the one that counts use.
 func Open(m *memory.Memory, ownerToken string, now func() time.Time) *Auth {
-	return &Auth{
-		Audit:       &Audit{memory: m},
-		memory:      m,
-		ownerToken:  sha256.Sum256([]byte(ownerToken)),
-		now:         now,
-		identities:  memory.WatchJSON[[]Identity](m, identitiesFile),
-		credentials: memory.WatchJSON[map[string]string](m, credentialsFile),
-		policy:      memory.Watch(m, policyFile, parsePolicy),
-		counts:      memory.WatchJSON[counts](m, countsFile),
+	a := &Auth{
+		Audit:      &Audit{memory: m},
+		memory:     m,
+		ownerToken: sha256.Sum256([]byte(ownerToken)),
+		now:        now,
+		counts:     memory.WatchJSON[counts](m, countsFile),
 	}
+	a.identities = watchSealed[[]Identity](a, identitiesFile, nil)
+	a.credentials = watchSealed[map[string]string](a, credentialsFile, nil)
+	a.policy = watchSealed(a, policyFile, parsePolicy)
+	return a
 }

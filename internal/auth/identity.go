@@ -66,7 +66,8 @@ func (a *Auth) Named(name string) (Identity, error) {
 func (a *Auth) Authenticate(token string) (Identity, error) {
 	hash := sha256.Sum256([]byte(token))
 	match := func(i Identity) bool { return i.Type == Owner }
-	if subtle.ConstantTimeCompare(hash[:], a.ownerToken[:]) == 0 {
+	isOwner := subtle.ConstantTimeCompare(hash[:], a.ownerToken[:]) == 1
+	if !isOwner {
 		credentials, err := a.credentials.Get()
 		if err != nil {
 			return Identity{}, unavailable(err)
@@ -75,6 +76,11 @@ func (a *Auth) Authenticate(token string) (Identity, error) {
 		match = func(i Identity) bool { return i.ID == actor && i.Type != Owner }
 	}
 	found, ok, err := a.find(match)
+	if err != nil && isOwner && token != "" {
+		if owner, ok := a.ownerDespiteEdit(); ok {
+			return owner, nil
+		}
+	}
 	if err == nil && (!ok || token == "" || found.Status != Active) {
 		return Identity{}, problem.New(problem.Unauthorized, "this request needs a valid token; `satchel client add NAME` makes one")
 	}
@@ -95,7 +101,7 @@ func (a *Auth) Add(kind, name, by string, rules []Rule) (Identity, error) {
 		if err := a.Grant(added.ID, by, rules...); err != nil {
 			return err
 		}
-		return a.memory.WriteJSON(identitiesFile, append(slices.Clip(all), added))
+		return a.writeSealed(identitiesFile, append(slices.Clip(all), added))
 	})
 	if err != nil {
 		return Identity{}, err
@@ -110,7 +116,7 @@ func (a *Auth) Issue(actor string) (string, error) {
 	return token, a.credentials.Update(func(all map[string]string) error {
 		next := map[string]string{hex.EncodeToString(hash[:]): actor}
 		maps.Copy(next, all)
-		return a.memory.WriteJSON(credentialsFile, next)
+		return a.writeSealed(credentialsFile, next)
 	})
 }
 
@@ -123,7 +129,7 @@ func (a *Auth) Revoke(actor, by string) error {
 			return problem.New(problem.NotFound, "there is no agent or client %s", actor)
 		}
 		all[i].Status = Revoked
-		return a.memory.WriteJSON(identitiesFile, all)
+		return a.writeSealed(identitiesFile, all)
 	})
 	if err != nil {
 		return err

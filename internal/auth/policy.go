@@ -107,7 +107,7 @@ func (a *Auth) Withdraw(by string, match func(Rule) bool) error {
 
 func (a *Auth) rewrite(by string, change func([]Rule) []Rule) error {
 	return a.policy.Update(func(p *policy) error {
-		if err := a.memory.WriteJSON(policyFile, change(slices.Clone(p.rules))); err != nil {
+		if err := a.writeSealed(policyFile, change(slices.Clone(p.rules))); err != nil {
 			return err
 		}
 		return a.Audit.Append(Record{Event: "policy.changed", ActorID: by, Action: "configure", Resource: "system:policy", Result: Completed})

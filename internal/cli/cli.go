@@ -120,7 +120,7 @@ func (a *app) root() *cobra.Command {
 		a.initCommand(), a.demoCommand(), a.serveCommand(), a.askCommand(), a.conversationsCommand(), a.doctorCommand(), a.homeCommand(),
 		a.modelCommand(), a.clientCommand(), a.identityCommand(), a.companyCommand(), a.toolCommand(),
 		a.inboxCommand(), a.approvalsCommand(), a.receiptsCommand(),
-		a.keyCommand(), a.auditCommand(),
+		a.keyCommand(), a.auditCommand(), a.protectedCommand(),
 	)
 	return root
 }

@@ -99,6 +99,8 @@ func (g *Gateway) routes() []route {
 		{"GET /audit", "audit", read, g.listAudit},
 		{"GET /audit/verification", "audit", read, g.verifyAudit},
 		{"POST /audit/acceptance", "audit", configure, g.acceptAudit},
+		{"GET /protected/edits", "auth", configure, g.listEdits},
+		{"POST /protected/edits/decision", "auth", configure, g.settleEdit},
 
 		{"POST /home/claim", "home", configure, g.claimHome},
 		{"GET /doctor", "doctor", configure, g.doctor},

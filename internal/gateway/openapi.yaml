@@ -319,6 +319,22 @@ paths:
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/AuditVerdict'}}}}
         default: {$ref: '#/components/responses/Error'}
+  /protected/edits:
+    get:
+      summary: List the changes made to rules, identities and credentials outside satchel
+      x-needs: owner
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/Edit'}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /protected/edits/decision:
+    post:
+      summary: Accept or revert one, if the file is still as it was listed
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/EditDecision'}}}}
+      responses:
+        '204': {description: Done}
+        '409': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
   /home/claim:
     post:
       summary: Make this copy of the Memory the live one
@@ -723,6 +739,25 @@ components:
         change_count: {type: integer}
         accepted: {type: integer, description: "Earlier changes that the owner accepted"}
         unchecked: {$ref: '#/components/schemas/Strings'}
+    Edit:
+      type: object
+      required: [file, digest, added, removed, revertible]
+      additionalProperties: false
+      properties:
+        file: {type: string}
+        digest: {type: string}
+        added: {$ref: '#/components/schemas/Strings'}
+        removed: {$ref: '#/components/schemas/Strings'}
+        revertible: {type: boolean}
+        damage: {type: string, description: "Why it cannot be accepted"}
+    EditDecision:
+      type: object
+      required: [file, digest, decision]
+      additionalProperties: false
+      properties:
+        file: {type: string}
+        digest: {type: string}
+        decision: {enum: [accept, revert]}
     Check:
       type: object
       required: [name, status, detail]

@@ -63,6 +63,14 @@ func (w *Watched[T]) Update(write func(T) error) error {
 	return write(value)
 }
 
+// Hold is Update for a file that may not parse.
+func (w *Watched[T]) Hold(work func() error) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.info = nil
+	return work()
+}
+
 // WatchJSON is Watch for a JSON file.
 func WatchJSON[T any](m *Memory, name string) *Watched[T] {
 	return Watch(m, name, func(data []byte) (value T, err error) {

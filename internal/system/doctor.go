@@ -82,6 +82,10 @@ func (s *system) checkPolicy(context.Context) (string, string, error) {
 	if len(problems) > 0 {
 		err = errors.New(strings.Join(problems, "\n"))
 	}
+	edits, _ := s.Auth.Edits() // the rules' own error says what cannot be read
+	if err == nil && len(edits) > 0 {
+		err = fmt.Errorf("%s was changed outside satchel; see `satchel protected status`", edits[0].File)
+	}
 	return gateway.OK, fmt.Sprintf("%d rules, all understood", len(rules)), err
 }
 

@@ -57,7 +57,7 @@ func Init(o Options) (recoveryKey string, err error) {
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(agent.InstallDefault(m, a), a.Audit.Close()); err != nil {
+		if err := errors.Join(a.SealNew(), agent.InstallDefault(m, a), a.Audit.Close()); err != nil {
 			return err
 		}
 		return m.Home(o.StateDir).Claim()
