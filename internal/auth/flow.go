@@ -80,7 +80,7 @@ func (a *Auth) AllowFlows(flows []Flow, conversationID, by string) error {
 				return err
 			}
 		}
-		return a.memory.WriteJSON(flowsFile, all)
+		return a.writeSealed(flowsFile, all)
 	})
 }
 
@@ -94,7 +94,7 @@ func (a *Auth) RevokeFlow(flowID, by string) error {
 		if err := a.recordFlow("flow.revoked", by, all[i]); err != nil {
 			return err
 		}
-		return a.memory.WriteJSON(flowsFile, slices.Delete(slices.Clone(all), i, i+1))
+		return a.writeSealed(flowsFile, slices.Delete(slices.Clone(all), i, i+1))
 	})
 }
 

@@ -76,7 +76,8 @@ func (a *Auth) Named(name string) (Identity, error) {
 func (a *Auth) Authenticate(token string) (Identity, error) {
 	hash := sha256.Sum256([]byte(token))
 	match := func(i Identity) bool { return i.Type == Owner }
-	if subtle.ConstantTimeCompare(hash[:], a.ownerToken[:]) == 0 {
+	isOwner := subtle.ConstantTimeCompare(hash[:], a.ownerToken[:]) == 1
+	if !isOwner {
 		credentials, err := a.credentials.Get()
 		if err != nil {
 			return Identity{}, unavailable(err)
@@ -85,6 +86,11 @@ func (a *Auth) Authenticate(token string) (Identity, error) {
 		match = func(i Identity) bool { return i.ID == actor && i.Type != Owner }
 	}
 	found, ok, err := a.find(match)
+	if err != nil && isOwner && token != "" {
+		if owner, ok := a.ownerDespiteEdit(); ok {
+			return owner, nil
+		}
+	}
 	if err == nil && (!ok || token == "" || found.Status != Active) {
 		return Identity{}, problem.New(problem.Unauthorized, "this request needs a valid token; `satchel client add NAME` makes one")
 	}
@@ -105,7 +111,7 @@ func (a *Auth) Add(kind, name, by string, rules []Rule) (Identity, error) {
 		if err := a.Grant(added.ID, by, rules...); err != nil {
 			return err
 		}
-		return a.memory.WriteJSON(identitiesFile, append(slices.Clip(all), added))
+		return a.writeSealed(identitiesFile, append(slices.Clip(all), added))
 	})
 	if err != nil {
 		return Identity{}, err
@@ -120,7 +126,7 @@ func (a *Auth) Issue(actor string) (string, error) {
 	return token, a.credentials.Update(func(all map[string]string) error {
 		next := map[string]string{hex.EncodeToString(hash[:]): actor}
 		maps.Copy(next, all)
-		return a.memory.WriteJSON(credentialsFile, next)
+		return a.writeSealed(credentialsFile, next)
 	})
 }
 
@@ -134,7 +140,7 @@ func (a *Auth) SetStatus(actor, status, by string) error {
 			return problem.New(problem.NotFound, "only an agent or a client can be paused or revoked")
 		}
 		all[i].Status = status
-		return a.memory.WriteJSON(identitiesFile, all)
+		return a.writeSealed(identitiesFile, all)
 	})
 	if a.stopInactive(); err == nil && status == Revoked {
 		err = a.Withdraw(by, func(r Rule) bool { return r.Subject == actor })

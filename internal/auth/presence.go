@@ -7,6 +7,7 @@ import (
 	"golang.org/x/crypto/scrypt"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
 )
 
@@ -23,15 +24,15 @@ func (p presence) derive(passphrase string) ([]byte, error) {
 	return scrypt.Key([]byte(norm.NFC.String(passphrase)), []byte(p.Salt), 1<<16, 8, 1, 32)
 }
 
-// Protected reports whether approvals and changes need the passphrase.
-func (a *Auth) Protected() (bool, error) {
-	p, err := a.presence.Get()
-	return len(p.Hash) > 0, unavailable(err)
-}
-
 // Present returns an error if the Memory is in protected mode and this is not its passphrase.
 func (a *Auth) Present(passphrase string) error {
 	p, err := a.presence.Get()
+	if err != nil {
+		// An outside edit does not turn protected mode off.
+		if s, ok := a.readSeal(presenceFile, a.noted(presenceFile)); ok {
+			err = memory.DecodeJSON(presenceFile, s.text, &p)
+		}
+	}
 	switch {
 	case err != nil || len(p.Hash) == 0:
 		return unavailable(err)
@@ -59,5 +60,5 @@ func (a *Auth) Protect(passphrase string) (err error) {
 			return err
 		}
 	}
-	return a.presence.Update(func(presence) error { return a.memory.WriteJSON(presenceFile, next) })
+	return a.presence.Update(func(presence) error { return a.writeSealed(presenceFile, next) })
 }

@@ -129,6 +129,7 @@ func (a *app) root() *cobra.Command {
 		a.inboxCommand(), a.approvalsCommand(), a.receiptsCommand(),
 		a.flowsCommand(), a.spendingCommand(), a.memoryCommand(),
 		a.agentCommand(),
+		a.keyCommand(), a.auditCommand(), a.protectedCommand(),
 	)
 	root.AddCommand(a.grantCommands()...)
 	return root
@@ -204,6 +205,7 @@ func (a *app) options() (system.Options, error) {
 	return system.Options{
 		Dir:      cmp.Or(a.memory, os.Getenv("SATCHEL_MEMORY"), filepath.Join(home, "satchel-memory")),
 		KeyFile:  cmp.Or(a.keyFile, os.Getenv("SATCHEL_KEY_FILE"), filepath.Join(state, "key")),
+		Prompts:  a.keyPrompts(),
 		StateDir: state,
 		Log:      a.log(),
 		Waiting:  func() { a.notef("Waiting for another satchel process to let go of this Memory.") },

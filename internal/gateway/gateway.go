@@ -136,7 +136,7 @@ func (g *Gateway) routes() []route {
 		{"POST /companies/{name}/sign-in", "companies", configure, g.signIn},
 		{"DELETE /companies/{name}/sign-in", "companies", configure, g.signOut},
 
-		{"GET /connections", "connections", configure, g.listConnections},
+		{"GET /connections", "connections", attend, g.listConnections},
 		{"POST /connections", "connections", configure, g.addConnection},
 		{"DELETE /connections/{name}", "connections", configure, g.removeConnection},
 		{"POST /connections/{name}/check", "connections", configure, g.checkConnection},
@@ -149,6 +149,12 @@ func (g *Gateway) routes() []route {
 		{"PUT /web/fetch", "web", configure, g.setWebFetch},
 		{"PUT /web/search", "web", configure, g.setWebSearch},
 		{"DELETE /web", "web", configure, g.turnWebOff},
+
+		{"GET /audit", "audit", read, g.listAudit},
+		{"GET /audit/verification", "audit", read, g.verifyAudit},
+		{"POST /audit/acceptance", "audit", configure, g.acceptAudit},
+		{"GET /protected/edits", "auth", attend, g.listEdits},
+		{"POST /protected/edits/decision", "auth", attend, g.settleEdit},
 
 		{"POST /home/claim", "home", configure, g.claimHome},
 		{"GET /doctor", "doctor", attend, g.doctor},

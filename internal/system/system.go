@@ -36,6 +36,8 @@ import (
 type Options struct {
 	Dir     string
 	KeyFile string
+	// Prompts lets the key ask for a passphrase or a PIN.
+	Prompts broker.Prompts
 	// StateDir holds what belongs to this machine, such as which copy is live.
 	StateDir string
 	Log      *slog.Logger
@@ -51,14 +53,18 @@ type Options struct {
 // returns the recovery key, which is stored nowhere.
 func Init(o Options) (recoveryKey string, err error) {
 	m, err := memory.Create(o.Dir, func(m *memory.Memory) (err error) {
-		if recoveryKey, err = broker.Create(m, o.KeyFile); err != nil {
+		f := &folder{Options: o, memory: m}
+		if f.broker, recoveryKey, err = broker.CreateWith(m, o.key()); err != nil {
 			return err
 		}
 		if err := errors.Join(preferences.Create(m), auth.Create(m), spending.Create(m)); err != nil {
 			return err
 		}
-		a := auth.Open(m, "", preferences.Open(m).Now)
-		if err := errors.Join(agent.InstallDefault(m, a), a.Audit.Close()); err != nil {
+		a, err := f.openAuth(preferences.Open(m).Now)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(a.SealNew(), agent.InstallDefault(m, a), a.Audit.Close()); err != nil {
 			return err
 		}
 		return m.Home(o.StateDir).Claim()
@@ -82,7 +88,8 @@ func openFolder(o Options) (f *folder, err error) {
 	if f.memory, err = memory.Open(o.Dir); err != nil {
 		return nil, err
 	}
-	if f.broker, err = broker.Open(f.memory, o.KeyFile, o.Roots); err == nil {
+	if f.broker, err = broker.OpenWith(f.memory, o.key(), o.Roots); err == nil {
+		f.Log = f.broker.Logger(o.Log)
 		f.token, err = f.broker.OwnerToken()
 	}
 	if err != nil {
@@ -98,7 +105,7 @@ func BorrowModel(o Options, name string) (*model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	borrowed, err := provider.Open(preferences.Open(f.memory), f.broker, o.Log).Named(name)
+	borrowed, err := provider.Open(preferences.Open(f.memory), f.broker, f.Log).Named(name)
 	return borrowed, errors.Join(err, f.memory.Close())
 }
 
@@ -117,7 +124,12 @@ func wire(f *folder) (s *system, err error) {
 	s = &system{folder: f, preferences: preferences.Open(m), home: m.Home(f.StateDir)}
 	g := &s.Gateway
 	g.Log, g.Memory, g.Doctor = log, m, s.doctor
-	g.Auth = auth.Open(m, f.token, s.preferences.Now)
+	if err := f.broker.Current(); err != nil { // it may have waited for the lock behind a rotation
+		return nil, err
+	}
+	if g.Auth, err = f.openAuth(s.preferences.Now); err != nil {
+		return nil, err
+	}
 	g.Inbox = inbox.Open(m, g.Auth.Audit)
 	g.Models = provider.Open(s.preferences, f.broker, log)
 	g.Usage = usage.Open(m, s.preferences, g.Inbox.Notify)
