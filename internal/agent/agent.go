@@ -38,29 +38,6 @@ func WorkDir(name string) string { return "agents/" + name + "/work" }
 // DefinitionDir returns where an agent's definition is.
 func DefinitionDir(name string) string { return "agents/" + name + "/definition" }
 
-// InstallDefault adds the default agent to a new Memory. Unlike any other
-// agent, it starts with the owner's files as well as its own work.
-func InstallDefault(m *memory.Memory, a *auth.Auth) error {
-	owner, err := a.Named(auth.OwnerName)
-	if err != nil {
-		return err
-	}
-	for name, contents := range map[string][]byte{"plugin.json": defaultManifest, "AGENTS.md": defaultInstructions} {
-		if err := m.WriteFile(DefinitionDir(Default)+"/"+name, contents); err != nil {
-			return err
-		}
-	}
-	if err := m.MakeDir(WorkDir(Default)); err != nil {
-		return err
-	}
-	_, err = a.Add(auth.Agent, Default, owner.ID, slices.Concat(
-		auth.Allowing("memory:/files/*", "read", "write", "delete"),
-		auth.Allowing("memory:/"+WorkDir(Default)+"/*", "read", "write", "delete"),
-		auth.Allowing("memory:/"+DefinitionDir(Default)+"/*", "read"),
-	))
-	return err
-}
-
 // Agents is the agents of one Memory.
 type Agents struct {
 	memory *memory.Memory

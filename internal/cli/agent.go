@@ -25,7 +25,7 @@ func (a *app) agentCommand() *cobra.Command {
 		func(g api, args []string) error { return a.allowPrograms(g, args[0], args[1:], consent) })
 	allow.Flags().BoolVar(&consent.Unconfined, "unconfined", false, "where programs cannot be confined, run this one anyway; it can then read your key")
 	allow.Flags().BoolVar(&consent.AllowPrivate, "allow-private", false, "let this server be at a private address, or on a port other than 443")
-	return group("agent", "See an agent's skills, scripts and servers, and decide which may run", allow,
+	c := group("agent", "Make agents, see their skills, scripts and servers, and decide which may run", allow,
 		a.command("show [AGENT]", "Show what comes with an agent, and what of it works", cobra.MaximumNArgs(1), system.Briefly, func(g api, args []string) error {
 			report, err := get[program.Report](g, path("agents", append(args, agent.Default)[0]))
 			if err != nil {
@@ -39,6 +39,8 @@ func (a *app) agentCommand() *cobra.Command {
 			}
 			return a.saidf(named{Name: args[1], Status: "forbidden"}, "%s can no longer run.", args[1])
 		}))
+	c.AddCommand(a.installationCommands()...)
+	return c
 }
 
 func (a *app) allowPrograms(g api, agentName string, names []string, consent program.Consent) error {

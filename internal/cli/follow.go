@@ -56,7 +56,9 @@ func (f *follower) follow(path string, body any) (event.Event, error) {
 		return nil, err
 	}
 	defer resp.Body.Close()
-	f.header = resp.Header
+	if f.header = resp.Header; f.header.Get(gateway.HeaderQueued) != "" {
+		f.notef("Waiting for an earlier turn of this conversation; `satchel inbox` shows if it needs you.")
+	}
 	events := make(chan received)
 	go readEvents(streamCtx, resp.Body, events)
 

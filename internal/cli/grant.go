@@ -32,7 +32,7 @@ func (a *app) grantCommands() []*cobra.Command {
 			return a.saidf(named{Name: args[0], Status: "revoked"}, "Removed the rules for %s on %s.", args[0], choose(resource == "", "everything", resource))
 		}),
 		a.command("why ACTOR TOOL [JSON]", "Say how a call would be decided, and by which rule", cobra.RangeArgs(2, 3), system.Briefly, a.why),
-		a.protectCommand(),
+		a.protectedModeCommand(),
 	}
 }
 
@@ -139,7 +139,7 @@ func (a *app) why(g api, args []string) error {
 	})
 }
 
-func (a *app) protectCommand() *cobra.Command {
+func (a *app) protectedModeCommand() *cobra.Command {
 	set := func(ctx context.Context, passphrase, status string) error {
 		return a.connected(ctx, system.Briefly, func(g api) error {
 			if err := g.do(http.MethodPut, "/protection", gateway.Protection{Passphrase: passphrase}); err != nil {
@@ -148,7 +148,7 @@ func (a *app) protectCommand() *cobra.Command {
 			return a.saidf(named{Name: "protected mode", Status: status}, "Protected mode is %s.", status)
 		})
 	}
-	return group("protect", "Ask for a passphrase before each approval and each change of permissions",
+	return group("protected-mode", "Ask for a passphrase before each approval and each change of permissions",
 		a.offline("on", "Turn protected mode on, or change its passphrase", cobra.NoArgs, func(ctx context.Context, _ []string) error {
 			passphrase, err := a.secret(ctx, "New passphrase:")
 			again := passphrase

@@ -32,7 +32,7 @@ type Config struct {
 	Memory  *memory.Memory
 	Agents  *agent.Agents
 	Actions *action.Actions
-	Audit   *auth.Audit
+	Auth    *auth.Auth
 	Usage   *usage.Ledger
 	// Model returns the model for the next turn.
 	Model func() (*model.Model, error)
@@ -54,12 +54,13 @@ type Service struct {
 	idle   *lru.Cache[string, *thread]
 }
 
-// Open reads nothing yet. It adds the tool that searches a conversation to the Actions.
+// Open reads nothing yet. It adds its tools to the Actions.
 func Open(config Config) *Service {
 	idle, _ := lru.New[string, *thread](maxIdle) // fails only for a size below one
 	life, stop := context.WithCancelCause(context.Background())
 	s := &Service{Config: config, life: life, stop: stop, active: map[string]*thread{}, idle: idle}
 	s.Actions.Set(tool.Builtin("conversation", s.searchTool()))
+	s.Actions.Set(tool.Builtin("agent", s.askTool()))
 	return s
 }
 
@@ -100,6 +101,7 @@ func (s *Service) tell(conversationID string, notice *model.Message) error {
 	if err != nil {
 		return err
 	}
+	_ = p.wait(context.Background()) // a notice is not withdrawn
 	defer p.leave()
 	if err := s.begin(s.life, t, p); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/model"
 	"github.com/satchel/satchel/internal/problem"
@@ -40,6 +41,8 @@ type place struct {
 	// ready is closed when its turn has come. It is nil if the message went
 	// straight into the conversation.
 	ready chan struct{}
+	// behind says that it came while another turn ran.
+	behind bool
 }
 
 func (t *thread) open(m *memory.Memory, fresh *Header) (err error) {
@@ -93,7 +96,7 @@ func (t *thread) join(message *model.Message, correlationID string, cancel conte
 			t.add(message)
 		}
 	default:
-		p.ready = make(chan struct{})
+		p.ready, p.behind = make(chan struct{}), len(t.places) > 0
 		if err = t.log.Write(queuedLine{message}); len(t.places) == 0 {
 			close(p.ready)
 		}
@@ -106,17 +109,36 @@ func (t *thread) join(message *model.Message, correlationID string, cancel conte
 		return nil, err
 	}
 	if err := t.log.Sync(); err != nil {
-		p.wait()
+		_ = p.wait(context.Background()) // it cannot be withdrawn
 		p.leave()
 		return nil, err
 	}
 	return p, nil
 }
 
-func (p *place) wait() {
-	if p.ready != nil {
-		<-p.ready
+// wait returns when the message's turn has come. If ctx ends first, it leaves
+// the queue: for good if it was withdrawn, and otherwise until the next process.
+func (p *place) wait(ctx context.Context) error {
+	if p.ready == nil {
+		return nil
 	}
+	select {
+	case <-p.ready:
+		return nil
+	case <-ctx.Done():
+	}
+	t, cause := p.thread, context.Cause(ctx)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	at := slices.Index(t.places, p)
+	if at == 0 { // its turn came in the same instant
+		return nil
+	}
+	t.places = slices.Delete(t.places, at, at+1)
+	if errors.Is(cause, action.ErrWithdrawn) || problem.Is(cause, problem.Auth) {
+		return errors.Join(cause, t.log.Append(withdrawnLine{p.message.ID}))
+	}
+	return cause
 }
 
 // leave ends the running turn, and starts the next.

@@ -31,6 +31,9 @@ type (
 	queuedLine struct {
 		Queued *model.Message `json:"queued"`
 	}
+	withdrawnLine struct {
+		Withdrawn string `json:"withdrawn"`
+	}
 	// callingLine links the call under way to its receipt, in case no result follows.
 	callingLine struct {
 		Calling *calling `json:"calling"`
@@ -43,6 +46,7 @@ type (
 		*model.Message
 		headerLine
 		queuedLine
+		withdrawnLine
 		callingLine
 	}
 )
@@ -79,6 +83,8 @@ func read(m *memory.Memory, conversationID string) (transcript, error) {
 			t.Agent, t.StartedBy = line.Header.Agent, line.Header.StartedBy
 		case line.Queued != nil:
 			t.stranded = append(t.stranded, line.Queued)
+		case line.Withdrawn != "":
+			t.stranded = slices.DeleteFunc(t.stranded, func(m *model.Message) bool { return m.ID == line.Withdrawn })
 		case line.Calling != nil:
 			t.calling = *line.Calling
 		case line.Message != nil:

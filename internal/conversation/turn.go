@@ -12,7 +12,6 @@ import (
 
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/agent"
-	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/event"
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/loop"
@@ -46,33 +45,50 @@ type turn struct {
 	agent  agent.Agent
 	model  *model.Model
 	emit   event.Emit
+	budget *budget
+	// caller is the call that handed this work on, or nil.
+	caller *tool.Call
+	// origins is what the conversation had read when the turn ended.
+	origins memory.Origins
 }
 
 // Send saves a message, calls accepted, and runs its turn. An error before
-// accepted means that nothing was saved.
-func (s *Service) Send(in Incoming, accepted func(conversationID string), emit event.Emit) (event.Done, error) {
+// accepted means that nothing was saved. queued says that other turns come first.
+func (s *Service) Send(in Incoming, accepted func(conversationID string, queued bool), emit event.Emit) (event.Done, error) {
+	return (&turn{Service: s, Incoming: in, emit: emit}).take(s.life, accepted)
+}
+
+func (t *turn) take(ctx context.Context, accepted func(conversationID string, queued bool)) (event.Done, error) {
 	started := time.Now()
-	ctx, cancel := context.WithCancelCause(s.life)
+	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	t := &turn{Service: s, Incoming: in, emit: emit}
 	message, err := t.accept(ctx)
 	if t.thread != nil {
-		defer s.release(t.thread)
+		defer t.release(t.thread)
 	}
 	if err != nil {
 		return event.Done{}, err
 	}
-	p, err := t.thread.join(message, in.CorrelationID, cancel)
+	ctx, ended := t.Auth.While(ctx, t.agent.Actor.ID, t.SenderID)
+	defer ended()
+	if t.budget, _ = ctx.Value(budgetKey{}).(*budget); t.budget == nil {
+		t.budget = &budget{agent: t.Agent}
+		ctx = context.WithValue(ctx, budgetKey{}, t.budget)
+	}
+	p, err := t.thread.join(message, t.CorrelationID, cancel)
 	if err != nil {
 		return event.Done{}, err
 	}
-	accepted(t.thread.id)
-	done, err := t.run(ctx, p)
+	accepted(t.thread.id, p.behind)
+	var done event.Done
+	if err = p.wait(ctx); err == nil {
+		done, err = t.run(ctx, p)
+	}
 	outcome := "done"
 	if err != nil {
 		outcome = string(problem.From(err).Code)
 	}
-	s.Log.Info("turn.finished", "conversation_id", t.thread.id, "correlation_id", in.CorrelationID, "outcome", outcome, "ms", time.Since(started).Milliseconds())
+	t.Log.Info("turn.finished", "conversation_id", t.thread.id, "correlation_id", t.CorrelationID, "outcome", outcome, "ms", time.Since(started).Milliseconds())
 	return done, err
 }
 
@@ -104,7 +120,9 @@ func (t *turn) accept(ctx context.Context) (message *model.Message, err error) {
 		return nil, err
 	}
 	message = loop.NewMessage(model.User, t.Content...)
-	message.Metadata = t.Metadata
+	if message.Metadata = t.Metadata; t.caller != nil {
+		message.Notice, message.Origins = true, t.caller.Origins // it is not the owner's word
+	}
 	for _, p := range t.Content {
 		if err := t.model.Accepts(p); err != nil {
 			return nil, err
@@ -129,8 +147,8 @@ func (t *turn) load() (err error) {
 	if t.agent, err = t.Agents.Get(t.Agent); err != nil {
 		return err
 	}
-	if t.agent.Actor.Status != auth.Active {
-		return problem.New(problem.Auth, "the agent %s is %s", t.Agent, t.agent.Actor.Status)
+	if err := t.Auth.Active(t.agent.Actor.ID); err != nil {
+		return err
 	}
 	t.model, err = t.Model()
 	return err
@@ -163,8 +181,11 @@ func (t *turn) run(ctx context.Context, p *place) (done event.Done, err error) {
 			Model: t.model, History: t.thread.messages, Save: t.thread.save, Call: t.call, Emit: t.emit,
 			Prompt: func(omitted []*model.Message) model.Request { return t.promptWithout(ctx, omitted) },
 			Meter: loop.Meter{
-				Admit:  func(step int) error { return t.Usage.Admit(t.Agent, t.thread.id, step) },
-				Record: func(m *model.Model, u model.Usage) error { return t.Usage.Record(t.Agent, t.thread.id, m, u) },
+				Admit: func(int) error {
+					t.budget.steps++
+					return t.Usage.Admit(t.budget.agent, t.thread.id, t.budget.steps)
+				},
+				Record: func(m *model.Model, u model.Usage) error { return t.Usage.Record(t.budget.agent, t.thread.id, m, u) },
 			},
 			SourceOf: func(name string) string {
 				source, _ := t.Actions.SourceOf(name)
@@ -172,13 +193,14 @@ func (t *turn) run(ctx context.Context, p *place) (done event.Done, err error) {
 			},
 		})
 	}
-	return done, errors.Join(err, t.thread.log.Sync(), t.Audit.Sync())
+	t.origins = t.thread.origins
+	return done, errors.Join(err, t.thread.log.Sync(), t.Auth.Audit.Sync())
 }
 
-// begin waits for a message's turn, and puts the message into the conversation,
+// begin puts a message whose turn has come into the conversation,
 // after whatever an interrupted turn left unsaid.
 func (s *Service) begin(ctx context.Context, t *thread, p *place) error {
-	if p.wait(); p.ready == nil {
+	if p.ready == nil {
 		return nil
 	}
 	var missing []*model.Message
@@ -206,14 +228,18 @@ func resultMessage(callID string, result action.Result) *model.Message {
 }
 
 func (t *turn) call(ctx context.Context, call model.Part) (*model.Message, error) {
-	result, err := t.Actions.Do(ctx, action.Request{
+	r := action.Request{
 		ActorID: t.agent.Actor.ID, Tool: call.Name, Args: call.Arguments, Origins: t.thread.origins, Emit: t.emit,
 		ConversationID: t.thread.id, ToolCallID: call.ID, CorrelationID: t.CorrelationID, Said: t.thread.said, Room: loop.ResultRoom(t.model),
 		Before: func(receiptID string) error {
 			t.thread.calling = calling{ToolCallID: call.ID, ReceiptID: receiptID}
 			return t.thread.log.Append(callingLine{&t.thread.calling})
 		},
-	})
+	}
+	if t.caller != nil {
+		r.Callers, r.FlowScope = append([]string{t.caller.ActorID}, t.caller.Callers...), t.caller.FlowScope
+	}
+	result, err := t.Actions.Do(ctx, r)
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,10 @@ func (g *Gateway) sendMessage(r *request) (any, error) {
 	return g.Conversations.Send(conversation.Incoming{
 		ConversationID: r.PathValue("id"), Agent: r.URL.Query().Get("agent"), Content: body.Content, Metadata: body.Metadata,
 		SenderID: r.actor.ID, CorrelationID: r.correlationID,
-	}, func(conversationID string) {
+	}, func(conversationID string, queued bool) {
+		if queued {
+			r.w.Header().Set(HeaderQueued, "true")
+		}
 		r.w.Header().Set(HeaderConversation, conversationID)
 		r.stream()
 	}, r.emit)

@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/satchel/satchel/internal/action"
+	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/conversation"
 	"github.com/satchel/satchel/internal/id"
@@ -36,6 +37,7 @@ var description []byte
 // Gateway is the parts that the API reaches.
 type Gateway struct {
 	Auth          *auth.Auth
+	Agents        *agent.Agents
 	Inbox         *inbox.Inbox
 	Actions       *action.Actions
 	Conversations *conversation.Service
@@ -113,6 +115,9 @@ func (g *Gateway) routes() []route {
 		{"DELETE /prices/{tool}", "spending", configure, g.removePrice},
 		{"POST /receipts/{id}/refund", "spending", configure, g.refund},
 
+		{"GET /agents", "agents", read, g.listAgents},
+		{"POST /agents", "agents", configure, g.newAgent},
+		{"DELETE /agents/{name}", "agents", configure, g.revokeAgent},
 		{"GET /agents/{name}", "agents", read, g.showAgent},
 		{"PUT /agents/{name}/programs/{program}/allowance", "agents", configure, g.allowProgram},
 		{"DELETE /agents/{name}/programs/{program}/allowance", "agents", configure, g.forbidProgram},

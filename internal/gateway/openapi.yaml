@@ -401,8 +401,30 @@ paths:
       responses:
         '204': {description: Done}
         default: {$ref: '#/components/responses/Error'}
+  /agents:
+    get:
+      summary: List the agents
+      x-needs: read system:agents
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/Installation'}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      summary: Make an agent, which starts with its own work alone
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {type: object, required: [name], additionalProperties: false, properties: {name: {type: string}, instructions: {type: string}}}}}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Installation'}}}}
+        '409': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
   /agents/{name}:
     parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    delete:
+      summary: Revoke an agent; its files stay
+      x-needs: owner
+      responses:
+        '204': {description: Done}
+        '409': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
     get:
       summary: An agent's skills and programs, without starting any
       x-needs: read system:agents
@@ -656,7 +678,7 @@ components:
       description: A failure
       content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
     Turn:
-      description: The turn's events. The message has been saved.
+      description: The turn's events. The message has been saved; the header X-Queued says that other turns come first.
       headers:
         X-Conversation-ID: {required: true, schema: {type: string}}
         X-Correlation-ID: {required: true, description: Names the turn, schema: {type: string}}
@@ -1076,6 +1098,18 @@ components:
       additionalProperties: false
       properties:
         amount: {$ref: '#/components/schemas/Amount'}
+    Installation:
+      type: object
+      required: [installation_id, name, actor_id, owner_id, acts_for, installed_at]
+      additionalProperties: false
+      properties:
+        installation_id: {type: string}
+        name: {type: string}
+        actor_id: {type: string}
+        owner_id: {type: string}
+        acts_for: {type: string}
+        installed_at: {$ref: '#/components/schemas/Time'}
+        status: {enum: [active, suspended]}
     NewModel:
       type: object
       required: [api, url, model, context]

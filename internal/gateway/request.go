@@ -28,6 +28,7 @@ const (
 // The headers that name a turn.
 const (
 	HeaderConversation = "X-Conversation-ID"
+	HeaderQueued       = "X-Queued"
 	HeaderCorrelation  = "X-Correlation-ID"
 )
 

@@ -177,7 +177,7 @@ func (m *Memory) recordDirectories(p Path, kind Change, by Author) error {
 // NameOrigins returns the origins of the work that last wrote a file or made a directory.
 func (m *Memory) NameOrigins(p Path) Origins {
 	var last Version
-	if err := lastRecord(m, historyDir(p)+"log.jsonl", &last); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := m.LastRecord(historyDir(p)+"log.jsonl", &last); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Origins{UnknownOrigin}
 	}
 	return last.Origins

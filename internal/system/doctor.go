@@ -95,7 +95,7 @@ func (s *system) checkPolicy(context.Context) (string, string, error) {
 }
 
 func (s *system) checkAgent(context.Context) (string, string, error) {
-	_, err := s.agents.Get(agent.Default)
+	_, err := s.Agents.Get(agent.Default)
 	return gateway.OK, agent.Default + " has its instructions", err
 }
 

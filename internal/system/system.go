@@ -114,7 +114,6 @@ type system struct {
 	*folder
 	gateway.Gateway
 	preferences *preferences.File
-	agents      *agent.Agents
 	home        memory.Home
 	handler     http.Handler
 }
@@ -133,7 +132,7 @@ func wire(f *folder) (s *system, err error) {
 	g.Inbox = inbox.Open(m, g.Auth.Audit)
 	g.Models = provider.Open(s.preferences, f.broker, log)
 	g.Usage = usage.Open(m, s.preferences, g.Inbox.Notify)
-	s.agents = agent.Open(m, g.Auth)
+	s.Agents = agent.Open(m, g.Auth)
 
 	g.Actions = action.New(action.Config{
 		Memory: m, Home: s.home, Auth: g.Auth, Inbox: g.Inbox, Redact: f.broker.Redact, Now: s.preferences.Now, Log: log,
@@ -147,9 +146,12 @@ func wire(f *folder) (s *system, err error) {
 		return nil, err
 	}
 	box := sandbox.New(m, f.KeyFile, f.StateDir)
-	g.Programs = program.Open(program.Config{Memory: m, Home: s.home, Agents: s.agents, Auth: g.Auth, Inbox: g.Inbox, Broker: f.broker, Sandbox: box, Log: log})
-	g.Actions.Set(g.Programs.Source(agent.Default))
-	g.Actions.Set(skill.Source(m, s.agents))
+	g.Programs = program.Open(program.Config{Memory: m, Home: s.home, Agents: s.Agents, Auth: g.Auth, Inbox: g.Inbox, Broker: f.broker, Sandbox: box, Log: log})
+	agents, _ := g.Agents.Names() // if they cannot be read, no agent can work, and each says why
+	for _, name := range agents {
+		g.Actions.Set(g.Programs.Source(name))
+	}
+	g.Actions.Set(skill.Source(m, s.Agents))
 	g.Connections, err = connection.Open(connection.Config{Memory: m, Home: s.home, Broker: f.broker, Sandbox: box, Auth: g.Auth, Inbox: g.Inbox, Actions: g.Actions, Log: log})
 	if err != nil {
 		return nil, err
@@ -160,7 +162,7 @@ func wire(f *folder) (s *system, err error) {
 		active = func() (*model.Model, error) { return f.Model, nil }
 	}
 	g.Conversations = conversation.Open(conversation.Config{
-		Memory: m, Agents: s.agents, Actions: g.Actions, Audit: g.Auth.Audit, Usage: g.Usage, Model: active, Now: s.preferences.Now, Log: log,
+		Memory: m, Agents: s.Agents, Actions: g.Actions, Auth: g.Auth, Usage: g.Usage, Model: active, Now: s.preferences.Now, Log: log,
 	})
 	s.handler = g.Handler()
 	return s, nil
