@@ -73,6 +73,7 @@ func (o *owner) shell(line string) *process {
 func (o *owner) addRuleForAll(resource, action, effect, conditions string) {
 	rule := auth.Rule{Subject: "*", Resource: resource, Action: action, Effect: effect, Conditions: []byte(conditions)}
 	o.write("protected/policy.json", string(must(json.Marshal(append(decode[[]auth.Rule](o.t, o.read("protected/policy.json")), rule)))))
+	o.ok("protected", "accept", "--yes")
 }
 
 func TestASkillIsNamedFirstAndLoadedOnDemand(t *testing.T) {
@@ -162,6 +163,7 @@ func TestADeclarationGivesNoMoreThanTheGrants(t *testing.T) {
 		o.addRuleForAll(rule[0], "read", rule[1], rule[2])
 		o.shell("cat files/notes.md").exits(1, "denied", "declares files, and assistant may not read")
 		o.write("protected/policy.json", policy)
+		o.ok("protected", "accept", "--yes")
 	}
 	o.shell("cat files/notes.md").exits(0, "a note")
 

@@ -117,7 +117,7 @@ func TestAServersFormIsFilledInAtATerminal(t *testing.T) {
 		eventually(t, "it asks "+prompt, func() bool { return strings.HasSuffix(screen(), prompt) })
 		terminal("send-keys", text, "Enter")
 	}
-	typeAt("Approve? [y/N]", "y")
+	typeAt("Approve? [y/a/N]", "y")
 	typed := map[string]string{"name": "Ada", "check": "yes", "integer": "7", "untitledMultipleSelectEnum": "Guitar, Piano"}
 	typeAt("this way. [y/N]", "y")
 	names := slices.Sorted(maps.Keys(decode[struct {

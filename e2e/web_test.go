@@ -213,7 +213,7 @@ func TestWorkThatHasReadOutsideContentFetchesOnlyGivenAddressesUnasked(t *testin
 		ask := o.start("ask", "--conversation", conversation, "Go on.")
 		approval := o.pending()
 		equal(t, "destination", approval.Destination, "web:"+site.host)
-		contains(t, strings.Join(approval.Reasons, " "), "owner:files", "web:"+searxng.host)
+		contains(t, strings.Join(approval.Reasons, " "), "owner:files", "web:* to web:"+site.host)
 		o.ok("approvals", "deny", approval.RequestID)
 		ask.exits(0)
 	}

@@ -28,7 +28,7 @@ func folderOf(t testing.TB, files map[string]string) *folder {
 		files["plugin.json"] = validManifest + "}"
 	}
 	for name, text := range files {
-		if err := m.WriteFile(f.dir+"/"+name, []byte(text)); err != nil {
+		if err := m.WriteFile(filepath.Join(f.dir, name), []byte(text)); err != nil {
 			t.Fatal(err)
 		}
 	}
