@@ -38,6 +38,7 @@ func (a *Actions) Decide(ctx context.Context, approvalID, decision, by, reason s
 }
 
 func (a *Actions) resume(ctx context.Context, approval *inbox.Approval) {
+	_ = approval.Arguments.Compact() // its file is indented; what is not JSON is refused below
 	c := &call{receiptID: approval.ReceiptID, approval: approval, late: true, Request: Request{
 		ActorID: approval.ActorID, Callers: approval.Callers, FlowScope: approval.FlowScope,
 		Tool: approval.ToolName, Args: approval.Arguments, Origins: approval.Origins, Emit: func(event.Event) {},

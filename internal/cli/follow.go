@@ -72,6 +72,7 @@ func (f *follower) follow(path string, body any) (event.Event, error) {
 			if stopped = nil; !errors.Is(context.Cause(f.api.ctx), errInterrupted) || !f.withdraw() {
 				return nil, f.api.lost(nil)
 			}
+			f.notef("Stopping. Anything already sent is seen through; Ctrl-C again leaves at once.")
 		case answer, open := <-answers:
 			f.took()
 			f.answer(answer, open)

@@ -46,6 +46,8 @@ type turn struct {
 	model  *model.Model
 	emit   event.Emit
 	budget *budget
+	// profile is what the instructions say of the owner.
+	profile string
 	// caller is the call that handed this work on, or nil.
 	caller *tool.Call
 	// origins is what the conversation had read when the turn ended.
@@ -128,9 +130,11 @@ func (t *turn) accept(ctx context.Context) (message *model.Message, err error) {
 			return nil, err
 		}
 		if p.Attached() {
-			message.Origins = memory.Origins{attachmentOrigin}
+			message.Origins = message.Origins.With(attachmentOrigin)
 		}
 	}
+	profile, origins := t.readProfile()
+	t.profile, message.Origins = profile, message.Origins.With(origins...)
 	alone := t.prompt(ctx, nil)
 	alone.Messages = []*model.Message{message}
 	if err := loop.Fits(t.model, alone); err != nil {
@@ -156,7 +160,7 @@ func (t *turn) load() (err error) {
 
 func (t *turn) prompt(ctx context.Context, revealed []string) model.Request {
 	tools, sources := t.Actions.Offer(ctx, t.agent.Actor.ID, slices.Concat(t.agent.Tools, revealed))
-	return model.Request{System: loop.System(t.agent.Instructions, agent.WorkDir(t.Agent), sources, t.Now()), Tools: tools}
+	return model.Request{System: loop.System(t.agent.Instructions+t.profile, agent.WorkDir(t.Agent), sources, t.Now()), Tools: tools}
 }
 
 // promptWithout adds the way to search, once messages are left out. Until then it would be tokens for nothing.
@@ -237,7 +241,7 @@ func (t *turn) call(ctx context.Context, call model.Part) (*model.Message, error
 		},
 	}
 	if t.caller != nil {
-		r.Callers, r.FlowScope = append([]string{t.caller.ActorID}, t.caller.Callers...), t.caller.FlowScope
+		r.Callers, r.FlowScope = t.callers(), t.caller.FlowScope
 	}
 	result, err := t.Actions.Do(ctx, r)
 	if err != nil {
@@ -247,6 +251,14 @@ func (t *turn) call(ctx context.Context, call model.Part) (*model.Message, error
 		result.Value = tool.Quote(t.spill(result))
 	}
 	return resultMessage(call.ID, result), nil
+}
+
+// callers returns the agents that handed this work on, nearest first.
+func (t *turn) callers() []string {
+	if t.caller == nil {
+		return nil
+	}
+	return append([]string{t.caller.ActorID}, t.caller.Callers...)
 }
 
 // spill saves a long result as a file for the model to page through, and returns its start.

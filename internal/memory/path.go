@@ -45,8 +45,11 @@ func (p Path) String() string { return path.Join(p.area, p.rest) }
 // Owners reports whether the path is among the owner's own files.
 func (p Path) Owners() bool { return p.area == "files" }
 
+// ProfilePath returns where the owner's profile is.
+func ProfilePath() Path { return Path{area: "files", rest: "profile.md"} }
+
 // Profile reports whether the path is the owner's profile.
-func (p Path) Profile() bool { return p.Owners() && Fold(p.rest) == "profile.md" }
+func (p Path) Profile() bool { return p.Owners() && Fold(p.rest) == ProfilePath().rest }
 
 // ownOrigin is the origin of what the owner wrote there.
 func (p Path) ownOrigin() string {

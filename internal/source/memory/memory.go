@@ -41,7 +41,12 @@ type request struct {
 	at memory.Path
 }
 
-func (r request) author() memory.Author { return memory.Author{Actor: r.ActorID, Origins: r.Origins} }
+func (r request) author() memory.Author {
+	if r.at.Profile() { // after outside content, the owner has approved these very words
+		return memory.Author{Actor: r.ActorID}
+	}
+	return memory.Author{Actor: r.ActorID, Origins: r.Origins}
+}
 
 // Source returns the memory tools.
 func Source(m *memory.Memory) tool.Source {
