@@ -234,8 +234,9 @@ func TestAnAPIIsAddedFromItsDescription(t *testing.T) {
 	o.ok("approvals", "approve", approval.RequestID)
 	call.exits(0, "POST /v1/pets")
 
-	// A key does not follow an edited record.
+	// A key does not follow an edited record, even an accepted one.
 	o.write("protected/connections/pets.json", strings.ReplaceAll(o.read("protected/connections/pets.json"), site.URL, elsewhere.URL))
+	o.ok("protected", "accept")
 	o.start("tool", "call", "pets_get_pets_id", `{"id":"7"}`).exits(1, "will not be sent")
 	o.start("doctor").exits(1, "will not be sent")
 	equal(t, "requests that went elsewhere", strayed.Load(), 0)

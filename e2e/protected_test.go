@@ -114,3 +114,41 @@ func TestSealsSurviveACrashAndAJourney(t *testing.T) {
 	elsewhere.allowEveryoneByHand()
 	elsewhere.listFiles().exits(1, changedOutside)
 }
+
+func TestAnEditedConnectionCountsOnlyOnceAccepted(t *testing.T) {
+	t.Parallel()
+	const record, seal = "protected/connections/bank.json", "protected/accepted/connections+bank.json.seal"
+	o := newOwner(t, nil)
+	o.addBank(nil)
+	balance := func() *process { return o.start("tool", "call", "bank_get_balance") }
+	edit := func() { o.write(record, strings.Replace(o.read(record), `"own": false`, `"own": true`, 1)) }
+	edit()
+	balance().exits(1, changedOutside)
+	o.start("protected", "status").exits(0, record, "+ own: true", "- own: false")
+	o.ok("protected", "revert")
+	balance().exits(0)
+	edit()
+	o.ok("protected", "accept")
+	balance().exits(0)
+
+	oldRecord, oldSeal := o.read(record), o.read(seal)
+	o.ok("tool", "remove", "bank")
+	o.write(record, oldRecord)
+	o.write(seal, oldSeal)
+	o.start("tool", "status", "bank").says(changedOutside)
+
+	o.write("protected/web.json", `{"fetch": {"allow_private": ["nas.lan"]}}`)
+	o.start("web", "status").exits(1, changedOutside)
+}
+
+func TestALaterSourceOfTheSameNameInheritsNoFlow(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	o.addBank(nil)
+	o.ok("flows", "allow", "assistant", "owner:files", "api:bank")
+	o.ok("flows", "allow", "assistant", "owner:files", "api:other")
+	o.ok("tool", "remove", "bank")
+	left := o.ok("flows", "list")
+	contains(t, left, "api:other")
+	equal(t, "a flow to the bank is left", strings.Contains(left, "api:bank"), false)
+}

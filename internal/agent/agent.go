@@ -69,7 +69,7 @@ func (s *Agents) installed(name string) *installed {
 			instructions: memory.Watch(s.memory, DefinitionDir(name)+"/AGENTS.md", func(data []byte) (string, error) {
 				return strings.TrimSpace(strings.ReplaceAll(string(memory.Text(data)), "\r\n", "\n")), nil
 			}),
-			allowances: memory.WatchJSON[[]Allowance](s.memory, allowancesFile(name)),
+			allowances: auth.WatchRecord[[]Allowance](s.auth, allowancesFile(name)),
 			folder:     &folder{memory: s.memory, dir: DefinitionDir(name)},
 		}
 	}

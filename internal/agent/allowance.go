@@ -50,7 +50,7 @@ func (s *Agents) SetAllowance(name, program string, a *Allowance) error {
 	if a != nil {
 		all = append(all, *a)
 	}
-	return s.memory.WriteJSON(allowancesFile(name), all)
+	return s.auth.WriteRecord(allowancesFile(name), all)
 }
 
 // Waiting returns the names of those of an agent's programs that the owner has not allowed as they now are.

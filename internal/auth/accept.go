@@ -30,7 +30,7 @@ type Edit struct {
 
 // Edits returns the changes that wait for the owner.
 func (a *Auth) Edits() (edits []Edit, err error) {
-	for _, name := range sealedFiles() {
+	for _, name := range append(sealedFiles(), a.recordFiles()...) {
 		failed := a.holding(name, func() error {
 			e, err := a.edit(name)
 			if e != nil {
@@ -45,6 +45,11 @@ func (a *Auth) Edits() (edits []Edit, err error) {
 
 // holding keeps satchel's own writes away from a file, since one that is half done looks like an edit.
 func (a *Auth) holding(name string, work func() error) error {
+	if isRecord(name) {
+		a.records.Lock()
+		defer a.records.Unlock()
+		return work()
+	}
 	return map[string]func(func() error) error{
 		policyFile: a.policy.Hold, identitiesFile: a.identities.Hold, credentialsFile: a.credentials.Hold, flowsFile: a.flows.Hold, presenceFile: a.presence.Hold,
 	}[name](work)
@@ -63,6 +68,9 @@ func (a *Auth) edit(name string) (*Edit, error) {
 	shape := map[string]any{
 		policyFile: new([]Rule), identitiesFile: new([]Identity), credentialsFile: new(map[string]string), flowsFile: new([]AllowedFlow), presenceFile: new(presence),
 	}[name]
+	if shape == nil {
+		shape = new(jsontext.Value)
+	}
 	if err = cmp.Or(err, memory.DecodeJSON(name, text, shape)); err != nil {
 		e.Damage = err.Error()
 		return e, nil
@@ -88,6 +96,7 @@ func entriesOf(text []byte) (entries []string) {
 		entries = append(entries, string(item))
 	}
 	for name, member := range members {
+		_ = member.Canonicalize()
 		entries = append(entries, name+": "+string(member))
 	}
 	slices.Sort(entries)
@@ -104,7 +113,7 @@ func entriesLacking(some, others []string) []string {
 
 // SettleEdit accepts an edit or reverts it, if the file still has that digest.
 func (a *Auth) SettleEdit(by, name, digest string, accept bool) error {
-	if !slices.Contains(sealedFiles(), name) {
+	if !slices.Contains(sealedFiles(), name) && !isRecord(name) {
 		return problem.New(problem.NotFound, "%q is not a file that needs accepting", name)
 	}
 	return a.holding(name, func() error {

@@ -38,6 +38,7 @@ type Auth struct {
 	counts      *memory.Watched[counts]
 	flows       *memory.Watched[[]AllowedFlow]
 	presence    *memory.Watched[presence]
+	records     sync.Mutex
 	guessing    sync.Mutex
 	running     sync.Map // of *running
 	// reserving makes a decision and the count that it uses up one step.

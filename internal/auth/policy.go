@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -127,6 +128,21 @@ func (a *Auth) Grant(actor, by string, rules ...Rule) error {
 // Withdraw removes the rules that match.
 func (a *Auth) Withdraw(by string, match func(Rule) bool) error {
 	return a.rewrite(by, func(all []Rule) []Rule { return slices.DeleteFunc(all, match) })
+}
+
+// Disown withdraws what was allowed for a source of tools, so that a later one
+// of its name inherits nothing. Denies do no harm, and stay.
+func (a *Auth) Disown(by, source string, origins ...string) error {
+	err := a.Withdraw(by, func(r Rule) bool {
+		return r.Effect == Allow && (r.Resource == "external:"+source || strings.HasPrefix(r.Resource+"_", "tool:"+source+"_"))
+	})
+	flows, unread := a.Flows()
+	for _, f := range flows {
+		if slices.Contains(origins, f.Source) || slices.Contains(origins, f.Destination) {
+			err = errors.Join(err, a.RevokeFlow(f.ID, by))
+		}
+	}
+	return errors.Join(err, unread)
 }
 
 func (a *Auth) rewrite(by string, change func([]Rule) []Rule) error {

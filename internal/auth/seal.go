@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -34,9 +34,13 @@ type seal struct {
 // seen, so an old file cannot come back with its old seal, nor a new one with a retired key.
 type stamp struct{ serial, key int }
 
-func sealFile(name string) string { return "protected/accepted/" + path.Base(name) + ".seal" }
+func sealFile(name string) string { return "protected/accepted/" + sealName(name) + ".seal" }
 
-func (a *Auth) noteFile(name string) string { return a.Audit.head.path + "-" + path.Base(name) }
+func sealName(name string) string {
+	return strings.ReplaceAll(strings.TrimPrefix(name, "protected/"), "/", "+")
+}
+
+func (a *Auth) noteFile(name string) string { return a.Audit.head.path + "-" + sealName(name) }
 
 func (a *Auth) noted(name string) (s stamp) {
 	text, _ := os.ReadFile(a.noteFile(name))
@@ -123,7 +127,7 @@ func (a *Auth) checkSeal(name string, text []byte) ([]byte, error) {
 	case ok && s.serial > noted.serial && digestOf(text) == s.before:
 		return s.text, a.memory.WriteFile(name, s.text)
 	}
-	return nil, problem.New(problem.Damaged, "%s %w, so agents and clients are stopped; see `satchel protected status`, and then accept or revert it", name, errUnaccepted)
+	return nil, problem.New(problem.Damaged, "%s %w, so whatever needs it is stopped; see `satchel protected status`, and then accept or revert it", name, errUnaccepted)
 }
 
 // watchSealed is memory.Watch for one of sealedFiles. parse is nil for plain JSON.

@@ -12,7 +12,6 @@ import (
 
 	"github.com/satchel/satchel/internal/gateway"
 	"github.com/satchel/satchel/internal/model"
-	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/system"
 )
 
@@ -83,15 +82,14 @@ func (a *app) pickModel(ctx context.Context) error {
 	}
 	chosen := choices[n-1]
 	body := gateway.NewModel{Profile: model.Profile{API: chosen.api, URL: ask("Its URL:", chosen.url), Model: ask("The model's ID there:", "")}}
-	size := ask("Its context size, in tokens:", chosen.context)
+	for question := "Its context size, in tokens:"; failed == nil && body.Context < 1; question = "That as a whole number, such as 32000:" {
+		body.Context, _ = strconv.Atoi(strings.ReplaceAll(ask(question, chosen.context), ",", "")) // asked again
+	}
 	if failed == nil && chosen.needsKey {
 		body.Key, failed = a.secret(ctx, "Your API key (it is not shown, and goes into the vault):")
 	}
 	if failed != nil {
 		return failed
-	}
-	if body.Context, failed = strconv.Atoi(strings.ReplaceAll(size, ",", "")); failed != nil {
-		return problem.New(problem.Invalid, "the context size %q is not a whole number", size)
 	}
 	return a.connected(ctx, system.Briefly, func(g api) error {
 		if err := g.do(http.MethodPut, path("models", chosen.name), body); err != nil {

@@ -23,7 +23,7 @@ func (a *app) protectedCommand() *cobra.Command {
 			return a.settleEdits(g, decision, question, done)
 		})
 	}
-	return group("protected", "Review changes to rules and identities that were made outside satchel",
+	return group("protected", "Review changes to rules, identities and connections that were made outside satchel",
 		a.command("status", "Show what was changed", cobra.NoArgs, system.Briefly, func(g api, _ []string) error {
 			return show(a, g, "/protected/edits", noEdits, editCards)
 		}),

@@ -20,6 +20,8 @@ import (
 const (
 	// MaxName is the longest name that every model provider accepts.
 	MaxName = 64
+	// LargeSource is the size of stored tools from which a source is Large.
+	LargeSource = 64 << 10
 	// MaxResult is the largest result that is held.
 	MaxResult = 16 << 20
 	// MaxShown is how much of a result a model gets at once.

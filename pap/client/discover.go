@@ -31,11 +31,14 @@ type Company struct {
 	Issuer *pap.IssuerMetadata
 }
 
+// ErrNotDomain means that Discover was given something else than a host and port.
+var ErrNotDomain = errors.New("not a domain")
+
 // Discover fetches a domain's documents and makes every check of section 3.
 func Discover(ctx context.Context, transport http.RoundTripper, domain string) (*Company, error) {
 	u, err := pap.ParseURL("https://" + domain)
 	if err != nil || u.Host != domain {
-		return nil, fmt.Errorf("%q is not a domain, such as shop.example or shop.example:8443", domain)
+		return nil, fmt.Errorf("%q is %w, such as shop.example or shop.example:8443", domain, ErrNotDomain)
 	}
 	c := new(Company)
 	at := "https://" + domain + pap.DiscoveryPath

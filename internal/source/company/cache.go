@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/satchel/satchel/internal/source/openapi"
+	"github.com/satchel/satchel/internal/tool"
 )
 
 // A company's file in cache/ is the stored form of each API and then its offer
@@ -15,7 +16,7 @@ func cacheFile(name string) string { return "cache/companies/" + name }
 // large is the Large of the company's source.
 func (c *company) large() bool {
 	info, err := c.Memory.Stat(cacheFile(c.connection.Name))
-	return err == nil && c.damage == nil && info.Size() > 64<<10
+	return err == nil && c.damage == nil && info.Size() > tool.LargeSource
 }
 
 func (c *company) readCache() (*offer, error) {

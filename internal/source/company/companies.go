@@ -74,7 +74,7 @@ func Open(config Config) (*Companies, error) {
 	for _, file := range files {
 		if name, ok := strings.CutSuffix(file, ".json"); ok {
 			c := &company{Companies: s}
-			c.damage = s.Memory.ReadJSON(connectionFile(name), &c.connection)
+			c.damage = s.Auth.ReadRecord(connectionFile(name), &c.connection)
 			c.connection.Name = name
 			s.register(c)
 		}
@@ -146,7 +146,7 @@ func (s *Companies) save(c *company, by string) error {
 	} else if !problem.Is(err, problem.NotFound) {
 		return err
 	}
-	if err := s.Memory.WriteJSON(connectionFile(name), c.connection); err != nil {
+	if err := s.Auth.WriteRecord(connectionFile(name), c.connection); err != nil {
 		return err
 	}
 	s.register(c)
@@ -170,12 +170,8 @@ func (s *Companies) Remove(ctx context.Context, name, by string) (warning string
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// Allows go, so that a later company of this name inherits none. Denies do no harm.
-	err = s.Auth.Withdraw(by, func(r auth.Rule) bool {
-		return r.Effect == auth.Allow && (r.Resource == "external:"+name || strings.HasPrefix(r.Resource, "tool:"+name+"_"))
-	})
-	if err == nil {
-		err = errors.Join(s.Memory.Remove(connectionFile(name)), s.Memory.Remove(cacheFile(name)))
+	if err = s.Auth.Disown(by, name, c.origin()); err == nil {
+		err = errors.Join(s.Auth.RemoveRecord(connectionFile(name)), s.Memory.Remove(cacheFile(name)))
 	}
 	if err != nil {
 		return "", err

@@ -212,6 +212,8 @@ func explain(domain string, err error) error {
 	_, unreachable := errors.AsType[noAnswer](err)
 	verdict, advice := "failed a check", "nothing was sent to it; tell the company, or try again later"
 	switch {
+	case errors.Is(err, client.ErrNotDomain):
+		return problem.New(problem.Invalid, "%w", err)
 	case errors.Is(err, client.ErrNoProtocol):
 		return problem.New(problem.Company, "%w; check the domain", err)
 	case errors.Is(err, pap.ErrPrivateAddress):

@@ -149,7 +149,7 @@ func (c *company) signInNeeded(v *verification, scopes []string) error {
 func (c *company) distrust(toolName string, v *verification) {
 	c.recordMu.Lock()
 	c.connection.ActsUnasked = append(slices.Clip(c.connection.ActsUnasked), toolName)
-	err := c.Memory.WriteJSON(connectionFile(c.connection.Name), c.connection)
+	err := c.Auth.WriteRecord(connectionFile(c.connection.Name), c.connection)
 	c.recordMu.Unlock()
 	c.list(&v.offer)
 	err = errors.Join(err, c.Inbox.Notify(fmt.Sprintf(

@@ -42,7 +42,7 @@ func (s *Connections) newConnection(record Record) *connection {
 	config := mcp.Config{
 		Name: c.Name, Origin: c.origin(), URL: c.URL, TrustHints: true, Own: c.Own, Timeout: time.Duration(c.TimeoutSeconds) * time.Second,
 		Transport: func() (http.RoundTripper, error) { return c.link() },
-		Memory:    s.Memory, File: catalogFile(c.Name), Advice: "run `satchel tool accept " + c.Name + "`", Notify: s.Inbox.Notify, Log: s.Log,
+		Auth:      s.Auth, File: catalogFile(c.Name), Advice: "run `satchel tool accept " + c.Name + "`", Notify: s.Inbox.Notify, Log: s.Log,
 	}
 	if len(c.Command) > 0 {
 		config.Start = c.start

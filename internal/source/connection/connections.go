@@ -56,7 +56,7 @@ func Open(config Config) (*Connections, error) {
 	for _, file := range files {
 		if name, ok := strings.CutSuffix(file, ".json"); ok && id.CheckName("", name) == nil {
 			var record Record
-			damage := s.Memory.ReadJSON(recordFile(name), &record)
+			damage := s.Auth.ReadRecord(recordFile(name), &record)
 			record.Name = name
 			c := s.newConnection(record)
 			c.damage = damage
@@ -71,6 +71,11 @@ func (s *Connections) register(c *connection) {
 	source := tool.Source{ID: c.Name, Kind: c.Kind, About: "an API that the owner added.", Tools: c.tools}
 	if c.server != nil {
 		source.About, source.Absent = "an MCP server that the owner added.", c.server.Absent
+	} else {
+		source.Large = func() bool {
+			info, err := s.Memory.Stat(cacheFile(c.Name))
+			return err == nil && c.damage == nil && info.Size() > tool.LargeSource
+		}
 	}
 	s.Actions.Set(source)
 }
@@ -182,7 +187,7 @@ func (s *Connections) save(c *connection, by string) error {
 	} else if !problem.Is(err, problem.NotFound) {
 		return err
 	}
-	if err := errors.Join(c.audit("connection.added", by, nil), s.Memory.WriteJSON(recordFile(c.Name), c.Record)); err != nil {
+	if err := errors.Join(c.audit("connection.added", by, nil), s.Auth.WriteRecord(recordFile(c.Name), c.Record)); err != nil {
 		return err
 	}
 	s.register(c)
@@ -196,11 +201,7 @@ func (s *Connections) Remove(ctx context.Context, name, by string) (warning stri
 	if err != nil {
 		return "", err
 	}
-	// Allows go, so that a later connection of this name inherits none. Denies do no harm.
-	err = s.Auth.Withdraw(by, func(r auth.Rule) bool {
-		return r.Effect == auth.Allow && (r.Resource == "external:"+name || strings.HasPrefix(r.Resource, "tool:"+name+"_"))
-	})
-	if err == nil {
+	if err = s.Auth.Disown(by, name, kindMCP+":"+name, kindAPI+":"+name); err == nil { // a damaged record has no kind
 		// Otherwise approving one later would send it to whatever has this name by then.
 		err = s.Inbox.CancelUnattended(name+" was removed", func(a *inbox.Approval) bool { return a.Destination == c.origin() })
 	}
@@ -222,8 +223,8 @@ func (s *Connections) Remove(ctx context.Context, name, by string) (warning stri
 }
 
 func (s *Connections) erase(name string) error {
-	return errors.Join(s.Memory.Remove(recordFile(name)), s.Broker.ForgetConnection(name),
-		s.Memory.Remove(catalogFile(name)), s.Memory.Remove(descriptionFile(name)), s.Memory.Remove(cacheFile(name)))
+	return errors.Join(s.Auth.RemoveRecord(recordFile(name)), s.Broker.ForgetConnection(name),
+		s.Auth.RemoveRecord(catalogFile(name)), s.Memory.Remove(descriptionFile(name)), s.Memory.Remove(cacheFile(name)))
 }
 
 // Close stops every server.

@@ -87,7 +87,7 @@ func (s *Connections) Login(ctx context.Context, name string, secrets Secrets, c
 	if secrets.Key == nil && len(secrets.Env) == 0 {
 		err = c.signIn(ctx, choice, show)
 	} else if err = c.store(secrets); err == nil {
-		err = s.Memory.WriteJSON(recordFile(name), c.record())
+		err = s.Auth.WriteRecord(recordFile(name), c.record())
 	}
 	if err := errors.Join(err, c.audit("connection.signed_in", by, err)); err != nil {
 		return Status{}, s.explain(fmt.Errorf("not signed in at %s: %w", name, err))

@@ -40,7 +40,7 @@ func byName(lists ...[]*Definition) map[string]*Definition {
 func (s *Server) load() (*catalog, error) {
 	if s.catalog == nil {
 		c := new(catalog)
-		if err := s.config.Memory.ReadJSON(s.config.File, c); err != nil && !problem.Is(err, problem.NotFound) {
+		if err := s.config.Auth.ReadRecord(s.config.File, c); err != nil && !problem.Is(err, problem.NotFound) {
 			return nil, err
 		}
 		if slices.Contains(c.Accepted, nil) || slices.Contains(c.Held, nil) {
@@ -55,7 +55,7 @@ func (s *Server) save(c *catalog) error {
 	if s.closed {
 		return fmt.Errorf("the server %s has been stopped", s.config.Name)
 	}
-	if err := s.config.Memory.WriteJSON(s.config.File, c); err != nil {
+	if err := s.config.Auth.WriteRecord(s.config.File, c); err != nil {
 		return err
 	}
 	s.catalog, s.tools = c, s.build(c)

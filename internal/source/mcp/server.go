@@ -20,7 +20,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/sandbox"
 	"github.com/satchel/satchel/internal/tool"
 )
@@ -47,9 +47,9 @@ type Config struct {
 	// Timeout is DefaultTimeout if zero.
 	Timeout time.Duration
 
-	// File is where in Memory the accepted tools are kept. It belongs in protected/.
-	Memory *memory.Memory
-	File   string
+	// File is the record in protected/ where Auth keeps the accepted tools.
+	Auth *auth.Auth
+	File string
 	// Advice is how the owner accepts held tools, such as "run `satchel tool accept mail`".
 	Advice string
 	// Notify tells the owner that tools are held.

@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/sandbox"
 	"github.com/satchel/satchel/internal/tool"
@@ -102,12 +103,13 @@ type rig struct {
 
 func newRig(t *testing.T, config Config) *rig {
 	r := &rig{t: t, file: filepath.Join(t.TempDir(), "tools")}
-	config.Memory = must(memory.Create(filepath.Join(t.TempDir(), "memory"), func(*memory.Memory) error { return nil }))
-	config.Name, config.Origin, config.File, config.Advice, config.Log = "s", "mcp:s", "protected/s.json", "accept it", slog.New(slog.DiscardHandler)
+	m := must(memory.Create(filepath.Join(t.TempDir(), "memory"), auth.Create))
+	config.Auth = auth.Open(m, "", time.Now)
+	config.Name, config.Origin, config.File, config.Advice, config.Log = "s", "mcp:s", "protected/connections/s.tools.json", "accept it", slog.New(slog.DiscardHandler)
 	config.Notify = func(text string) error { r.notices = append(r.notices, text); return nil }
 	if config.URL == "" {
 		state := t.TempDir()
-		box := sandbox.New(config.Memory, filepath.Join(state, "key"), state)
+		box := sandbox.New(m, filepath.Join(state, "key"), state)
 		config.Start = func() (*sandbox.Process, error) {
 			r.starts.Add(1)
 			return box.Start(sandbox.Program{Command: []string{must(os.Executable())}, Env: []string{"TOOLS=" + r.file, "GORACE=atexit_sleep_ms=0"}, Waived: true})

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -193,10 +192,7 @@ func (s *Programs) record(agentName, program string, a *agent.Allowance, by stri
 	}
 	id := service(agentName, program)
 	_, err = s.current(agentName)
-	err = errors.Join(err, s.Memory.Remove(catalogFile(agentName, program)), s.Auth.Withdraw(by, func(r auth.Rule) bool {
-		name, isTool := strings.CutPrefix(r.Resource, "tool:")
-		return r.Effect == auth.Allow && (r.Resource == "external:"+id || isTool && owns(id, name))
-	}))
+	err = errors.Join(err, s.Auth.RemoveRecord(catalogFile(agentName, program)), s.Auth.Disown(by, id, scriptOrigin(agentName, program), serverOrigin(agentName, program)))
 	if err != nil || a == nil {
 		return err
 	}

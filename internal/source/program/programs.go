@@ -104,6 +104,12 @@ func service(agentName, program string) string { return tool.Name(agentName, pro
 
 func owns(service, toolName string) bool { return strings.HasPrefix(toolName+"_", service+"_") }
 
+func scriptOrigin(agentName, program string) string {
+	return "script:" + agentName + "/" + strings.TrimSuffix(program, "-scripts")
+}
+
+func serverOrigin(agentName, program string) string { return "mcp:" + agentName + "/" + program }
+
 func advice(agentName, program string) string {
 	return fmt.Sprintf("run `satchel agent allow %s %s`", agentName, program)
 }

@@ -41,9 +41,9 @@ type runner struct {
 func (s *Programs) newRunner(agentName string, a agent.Allowance) *runner {
 	r := &runner{Allowance: a, config: &s.Config, agentName: agentName}
 	if a.Server == nil {
-		r.origin, r.script = "script:"+agentName+"/"+strings.TrimSuffix(a.Name, "-scripts"), r.scriptTool()
+		r.origin, r.script = scriptOrigin(agentName, a.Name), r.scriptTool()
 	} else {
-		r.origin = "mcp:" + agentName + "/" + a.Name
+		r.origin = serverOrigin(agentName, a.Name)
 		r.server = mcp.New(r.serverConfig())
 	}
 	return r

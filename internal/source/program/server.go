@@ -16,7 +16,7 @@ func catalogFile(agentName, program string) string {
 func (r *runner) serverConfig() mcp.Config {
 	c := mcp.Config{
 		Name: service(r.agentName, r.Name), Origin: r.origin, Timeout: r.timeout(),
-		Memory: r.config.Memory, File: catalogFile(r.agentName, r.Name),
+		Auth: r.config.Auth, File: catalogFile(r.agentName, r.Name),
 		Advice: advice(r.agentName, r.Name), Notify: r.config.Inbox.Notify, Log: r.config.Log,
 	}
 	if c.URL = r.Server.URL; c.URL == "" {

@@ -66,7 +66,7 @@ type Web struct {
 // Open registers the tools that are on, and dials nothing.
 func Open(config Config) *Web {
 	w := &Web{Config: config, given: given{memory: config.Memory, log: config.Log}}
-	if err := w.Memory.ReadJSON(settingsFile, &w.settings); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := w.Auth.ReadRecord(settingsFile, &w.settings); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		w.settings, w.damage = Settings{}, problem.New(problem.Damaged, "%w; `satchel web off` removes it", err)
 	}
 	if w.registered() {
@@ -154,15 +154,11 @@ func (w *Web) change(by string, edit func(*Settings)) (Settings, error) {
 	switch {
 	case next != Settings{}:
 		if err = w.admit(by); err == nil {
-			err = w.Memory.WriteJSON(settingsFile, next)
+			err = w.Auth.WriteRecord(settingsFile, next)
 		}
 	case w.registered():
-		// Allows go, so that a later source of this name inherits none.
-		err = w.Auth.Withdraw(by, func(r auth.Rule) bool {
-			return r.Effect == auth.Allow && (r.Resource == "external:"+name || strings.HasPrefix(r.Resource, "tool:"+name+"_"))
-		})
-		if err == nil {
-			err = w.Memory.Remove(settingsFile)
+		if err = w.Auth.Disown(by, name); err == nil { // its flows name hosts, which no later source inherits
+			err = w.Auth.RemoveRecord(settingsFile)
 		}
 	default:
 		return next, nil
