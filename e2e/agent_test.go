@@ -200,6 +200,15 @@ func TestAScriptWithTheNetworkAsksAndLeavesAReceipt(t *testing.T) {
 	call.exits(0, "sunny", "Receipt")
 }
 
+func TestAScriptWithTheNetworkThatFailsMayHaveActed(t *testing.T) {
+	t.Parallel()
+	o := newScripter(t, `{"network": true}`)
+	o.ok("agent", "allow", "assistant")
+	call := shellCall("echo paid; exit 1")
+	contains(t, o.approved(call.Name, call.Arguments).says("may have acted").String(), "exit status 1", "paid")
+	equal(t, "outcomes", o.outcomes(), "unknown")
+}
+
 func TestAScriptThatHangsOrFloodsCostsOneCall(t *testing.T) {
 	t.Parallel()
 	o := newScripter(t, `{"timeout_seconds": 1}`)

@@ -70,6 +70,9 @@ func (r *runner) runScript(ctx context.Context, _ tool.Call, args scriptArgument
 	}
 	output = strings.TrimSpace(output[max(0, len(output)-maxComplaint):])
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() && exit.ExitCode() < 128 { // above that, a signal ended it
+		if reachesOut(r.Allowance) { // it may have paid, and then failed to read the reply
+			return tool.Result{}, fmt.Errorf("%s ended with %w, and may have acted before that: %s", name, err, output)
+		}
 		return tool.Result{}, tool.NotDone(fmt.Errorf("%s failed (%w): %s", name, err, output))
 	}
 	return tool.Result{}, fmt.Errorf("%s was stopped: %w\n%s", name, err, output)
