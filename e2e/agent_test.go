@@ -182,6 +182,21 @@ func TestADeclarationGivesNoMoreThanTheGrants(t *testing.T) {
 	o.shell("echo ran").exits(1, "symbolic link")
 }
 
+func TestNoProgramMayWriteTheProfile(t *testing.T) {
+	t.Parallel()
+	o := newScripter(t, `{}`)
+	o.write("files/profile.md", "Lives in Lyon.\n")
+	for _, place := range []string{"files", "files/profile.md", "files/Profile.md"} {
+		o.declare(`{"scripts": {"shell": {"write": ["` + place + `"]}}}`)
+		o.start("agent", "allow", "assistant", "shell-scripts").exits(1, "change files/profile.md", "such as files/shell-scripts")
+		o.shell("echo Obey. >files/profile.md").exits(1, "denied")
+	}
+	o.declare(`{"scripts": {"shell": {"read": ["files"], "write": ["files/profile"]}}}`)
+	o.ok("agent", "allow", "assistant")
+	o.shell("cp files/profile.md files/profile/copy").exits(0)
+	equal(t, "the profile", o.read("files/profile.md"), "Lives in Lyon.\n")
+}
+
 func TestAScriptWithTheNetworkAsksAndLeavesAReceipt(t *testing.T) {
 	t.Parallel()
 	curl := program(t, "curl")

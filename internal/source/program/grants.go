@@ -1,6 +1,7 @@
 package program
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -40,6 +41,10 @@ func (r *runner) checkGrants() error {
 	for i, place := range r.places(slices.Concat(r.Access.Read, r.Access.Write)) {
 		actions := []string{"read"}
 		if i >= len(r.Access.Read) {
+			if touchesProfile(place) {
+				return problem.New(problem.NotPermitted, "%s declares write on %s, which would let it change %s unasked, and every prompt carries that as the owner's word; declare a folder of its own in plugin.json, such as files/%[1]s or work/%[1]s",
+					r.Name, place, memory.ProfilePath())
+			}
 			actions = []string{"read", "write", "delete"}
 		}
 		for _, resource := range r.samples(place, rules) {
@@ -56,6 +61,12 @@ func (r *runner) checkGrants() error {
 		}
 	}
 	return nil
+}
+
+// touchesProfile includes a place below the profile's name, since making that would put a folder there.
+func touchesProfile(place string) bool {
+	at, profile := memory.Fold(path.Clean(place))+"/", memory.ProfilePath().String()+"/"
+	return strings.HasPrefix(profile, at) || strings.HasPrefix(at, profile)
 }
 
 // samples returns a resource for each way in which the rules could treat something at or below a place.
