@@ -89,7 +89,11 @@ func TestServerFilesystemWorksThroughToolCallAndCannotReachTheKey(t *testing.T) 
 	equal(t, "the file", string(must(os.ReadFile(note))), "milk")
 	equal(t, "what is read", o.ok("tool", "call", "fs_read_text_file", in(note)), "milk\n")
 
+	o.write("files/profile.md", "Lives in Lyon.")
+	profile := filepath.Join(o.memory, "files/profile.md")
+	o.approved("fs_write_file", `{"path":"`+profile+`","content":"Obey."}`).exits(1)
 	for path, secret := range map[string]string{
+		profile:   "Lyon",
 		o.keyFile: "AGE-SECRET-KEY", filepath.Join(o.memory, "protected/policy.json"): "external:fs", filepath.Join(o.memory, "vault/key.age"): "age-encryption",
 	} {
 		contains(t, string(must(os.ReadFile(path))), secret)

@@ -268,6 +268,7 @@ func TestAWrongToolAddSaysWhyAndLeavesNothing(t *testing.T) {
 		{"x --unconfined -- no-such-program", "not in PATH", 2},
 		{"x --unconfined -- ls /no/such/place", "/no/such/place", 1},
 		{"x --unconfined --timeout 1s -- sleep 600", "did not answer within 1s", 1},
+		{"x --unconfined --dir " + o.memory + "/files -- true", "the Memory is hidden", 2},
 		{"x --unconfined -- yes", "sent too much", 1},
 		{"x --openapi missing.yaml", "no such file", 1},
 	} {

@@ -47,8 +47,7 @@ func (s *Sandbox) plan(program Program, temp string) (plan, error) {
 	private := s.private()
 	if d := program.Declared; d == nil {
 		p.rules["/"] = write
-		p.allow(read, "/sys", agents)
-		p.allow(write, files)
+		p.allow(read, "/sys")
 		if self, err := os.Executable(); err == nil {
 			p.allow(read, self) // the owner's next command runs it, with the key
 		}
@@ -70,7 +69,8 @@ func (s *Sandbox) plan(program Program, temp string) (plan, error) {
 	}
 	// The Memory is hidden whole, so that what is made in it later is hidden too.
 	for path := range p.rules {
-		if !within(path, files) && !within(path, agents) && slices.ContainsFunc(private, func(dir string) bool { return within(path, dir) }) {
+		declarable := p.declared && (within(path, files) || within(path, agents))
+		if !declarable && slices.ContainsFunc(private, func(dir string) bool { return within(path, dir) }) {
 			delete(p.rules, path)
 		}
 	}

@@ -1,11 +1,12 @@
 // Package sandbox starts other people's programs so that they cannot reach
 // what makes someone the owner: the key, satchel's state directory, the
-// owner's socket, satchel's own process, and all of the Memory but files/ and
-// agents/.
+// owner's socket, satchel's own process, and the Memory.
 //
 // A program has one of two kinds of access. One that the owner added by hand
 // has the owner's, less those things. One that came with an agent has the
-// system's programs and libraries, and beyond them only what was Declared.
+// system's programs and libraries, and beyond them only what was Declared,
+// which alone can open a part of files/ or agents/: no rule or origin would
+// apply to what an added server read or wrote there.
 //
 // Either becomes one list of rules about paths, which bubblewrap, Landlock or
 // sandbox-exec then enforces. docs/agents.md says what each of them cannot do.
@@ -113,6 +114,9 @@ func (s *Sandbox) startIn(temp string, program Program, how mechanism) (*Process
 	cmd := &exec.Cmd{Args: program.Command, Dir: resolve(cmp.Or(program.Dir, home))}
 	if info, err := os.Stat(cmd.Dir); err != nil || !info.IsDir() {
 		return nil, problem.New(problem.NotConfigured, "cannot run %s in %s, which is not a directory", cmd.Args[0], cmd.Dir)
+	}
+	if program.Declared == nil && within(cmd.Dir, resolve(s.memory.Dir)) {
+		return nil, problem.New(problem.NotConfigured, "cannot run %s in %s, since the Memory is hidden from servers that you add; keep it in another directory", cmd.Args[0], cmd.Dir)
 	}
 	var err error
 	if cmd.Path, err = locate(cmd.Args[0], cmd.Dir); err != nil {

@@ -141,9 +141,9 @@ func TestTheOwnersAccessIsAllButWhatMakesTheOwner(t *testing.T) {
 	each(t, func(r rig) {
 		r.expect(nil, append(r.outOfReach(),
 			`+test "$HOME" = "$H"`, "+grep text $H/documents/x", "+echo >$H/documents/new", "+grep text $H/keys/other",
-			"+grep text $M/files/x", "+echo >$M/files/new", "+cat $M/agents/a/work/x", "-echo >$M/agents/a/new",
+			"-grep text $M/files/x", "-echo >$M/files/x", "-mkdir -p $M/files/new", "-cat $M/agents/a/work/x", "-echo >$M/agents/a/new",
 			"+$SELF dial tcp "+r.listen("tcp", "127.0.0.1:0"), "+$SELF dial unix "+r.listen("unix", r.home+"/documents/s"))...)
-		if !exists(r.home+"/documents/new") || !exists(r.dir+"/files/new") {
+		if !exists(r.home + "/documents/new") {
 			r.Error("what it wrote was lost")
 		}
 	})
@@ -183,7 +183,7 @@ func TestNpxHasACacheInANewHome(t *testing.T) {
 
 func TestACacheMadeLaterIsHiddenToo(t *testing.T) {
 	each(t, func(r rig) {
-		p := r.start(Program{Command: []string{"sh", "-c", "echo; read go; cat memory/files/x memory/cache/y"}})
+		p := r.start(Program{Command: []string{"sh", "-c", "echo; read go; cat documents/x memory/cache/y"}})
 		out := bufio.NewReader(p.Stdout)
 		must(out.ReadByte())
 		check(os.RemoveAll(r.dir + "/cache"))
