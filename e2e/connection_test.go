@@ -126,6 +126,23 @@ func TestASignInIsRefreshedRotatedAndEnded(t *testing.T) {
 	o.keepsSecret("access-token-", "refresh-token-")
 }
 
+func TestAKeyEndsTheSignInThatItReplaces(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	o.env = append(o.env, "MAIL=mail-key-4be1a09c77")
+	mail, s, _ := guardedMail(o)
+	browse(o.start("tool", "login", "mail")).exits(0)
+	o.start("tool", "login", "mail", "--key-env", "MAIL", "--key-header", "not a name").exits(2)
+	s.with(func() { equal(t, "revoked for a key that was not stored", s.ended, false) })
+	o.start("tool", "login", "mail", "--key-env", "MAIL").exits(1, "the credential is in the vault")
+	s.with(func() { equal(t, "revoked", s.ended, true) })
+
+	browse(o.start("tool", "login", "mail")).exits(0)
+	s.Close()
+	mail.intercept(func(http.ResponseWriter, *http.Request) bool { return false })
+	o.start("tool", "login", "mail", "--key-env", "MAIL").exits(0, "a key, in the vault", "but was not ended")
+}
+
 func TestAnOldSignInIsWarnedOfAndRefreshedBeforeItIsUsed(t *testing.T) {
 	t.Parallel()
 	o := newOwner(t, nil)

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -126,8 +127,10 @@ func (l *Link) save(c *credential) error {
 	return err
 }
 
-// SetKey stores an API key in place of any other credential.
-func (l *Link) SetKey(key Key) error {
+// SetKey stores an API key in place of any other credential. It first asks the
+// authorization server to end a sign-in, which nothing could do later. untold
+// is why that could not be done.
+func (l *Link) SetKey(ctx context.Context, key Key) (untold, err error) {
 	if key.Header == "" && key.Query == "" {
 		key.Header, key.Prefix = "Authorization", cmp.Or(key.Prefix, "Bearer")
 	}
@@ -138,14 +141,18 @@ func (l *Link) SetKey(key Key) error {
 		key.Value = base64.StdEncoding.EncodeToString([]byte(key.Value))
 	}
 	if key.Header != "" && !httpguts.ValidHeaderFieldName(key.Header) || !httpguts.ValidHeaderFieldValue(key.Prefix) {
-		return problem.New(problem.Invalid, "the key's header must be a name alone, such as X-Api-Key, and its prefix a word, such as Token")
+		return nil, problem.New(problem.Invalid, "the key's header must be a name alone, such as X-Api-Key, and its prefix a word, such as Token")
 	}
 	if err := checkKey(key.Value); err != nil {
-		return err
+		return nil, err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.save(&credential{Key: &key})
+	// A credential that cannot be opened is replaced all the same.
+	if c, _ := l.load(); c != nil && c.Grant != nil && c.Grant.AccessToken != "" {
+		untold = l.revoke(ctx, c.Grant)
+	}
+	return untold, l.save(&credential{Key: &key})
 }
 
 // Standing is what can be said of a credential without showing it.

@@ -219,7 +219,8 @@ func TestAKeyGoesWhereItIsToldAndFollowsNoRedirect(t *testing.T) {
 		{Value: "u:p", Prefix: "Basic"}: "/moved Basic dTpw",
 		{Value: "a&b", Query: "key"}:    "/moved?key=a%26b",
 	} {
-		mustSucceed(t, l.SetKey(key))
+		_, err := l.SetKey(t.Context(), key)
+		mustSucceed(t, err)
 		if err, seen := visit(t, l, server.URL+"/moved"), server.requests(); err == nil || seen != want {
 			t.Errorf("%+v: the server got %q (%v), want %q", key, seen, err, want)
 		}

@@ -128,7 +128,7 @@ func (s *Connections) Add(ctx context.Context, settings Settings, secrets Secret
 
 // try stores the secrets, and lists a server's tools. One that wants a sign-in first is added without any.
 func (c *connection) try(ctx context.Context, secrets Secrets) error {
-	if err := c.store(secrets); err != nil || c.server == nil {
+	if _, err := c.store(ctx, secrets); err != nil || c.server == nil {
 		return err
 	}
 	err := c.server.Learn(ctx)

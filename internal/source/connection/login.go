@@ -23,40 +23,40 @@ type Secrets struct {
 	Env map[string]string `json:"env,omitempty"`
 }
 
-func (c *connection) store(secrets Secrets) error {
+func (c *connection) store(ctx context.Context, secrets Secrets) (warning string, err error) {
 	switch local := len(c.Command) > 0; {
 	case local && secrets.Key != nil:
-		return invalid("a server that satchel starts takes its key in a variable; use --secret-env NAME")
+		return "", invalid("a server that satchel starts takes its key in a variable; use --secret-env NAME")
 	case !local && len(secrets.Env) > 0:
-		return invalid("--secret-env is for a server that satchel starts; use --key-env or --key-stdin")
+		return "", invalid("--secret-env is for a server that satchel starts; use --key-env or --key-stdin")
 	case secrets.Key != nil:
-		return c.storeKey(*secrets.Key)
+		return c.storeKey(ctx, *secrets.Key)
 	case len(secrets.Env) == 0:
-		return nil
+		return "", nil
 	}
 	for name, value := range secrets.Env {
 		if !isVariable(name) || strings.ContainsRune(value, 0) {
-			return invalid("--secret-env takes the name of a variable that holds text")
+			return "", invalid("--secret-env takes the name of a variable that holds text")
 		}
 	}
 	c.state.Lock()
 	defer c.state.Unlock()
 	if err := c.Broker.StoreVariables(c.Name, c.program(), secrets.Env); err != nil {
-		return err
+		return "", err
 	}
 	c.SecretEnv = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(c.SecretEnv), maps.Keys(secrets.Env)))))
-	return nil
+	return "", nil
 }
 
 // storeKey puts an API's key where its description says, unless the owner has said.
-func (c *connection) storeKey(key broker.Key) error {
+func (c *connection) storeKey(ctx context.Context, key broker.Key) (warning string, err error) {
 	if key.Value == "" {
-		return invalid("the key is empty; give it with --key-env or --key-stdin")
+		return "", invalid("the key is empty; give it with --key-env or --key-stdin")
 	}
 	if c.Kind == kindAPI && key.Header == "" && key.Query == "" {
 		api, err := c.loadAPI()
 		if err != nil {
-			return err
+			return "", err
 		}
 		switch api.key.In {
 		case "query":
@@ -69,9 +69,10 @@ func (c *connection) storeKey(key broker.Key) error {
 	}
 	link, err := c.link()
 	if err != nil {
-		return err
+		return "", err
 	}
-	return link.SetKey(key)
+	untold, err := link.SetKey(ctx, key)
+	return c.notEnded(untold), err
 }
 
 // Login stores the secrets, or without any, signs in by OAuth. A server that
@@ -84,22 +85,36 @@ func (s *Connections) Login(ctx context.Context, name string, secrets Secrets, c
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(c.life, func() { cancel(context.Cause(c.life)) })()
+	var warning string
 	if secrets.Key == nil && len(secrets.Env) == 0 {
 		err = c.signIn(ctx, choice, show)
-	} else if err = c.store(secrets); err == nil {
+	} else if warning, err = c.store(ctx, secrets); err == nil {
 		err = s.Memory.WriteJSON(recordFile(name), c.record())
 	}
 	if err := errors.Join(err, c.audit("connection.signed_in", by, err)); err != nil {
 		return Status{}, s.explain(fmt.Errorf("not signed in at %s: %w", name, err))
 	}
 	s.Log.Info("connection.signed_in", "connection", name)
+	status, err := c.relist(ctx)
+	switch {
+	case warning == "":
+	case err != nil:
+		err = fmt.Errorf("%w. %s", err, warning)
+	default:
+		status.Waiting = append(status.Waiting, warning)
+	}
+	return status, err
+}
+
+// relist tries a new credential.
+func (c *connection) relist(ctx context.Context) (Status, error) {
 	if c.server != nil {
 		c.server.Stop() // its session, or its environment, is from before
 		if err := c.server.Refresh(ctx); err != nil {
-			return Status{}, s.explain(fmt.Errorf("the credential is in the vault, but %w", err))
+			return Status{}, c.explain(fmt.Errorf("the credential is in the vault, but %w", err))
 		}
 		if err := c.server.Learn(ctx); err != nil {
-			return Status{}, s.explain(err)
+			return Status{}, c.explain(err)
 		}
 	}
 	return c.status(ctx), nil
@@ -154,10 +169,15 @@ func (c *connection) signOut(ctx context.Context) (warning string, err error) {
 		return "", err
 	}
 	untold, err := link.SignOut(ctx)
-	if untold != nil {
-		warning = fmt.Sprintf("The sign-in is forgotten here, but was not ended at the other side (%v). Disconnect satchel in your account there.", c.explain(untold))
+	return c.notEnded(untold), err
+}
+
+// notEnded returns the warning for a sign-in that could not be revoked, if there is one.
+func (c *connection) notEnded(why error) string {
+	if why == nil {
+		return ""
 	}
-	return warning, err
+	return fmt.Sprintf("The sign-in is forgotten here, but was not ended at the other side (%v). Disconnect satchel in your account there.", c.explain(why))
 }
 
 // refresh renews a sign-in that has not been renewed for a day.
