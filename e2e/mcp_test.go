@@ -264,6 +264,7 @@ func TestAWrongToolAddSaysWhyAndLeavesNothing(t *testing.T) {
 		{"x --url https://mcp.example/?api_key=1", "--key-query api_key", 2},
 		{"x --url " + page.URL, "HTTP 404", 1},
 		{"x --env API_TOKEN=1 -- true", "--secret-env API_TOKEN", 2},
+		{`x --env HEADERS={"Authorization":"abc"} -- true`, "--secret-env HEADERS", 2},
 		{"x --secret-env UNSET -- true", "not exported", 2},
 		{"x --unconfined -- no-such-program", "not in PATH", 2},
 		{"x --unconfined -- ls /no/such/place", "/no/such/place", 1},

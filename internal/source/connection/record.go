@@ -84,11 +84,11 @@ func newRecord(s Settings) (Record, error) {
 		return r, invalid("the directory must be an absolute path")
 	}
 	for _, setting := range s.Env {
-		name, _, ok := strings.Cut(setting, "=")
+		name, value, ok := strings.Cut(setting, "=")
 		if !ok || !isVariable(name) {
 			return r, invalid("--env takes NAME=VALUE; to pass on a secret from your environment, use --secret-env NAME")
 		}
-		if looksSecret(name) {
+		if looksSecret(name) || holdsSecret(value) {
 			return r, invalid("%s looks like a secret, which --env would store in the clear; export it, and use --secret-env %[1]s", name)
 		}
 	}
@@ -139,8 +139,4 @@ func isPrivate(at string) bool {
 
 func isVariable(name string) bool {
 	return name != "" && !strings.ContainsFunc(strings.ToUpper(name), func(r rune) bool { return r != '_' && (r < 'A' || r > 'Z') && (r < '0' || r > '9') })
-}
-
-func looksSecret(name string) bool {
-	return slices.ContainsFunc([]string{"key", "token", "secret", "password"}, func(word string) bool { return strings.HasSuffix(strings.ToLower(name), word) })
 }

@@ -1,6 +1,9 @@
 package connection
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestOnlyAnAddressThatIsPlainlyPrivateLiftsTheGuard(t *testing.T) {
 	for at, lifted := range map[string]bool{
@@ -37,6 +40,26 @@ func TestTheServerThatADescriptionNames(t *testing.T) {
 		}
 		if (err != nil) != c.refused || r.Supplied != c.supplied {
 			t.Errorf("%+v: supplied %t, %v", c, r.Supplied, err)
+		}
+	}
+}
+
+func TestASettingIsJudgedByItsWordsAndItsValue(t *testing.T) {
+	for refused, settings := range map[bool][]string{
+		false: {
+			"MONKEY=1", "KEYBOARD=uk", "MAX_TOKENS=9", "TOKEN_LIMIT=9", "KEY_FILE=/etc/key", "BYPASS=1", "DIRS=/a/key:/b", "MODE=basic",
+			"DB=postgres://me@db.example:5432/a", `HEADERS={"Accept":"text/plain"}`,
+		},
+		true: {
+			"KEY=1", "API_KEY_2=1", "apiKey=1", "APIKEY=1", "PGPASSWORD=1", "SECRET_KEY_BASE=1", "DB_PASS=1",
+			`OPENAPI_MCP_HEADERS={"Authorization":"Bearer abc"}`, `HEADERS={"Accept":"*/*","X-Api-Key":"abc"}`, "AUTH=Bearer abc",
+			"DB=postgres://me:abc@db.example/a", "AT=https://a.example/?v=1&token=abc", "OPTIONS=--password=abc", "GH=ghp_" + strings.Repeat("a", 36),
+		},
+	} {
+		for _, setting := range settings {
+			if _, err := newRecord(Settings{Name: "s", Command: []string{"true"}, Env: []string{setting}}); (err != nil) != refused {
+				t.Errorf("%s: %v", setting, err)
+			}
 		}
 	}
 }
