@@ -271,7 +271,7 @@ func TestAWrongToolAddSaysWhyAndLeavesNothing(t *testing.T) {
 		{"x --unconfined --timeout 1s -- sleep 600", "did not answer within 1s", 1},
 		{"x --unconfined --dir " + o.memory + "/files -- true", "the Memory is hidden", 2},
 		{"x --unconfined -- yes", "sent too much", 1},
-		{"x --openapi missing.yaml", "no such file", 1},
+		{"x --openapi missing.yaml", "no such file", 2},
 	} {
 		o.start(strings.Fields("tool add "+c.args)...).exits(c.status, c.says)
 	}

@@ -31,6 +31,9 @@ type loadedAPI struct {
 // tools stay those that the owner was shown.
 func (s *Connections) readAPI(ctx context.Context, record Record) (*connection, error) {
 	data, at, err := s.readDescription(ctx, record)
+	if err != nil && !isURL(record.OpenAPI) {
+		return nil, invalid("cannot read the description at %s: %w", record.OpenAPI, err)
+	}
 	var api *openapi.API
 	if err == nil {
 		api, err = openapi.Parse(data, at)
