@@ -268,6 +268,8 @@ func TestAWrongToolAddSaysWhyAndLeavesNothing(t *testing.T) {
 		{"x --secret-env UNSET -- true", "not exported", 2},
 		{"x --unconfined -- no-such-program", "not in PATH", 2},
 		{"x --unconfined -- ls /no/such/place", "/no/such/place", 1},
+		{"x --unconfined -- cat m", "it ran in " + o.home + ", and --dir", 1},
+		{"x --unconfined --dir /usr -- cat m", "it ran in /usr, and --dir", 1},
 		{"x --unconfined --timeout 1s -- sleep 600", "did not answer within 1s", 1},
 		{"x --unconfined --dir " + o.memory + "/files -- true", "the Memory is hidden", 2},
 		{"x --unconfined -- yes", "sent too much", 1},

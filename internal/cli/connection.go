@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -42,6 +43,9 @@ func (a *app) toolAddCommand() *cobra.Command {
 		}
 		return a.connected(ctx, system.AtLength, func(g api) error {
 			status, err := call[connection.Status](g, http.MethodPost, "/connections", body)
+			if len(body.Command) > 0 && problem.Is(err, problem.Tool) {
+				return problem.New(problem.Tool, "%w; it ran in %s, and --dir names another directory", err, cmp.Or(body.Dir, os.Getenv("HOME")))
+			}
 			if err != nil {
 				return err
 			}
