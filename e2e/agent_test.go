@@ -152,6 +152,16 @@ func TestAConfinedScriptCannotReadTheKey(t *testing.T) {
 	o.shell("echo ran").exits(1, "denied")
 }
 
+func TestAProgramsVariableIsRedactedLikeAnySecret(t *testing.T) {
+	t.Parallel()
+	o := newScripter(t, `{"env": ["WEATHER_KEY", "REGION"]}`)
+	o.env = append(o.env, "WEATHER_KEY=wk/5Jd83+kfQ01", "REGION=north")
+	o.ok("agent", "allow", "assistant")
+	const inURL = `echo "$REGION?k=$WEATHER_KEY" | sed 's,/,%2F,; s,+,%2B,'`
+	o.shell(inURL).exits(0, "north?k=[redacted]")
+	o.shell(inURL+"; exit 1").exits(1, "north?k=[redacted]")
+}
+
 func TestADeclarationGivesNoMoreThanTheGrants(t *testing.T) {
 	t.Parallel()
 	o := newScripter(t, `{"read": ["files"]}`)

@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -33,6 +34,14 @@ func (b *Broker) StoreVariables(connection string, p sandbox.Program, more map[s
 	}
 	maps.Copy(variables, more)
 	return b.vault.Put(connectionSecret(connection), commandOf(p), variables)
+}
+
+// Variable looks up one of satchel's own variables for a program. It is often a key, so Redact then removes it.
+func (b *Broker) Variable(name string) (value string, ok bool) {
+	if value, ok = os.LookupEnv(name); ok {
+		b.conceal(value)
+	}
+	return value, ok
 }
 
 // StartProgram starts a connection's program with the named secrets in its environment.

@@ -161,8 +161,7 @@ func (r *runner) learn(ctx context.Context, review string) error {
 	if r.Server.URL != "" && !r.AllowPrivate {
 		err = fmt.Errorf("%w; a server at a private address, or not on port 443, needs --allow-private", err)
 	}
-	_, err = r.redact(tool.Result{}, err)
-	return problem.New(problem.Tool, "%w", err)
+	return problem.New(problem.Tool, "%s", r.config.Broker.Redact(err.Error()))
 }
 
 // Forbid takes a program's allowance and grants away, and stops it. Its data stays.

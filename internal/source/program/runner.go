@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,9 +18,6 @@ import (
 	"github.com/satchel/satchel/internal/source/mcp"
 	"github.com/satchel/satchel/internal/tool"
 )
-
-// minSecret keeps short values, such as a region's name, from blanking ordinary words.
-const minSecret = 10
 
 // runner is one allowed program.
 type runner struct {
@@ -101,7 +97,10 @@ func (r *runner) guard(bare *tool.Tool) *tool.Tool {
 		if r.readsMemory() {
 			result.Origins = result.Origins.With(memory.OwnerOrigin)
 		}
-		return r.redact(result, err)
+		for _, name := range r.Access.Env { // a server may have run for longer than the broker remembers
+			r.config.Broker.Variable(name)
+		}
+		return result, err
 	}
 	return t
 }
@@ -149,7 +148,7 @@ func (r *runner) start(command []string, dir string, env []string) (*sandbox.Pro
 		declared.Write = append(declared.Write, r.abs(name))
 	}
 	for _, name := range r.Access.Env {
-		value, ok := os.LookupEnv(name)
+		value, ok := r.config.Broker.Variable(name)
 		if !ok {
 			return nil, problem.New(problem.NotConfigured, "%s needs the variable %s, which is not set; set it where satchel is started", r.Name, name)
 		}
@@ -178,28 +177,3 @@ func contained(base, name string) (string, error) {
 	}
 	return path, nil
 }
-
-// redact removes the values of the declared variables, which are often keys, from what a model will read.
-func (r *runner) redact(result tool.Result, err error) (tool.Result, error) {
-	for _, name := range r.Access.Env {
-		value := os.Getenv(name)
-		if len(value) < minSecret {
-			continue
-		}
-		if text := tool.Text(result.Value); strings.Contains(text, value) {
-			result.Value = tool.Quote(strings.ReplaceAll(text, value, "[redacted]"))
-		}
-		if err != nil {
-			err = reworded{text: strings.ReplaceAll(err.Error(), value, "[redacted]"), error: err}
-		}
-	}
-	return result, err
-}
-
-type reworded struct {
-	text string
-	error
-}
-
-func (e reworded) Error() string { return e.text }
-func (e reworded) Unwrap() error { return e.error }

@@ -68,6 +68,7 @@ func (r *runner) runScript(ctx context.Context, _ tool.Call, args scriptArgument
 	if err == nil {
 		return tool.Result{Value: tool.Quote(output)}, nil
 	}
+	output = r.config.Broker.Redact(output) // before the cut, which could leave only the end of a secret
 	output = strings.TrimSpace(output[max(0, len(output)-maxComplaint):])
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() && exit.ExitCode() < 128 { // above that, a signal ended it
 		if reachesOut(r.Allowance) { // it may have paid, and then failed to read the reply
