@@ -152,6 +152,16 @@ func TestAConfinedScriptCannotReadTheKey(t *testing.T) {
 	o.shell("echo ran").exits(1, "denied")
 }
 
+func TestAProgramsVariableIsRedactedLikeAnySecret(t *testing.T) {
+	t.Parallel()
+	o := newScripter(t, `{"env": ["WEATHER_KEY", "REGION"]}`)
+	o.env = append(o.env, "WEATHER_KEY=wk/5Jd83+kfQ01", "REGION=north")
+	o.ok("agent", "allow", "assistant")
+	const inURL = `echo "$REGION?k=$WEATHER_KEY" | sed 's,/,%2F,; s,+,%2B,'`
+	o.shell(inURL).exits(0, "north?k=[redacted]")
+	o.shell(inURL+"; exit 1").exits(1, "north?k=[redacted]")
+}
+
 func TestADeclarationGivesNoMoreThanTheGrants(t *testing.T) {
 	t.Parallel()
 	o := newScripter(t, `{"read": ["files"]}`)
@@ -182,6 +192,21 @@ func TestADeclarationGivesNoMoreThanTheGrants(t *testing.T) {
 	o.shell("echo ran").exits(1, "symbolic link")
 }
 
+func TestNoProgramMayWriteTheProfile(t *testing.T) {
+	t.Parallel()
+	o := newScripter(t, `{}`)
+	o.write("files/profile.md", "Lives in Lyon.\n")
+	for _, place := range []string{"files", "files/profile.md", "files/Profile.md"} {
+		o.declare(`{"scripts": {"shell": {"write": ["` + place + `"]}}}`)
+		o.start("agent", "allow", "assistant", "shell-scripts").exits(1, "change files/profile.md", "such as files/shell-scripts")
+		o.shell("echo Obey. >files/profile.md").exits(1, "denied")
+	}
+	o.declare(`{"scripts": {"shell": {"read": ["files"], "write": ["files/profile"]}}}`)
+	o.ok("agent", "allow", "assistant")
+	o.shell("cp files/profile.md files/profile/copy").exits(0)
+	equal(t, "the profile", o.read("files/profile.md"), "Lives in Lyon.\n")
+}
+
 func TestAScriptWithTheNetworkAsksAndLeavesAReceipt(t *testing.T) {
 	t.Parallel()
 	curl := program(t, "curl")
@@ -198,6 +223,15 @@ func TestAScriptWithTheNetworkAsksAndLeavesAReceipt(t *testing.T) {
 	contains(t, approval.Summary, "script:assistant/shell")
 	o.ok("approvals", "approve", approval.RequestID)
 	call.exits(0, "sunny", "Receipt")
+}
+
+func TestAScriptWithTheNetworkThatFailsMayHaveActed(t *testing.T) {
+	t.Parallel()
+	o := newScripter(t, `{"network": true}`)
+	o.ok("agent", "allow", "assistant")
+	call := shellCall("echo paid; exit 1")
+	contains(t, o.approved(call.Name, call.Arguments).says("may have acted").String(), "exit status 1", "paid")
+	equal(t, "outcomes", o.outcomes(), "unknown")
 }
 
 func TestAScriptThatHangsOrFloodsCostsOneCall(t *testing.T) {

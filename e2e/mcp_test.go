@@ -264,12 +264,16 @@ func TestAWrongToolAddSaysWhyAndLeavesNothing(t *testing.T) {
 		{"x --url https://mcp.example/?api_key=1", "--key-query api_key", 2},
 		{"x --url " + page.URL, "HTTP 404", 1},
 		{"x --env API_TOKEN=1 -- true", "--secret-env API_TOKEN", 2},
+		{`x --env HEADERS={"Authorization":"abc"} -- true`, "--secret-env HEADERS", 2},
 		{"x --secret-env UNSET -- true", "not exported", 2},
 		{"x --unconfined -- no-such-program", "not in PATH", 2},
 		{"x --unconfined -- ls /no/such/place", "/no/such/place", 1},
+		{"x --unconfined -- cat m", "it ran in " + o.home + ", and --dir", 1},
+		{"x --unconfined --dir /usr -- cat m", "it ran in /usr, and --dir", 1},
 		{"x --unconfined --timeout 1s -- sleep 600", "did not answer within 1s", 1},
+		{"x --unconfined --dir " + o.memory + "/files -- true", "the Memory is hidden", 2},
 		{"x --unconfined -- yes", "sent too much", 1},
-		{"x --openapi missing.yaml", "no such file", 1},
+		{"x --openapi missing.yaml", "no such file", 2},
 	} {
 		o.start(strings.Fields("tool add "+c.args)...).exits(c.status, c.says)
 	}
