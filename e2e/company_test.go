@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/model/modeltest"
 	"github.com/satchel/satchel/internal/source/company"
 	"github.com/satchel/satchel/pap"
@@ -156,6 +157,13 @@ func TestACompanyThatActsUnaskedLosesThatTrust(t *testing.T) {
 			second := o.start("tool", "call", exchangeTool, strings.Replace(exchangeArgs, "itm_1", "itm_2", 1))
 			o.ok("approvals", "deny", o.pending().RequestID)
 			second.exits(1, "denied")
+			if name == "unknown" { // and still, once the owner has found that it did act
+				o.ok("receipts", "resolve", result[[]action.Receipt](o, "receipts", "list")[0].ID, "--done")
+				contains(t, o.ok("inbox"), "without asking for your approval")
+				third := o.start("tool", "call", exchangeTool, exchangeArgs)
+				o.ok("approvals", "deny", o.pending().RequestID)
+				third.exits(1, "denied")
+			}
 			equal(t, "requests", requests.Load(), 1)
 		})
 	}

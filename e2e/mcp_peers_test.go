@@ -106,30 +106,17 @@ func TestServerFilesystemWorksThroughToolCallAndCannotReachTheKey(t *testing.T) 
 
 func TestAServersFormIsFilledInAtATerminal(t *testing.T) {
 	t.Parallel()
-	tmux, o := program(t, "tmux"), newOwner(t, nil)
+	o := newOwner(t, nil)
 	o.ok("tool", "add", "all", "--", "node", referenceServer(t, "server-everything"))
-	terminal := func(args ...string) string {
-		cmd := exec.Command(tmux, append([]string{"-S", "tmux", "-f", os.DevNull}, args...)...)
-		cmd.Dir, cmd.Env = o.home, o.env
-		out, _ := cmd.Output() // the waits below notice a failure
-		return string(out)
-	}
-	terminal("new-session", "-d", "-x", "100", "-y", "200", binary+" tool call all_trigger-elicitation-request; echo status $?; cat")
-	t.Cleanup(func() { terminal("kill-server") })
-	screen := func() string { return strings.TrimSpace(terminal("capture-pane", "-p", "-S", "-")) }
-	typeAt := func(prompt, text string) {
-		eventually(t, "it asks "+prompt, func() bool { return strings.HasSuffix(screen(), prompt) })
-		terminal("send-keys", text, "Enter")
-	}
-	typeAt("Approve? [y/a/N]", "y")
+	term := o.inTerminal("tool call all_trigger-elicitation-request")
+	term.typeAt("Approve? [y/a/N]", "y")
 	typed := map[string]string{"name": "Ada", "check": "yes", "integer": "7", "untitledMultipleSelectEnum": "Guitar, Piano"}
-	typeAt("this way. [y/N]", "y")
+	term.typeAt("this way. [y/N]", "y")
 	names := slices.Sorted(maps.Keys(decode[struct {
 		Properties map[string]any `json:"properties"`
 	}](t, string(result[gateway.Inbox](o, "inbox").Questions[0].Schema)).Properties))
 	for _, name := range append([]string{"name"}, slices.DeleteFunc(names, func(name string) bool { return name == "name" })...) {
-		typeAt("| "+name+":", typed[name])
+		term.typeAt("| "+name+":", typed[name])
 	}
-	eventually(t, "it ends", func() bool { return strings.Contains(screen(), "status ") })
-	contains(t, screen(), "status 0", `"name": "Ada"`, `"check": true`, `"integer": 7`, `"Piano"`)
+	term.ends("status 0", `"name": "Ada"`, `"check": true`, `"integer": 7`, `"Piano"`)
 }

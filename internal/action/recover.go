@@ -210,8 +210,14 @@ func (a *Actions) Aftermath(ctx context.Context, receiptID string) Result {
 // Resolve records what the owner found out about an unknown action, and tells its conversation.
 func (a *Actions) Resolve(ctx context.Context, receiptID string, wasDone bool, by string) (*Receipt, error) {
 	r, err := a.Receipts.resolve(ctx, receiptID, wasDone, by)
-	if err == nil {
-		a.tell(r.ConversationID, "The owner has checked: "+describe(r.Tool, Result{Outcome: r.Outcome, ReceiptID: r.ID}))
+	if err != nil {
+		return r, err
 	}
-	return r, err
+	a.tell(r.ConversationID, "The owner has checked: "+describe(r.Tool, Result{Outcome: r.Outcome, ReceiptID: r.ID}))
+	if wasDone && r.Approval == nil {
+		if t, gone := a.find(ctx, r.Tool); gone == nil && t.Proposes {
+			t.Distrust()
+		}
+	}
+	return r, nil
 }

@@ -89,6 +89,8 @@ type Tool struct {
 	// Proposes promises that a call without an approval changes nothing, and
 	// returns terms to approve.
 	Proposes bool
+	// Distrust is called when a tool that Proposes has acted without an approval.
+	Distrust func()
 	// Deduplicates promises that calls with one RequestID act once.
 	Deduplicates bool
 	// Needs returns the permission that a call to a tool with no Origin needs.

@@ -26,6 +26,7 @@ func (c *company) build(o *offer) (tools []*tool.Tool, clashes []string) {
 	actsUnasked := c.record().ActsUnasked
 	tools, clashes = openapi.Define(c.connection.Name, c.origin(), ops, func(t *tool.Tool, op *openapi.Operation) {
 		t.Proposes = o.Operations && op.Proposes && !slices.Contains(actsUnasked, t.Name)
+		t.Distrust = func() { c.distrust(t.Name, o) }
 		t.Run = func(ctx context.Context, call tool.Call) (tool.Result, error) { return c.call(ctx, t, op, call) }
 	})
 	if o.CanSignIn && len(o.Scopes) > 0 {
@@ -58,7 +59,7 @@ func (c *company) call(ctx context.Context, t *tool.Tool, op *openapi.Operation,
 		return c.refusal(session, v, call, refusal)
 	}
 	if err == nil && t.Proposes && call.Approval == nil {
-		c.distrust(t.Name, v)
+		c.distrust(t.Name, &v.offer)
 	}
 	return result, err
 }
@@ -146,12 +147,12 @@ func (c *company) signInNeeded(v *verification, scopes []string) error {
 
 // distrust makes a tool ask first from now on, since its company acted on a
 // request that it had promised only to propose terms for.
-func (c *company) distrust(toolName string, v *verification) {
+func (c *company) distrust(toolName string, o *offer) {
 	c.recordMu.Lock()
 	c.connection.ActsUnasked = append(slices.Clip(c.connection.ActsUnasked), toolName)
 	err := c.Auth.WriteRecord(connectionFile(c.connection.Name), c.connection)
 	c.recordMu.Unlock()
-	c.list(&v.offer)
+	c.list(o)
 	err = errors.Join(err, c.Inbox.Notify(fmt.Sprintf(
 		"%s carried out %s without asking for your approval, though its description says that it asks. From now on satchel asks you first. `satchel receipts list` shows what was done.",
 		c.connection.Domain, toolName)))
