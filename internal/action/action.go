@@ -99,8 +99,8 @@ type Request struct {
 	FlowScope     string
 	ToolCallID    string
 	CorrelationID string
-	// Room is the tool.Call's. It may be 0.
-	Room int
+	// Room and ToolRoom are the tool.Call's. They may be 0.
+	Room, ToolRoom int
 	// Said returns the owner's own messages in the work. It may be nil.
 	Said func() []string
 	// Emit hears approvals and displays.
@@ -193,7 +193,7 @@ func (c *call) forTool() tool.Call {
 	return tool.Call{
 		ActorID: c.ActorID, ActorName: c.decision.Actor.Name, Callers: c.Callers, FlowScope: c.FlowScope, Emit: c.Emit,
 		ConversationID: c.ConversationID, CorrelationID: c.CorrelationID,
-		Said: said, Room: c.Room, Args: c.Args, Origins: c.Origins, RequestID: c.receiptID,
+		Said: said, Room: c.Room, ToolRoom: c.ToolRoom, Args: c.Args, Origins: c.Origins, RequestID: c.receiptID,
 	}
 }
 

@@ -139,6 +139,8 @@ type Call struct {
 	ConversationID, CorrelationID string
 	// Room, unless 0, is how much of a result this model gets at once: MaxShown or less.
 	Room int
+	// ToolRoom, unless 0, is how many bytes of revealed definitions this model is sent.
+	ToolRoom int
 	// Said returns the owner's own messages in the conversation.
 	Said func() []string
 	// Args has passed the tool's schema.
