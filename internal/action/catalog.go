@@ -96,7 +96,10 @@ func permitted(actor *auth.View, t *tool.Tool) bool {
 
 // Offer returns the tools to send to a model, and a line about each outside
 // source. The order is stable, so that providers' caches hit.
-func (a *Actions) Offer(ctx context.Context, actorID string, revealed []string) (offered []*tool.Tool, notes []string) {
+//
+// The named tools are always sent. found lists each finding of a tool, oldest
+// first, and of those the newest that fit in room bytes are sent.
+func (a *Actions) Offer(ctx context.Context, actorID string, named, found []string, room int) (offered []*tool.Tool, notes []string) {
 	actor, budget := a.config.Auth.View(actorID), offerBudget
 	for _, source := range a.all() {
 		// A grant on the source is asked about as for a tool of it that no rule names.
@@ -129,15 +132,43 @@ func (a *Actions) Offer(ctx context.Context, actorID string, revealed []string) 
 			notes = append(notes, source.ID+": "+source.About)
 		}
 	}
-	for _, name := range revealed {
+	usable := func(name string) *tool.Tool {
 		if t, err := a.find(ctx, name); err == nil && !slices.Contains(offered, t) && permitted(actor, t) {
+			return t
+		}
+		return nil
+	}
+	for _, name := range named {
+		if t := usable(name); t != nil {
 			offered = append(offered, t)
 		}
 	}
+	offered = append(offered, newest(found, room, usable)...)
 	if more := len(notes) - maxNotes; more > 0 {
 		notes = append(notes[:maxNotes], fmt.Sprintf("%d more; find their tools with tool_search.", more))
 	}
 	return offered, notes
+}
+
+// newest returns the tools last found that fit in room, in the order in which
+// they were first found, so that finding one again changes no request.
+func newest(found []string, room int, usable func(name string) *tool.Tool) (tools []*tool.Tool) {
+	kept := map[string]*tool.Tool{}
+	for _, name := range slices.Backward(found) {
+		if _, seen := kept[name]; seen {
+			continue
+		}
+		kept[name] = nil
+		if t := usable(name); t != nil && t.Size() <= room {
+			kept[name], room = t, room-t.Size()
+		}
+	}
+	for _, name := range found {
+		if t := kept[name]; t != nil {
+			tools, kept[name] = append(tools, t), nil
+		}
+	}
+	return tools
 }
 
 // Definition is a tool as the Gateway lists it.

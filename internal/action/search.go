@@ -30,10 +30,20 @@ func (a *Actions) searchTool() *tool.Tool {
 			found, unavailable := a.search(ctx, call.ActorID, args.Query)
 			var result tool.Result
 			var lines []string
+			room := cmp.Or(call.ToolRoom, math.MaxInt)
 			for _, t := range found {
-				result.Reveals = append(result.Reveals, t.Name)
-				lines = append(lines, t.Name+": "+plain.Brief(t.Description, 200))
+				line := t.Name + ": " + plain.Brief(t.Description, 200)
+				switch {
+				case t.Size() <= room:
+					result.Reveals, room = append(result.Reveals, t.Name), room-t.Size()
+				case t.Size() <= call.ToolRoom:
+					line += " [Not loaded, for lack of room. Search for its name to load it.]"
+				default:
+					line += " [Not loaded: it needs a model with a larger context.]"
+				}
+				lines = append(lines, line)
 			}
+			slices.Reverse(result.Reveals) // the best is then the newest, and the last to be left out
 			if len(lines) == 0 {
 				lines = []string{"No tool matches. Try other words."}
 			}

@@ -59,6 +59,7 @@ type transcript struct {
 	stranded []*model.Message
 	calling  calling
 	origins  memory.Origins
+	// revealed names a tool each time that it was found, oldest first.
 	revealed []string
 	damage   []memory.Damage
 }
@@ -100,11 +101,7 @@ func read(m *memory.Memory, conversationID string) (transcript, error) {
 func (t *transcript) add(m *model.Message) {
 	t.messages, t.calling = append(t.messages, m), calling{}
 	t.origins = t.origins.With(m.Origins...)
-	for _, name := range m.Reveals {
-		if !slices.Contains(t.revealed, name) {
-			t.revealed = append(t.revealed, name)
-		}
-	}
+	t.revealed = append(t.revealed, m.Reveals...)
 	t.stranded = slices.DeleteFunc(t.stranded, func(s *model.Message) bool { return s.ID == m.ID })
 }
 

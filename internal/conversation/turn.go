@@ -135,7 +135,7 @@ func (t *turn) accept(ctx context.Context) (message *model.Message, err error) {
 	}
 	profile, origins := t.readProfile()
 	t.profile, message.Origins = profile, message.Origins.With(origins...)
-	alone := t.prompt(ctx, nil)
+	alone := t.prompt(ctx, nil, 0)
 	alone.Messages = []*model.Message{message}
 	if err := loop.Fits(t.model, alone); err != nil {
 		return nil, err
@@ -158,18 +158,18 @@ func (t *turn) load() (err error) {
 	return err
 }
 
-func (t *turn) prompt(ctx context.Context, revealed []string) model.Request {
-	tools, sources := t.Actions.Offer(ctx, t.agent.Actor.ID, slices.Concat(t.agent.Tools, revealed))
+func (t *turn) prompt(ctx context.Context, found []string, toolRoom int, also ...string) model.Request {
+	tools, sources := t.Actions.Offer(ctx, t.agent.Actor.ID, slices.Concat(t.agent.Tools, also), found, toolRoom)
 	return model.Request{System: loop.System(t.agent.Instructions+t.profile, agent.WorkDir(t.Agent), sources, t.Now()), Tools: tools}
 }
 
 // promptWithout adds the way to search, once messages are left out. Until then it would be tokens for nothing.
-func (t *turn) promptWithout(ctx context.Context, omitted []*model.Message) model.Request {
+func (t *turn) promptWithout(ctx context.Context, omitted []*model.Message, toolRoom int) model.Request {
 	t.thread.omit(omitted)
 	if len(omitted) == 0 {
-		return t.prompt(ctx, t.thread.revealed)
+		return t.prompt(ctx, t.thread.revealed, toolRoom)
 	}
-	r := t.prompt(ctx, append([]string{searchName}, t.thread.revealed...))
+	r := t.prompt(ctx, t.thread.revealed, toolRoom, searchName)
 	r.System += "\n\nThe oldest turns of this conversation no longer fit, and are left out. " + searchName + " finds them."
 	return r
 }
@@ -183,7 +183,7 @@ func (t *turn) run(ctx context.Context, p *place) (done event.Done, err error) {
 	if err == nil {
 		done, err = loop.Run(ctx, loop.Turn{
 			Model: t.model, History: t.thread.messages, Save: t.thread.save, Call: t.call, Emit: t.emit,
-			Prompt: func(omitted []*model.Message) model.Request { return t.promptWithout(ctx, omitted) },
+			Prompt: func(omitted []*model.Message, room int) model.Request { return t.promptWithout(ctx, omitted, room) },
 			Meter: loop.Meter{
 				Admit: func(int) error {
 					t.budget.steps++
@@ -235,6 +235,7 @@ func (t *turn) call(ctx context.Context, call model.Part) (*model.Message, error
 	r := action.Request{
 		ActorID: t.agent.Actor.ID, Tool: call.Name, Args: call.Arguments, Origins: t.thread.origins, Emit: t.emit,
 		ConversationID: t.thread.id, ToolCallID: call.ID, CorrelationID: t.CorrelationID, Said: t.thread.said, Room: loop.ResultRoom(t.model),
+		ToolRoom: loop.ToolRoom(t.model),
 		Before: func(receiptID string) error {
 			t.thread.calling = calling{ToolCallID: call.ID, ReceiptID: receiptID}
 			return t.thread.log.Append(callingLine{&t.thread.calling})

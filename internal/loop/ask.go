@@ -45,22 +45,36 @@ func (t *turn) ask(ctx context.Context) (answer, error) {
 	}
 }
 
-// request leaves out the oldest turns if it must, and says so.
+// request leaves out the oldest turns if it must, and says so. If that is not
+// enough, found tools give way: they must never be why a turn cannot be taken.
 func (t *turn) request() (model.Request, error) {
-	r := t.Prompt(nil)
-	if r.Messages = t.History; r.Tokens() > t.limit {
-		r = t.Prompt(t.History[:1]) // it grows once turns are left out, but not with their number
-		r.Messages = t.History
-		messages, turns := cut(r, t.limit)
-		r = t.Prompt(t.History[:messages])
-		if r.Messages = t.History[messages:]; turns > t.omitted {
-			t.omitted = turns
-			t.Emit(event.ContextNotice{Action: "omitted", Omitted: turns, Message: "The oldest turns no longer fit the model's context. They are still saved, and the agent can search them."})
-		}
+	toolRoom := ToolRoom(t.Model)
+	r, turns := t.within(toolRoom)
+	for r.Tokens() > t.limit && toolRoom > 0 {
+		toolRoom /= 2
+		r, turns = t.within(toolRoom)
+	}
+	if turns > t.omitted {
+		t.omitted = turns
+		t.Emit(event.ContextNotice{Action: "omitted", Omitted: turns, Message: "The oldest turns no longer fit the model's context. They are still saved, and the agent can search them."})
 	}
 	err := Fits(t.Model, r)
 	r.Messages = withoutRefused(t.Model, r.Messages)
 	return r, err
+}
+
+// within returns a request that is cut towards the limit, and how many turns it leaves out.
+func (t *turn) within(toolRoom int) (model.Request, int) {
+	r := t.Prompt(nil, toolRoom)
+	if r.Messages = t.History; r.Tokens() <= t.limit {
+		return r, 0
+	}
+	r = t.Prompt(t.History[:1], toolRoom) // it grows once turns are left out, but not with their number
+	r.Messages = t.History
+	messages, turns := cut(r, t.limit)
+	r = t.Prompt(t.History[:messages], toolRoom)
+	r.Messages = t.History[messages:]
+	return r, turns
 }
 
 // fallBack changes to the model's fallback, or returns the error that ends the turn.

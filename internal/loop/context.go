@@ -33,6 +33,9 @@ func room(m *model.Model) int { return m.Context - m.ReplyRoom() }
 // so that no result is by itself too much for a small one.
 func ResultRoom(m *model.Model) int { return min(max(model.Bytes(room(m)/2), 1024), tool.MaxShown) }
 
+// ToolRoom returns the most bytes that the definitions of found tools take in a request to a model.
+func ToolRoom(m *model.Model) int { return model.Bytes(room(m) / 4) }
+
 // Fits refuses a request that is too large for a model.
 func Fits(m *model.Model, r model.Request) error {
 	if need := r.Tokens(); need > room(m) {

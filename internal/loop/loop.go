@@ -34,7 +34,8 @@ type Turn struct {
 	History []*model.Message
 	// Prompt returns the instructions and tools for the next model call, given
 	// the oldest messages, if they are being left out of it.
-	Prompt func(omitted []*model.Message) model.Request
+	// Found tools may take toolRoom bytes of it.
+	Prompt func(omitted []*model.Message, toolRoom int) model.Request
 	// SourceOf returns the ID of a tool's source.
 	SourceOf func(toolName string) string
 	// Call makes a call, and returns its result as a tool message. An error

@@ -46,7 +46,7 @@ func (r *rig) sendWith(ctx context.Context, parts ...model.Part) (event.Done, er
 	tools := []*tool.Tool{{Name: "memory_read", Parameters: jsontext.Value(`{"type":"object","properties":{}}`)}}
 	return Run(ctx, Turn{
 		Model: r.model, History: r.history,
-		Prompt:   func([]*model.Message) model.Request { return model.Request{System: "Be brief.", Tools: tools} },
+		Prompt:   func([]*model.Message, int) model.Request { return model.Request{System: "Be brief.", Tools: tools} },
 		SourceOf: func(string) string { return "memory" },
 		Call: func(_ context.Context, call model.Part) (*model.Message, error) {
 			r.called = append(r.called, string(call.Arguments))
