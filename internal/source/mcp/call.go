@@ -110,7 +110,7 @@ func perform[T any](ctx context.Context, s *Server, do func(context.Context, *se
 			_ = s.Refresh(ctx) // so that the owner hears now; the next call meets any failure
 		}
 		// A remote server that has restarted turns its old sessions away.
-		if broken && tool.IsNotDone(err) && n.ID() != "" && !retried {
+		if _, gone := errors.AsType[expired](err); gone && broken && tool.IsNotDone(err) && n.ID() != "" && !retried {
 			continue
 		}
 		if err != nil {

@@ -63,7 +63,11 @@ func (t *watched) RoundTrip(req *http.Request) (*http.Response, error) {
 	case 4:
 		said, _ := io.ReadAll(io.LimitReader(content.Reader, 64<<10)) // the status says enough without it
 		content.Reader = bytes.NewReader(said)
-		r.refusal.Store(new(fmt.Errorf("it answered HTTP %d: %s", status, plain.Brief(string(said), 500))))
+		refusal := fmt.Errorf("it answered HTTP %d: %s", status, plain.Brief(string(said), 500))
+		if status == http.StatusNotFound {
+			refusal = expired{refusal}
+		}
+		r.refusal.Store(&refusal)
 	default:
 		r.reached.Store(true)
 	}

@@ -33,6 +33,11 @@ type request struct {
 
 type requestKey struct{}
 
+// expired marks a request that found its session gone. It alone may be sent again.
+type expired struct{ error }
+
+func (e expired) Unwrap() error { return e.error }
+
 // survive turns a panic into an error. The SDK has some for malformed
 // messages, such as a null where an object belongs.
 func survive[T any](f func() (T, error)) (value T, err error) {
@@ -72,11 +77,15 @@ func ask[T any](ctx context.Context, n *session, call *tool.Call, send func(cont
 		return a.value, nil
 	}
 	turnedAway := n.process == nil && !r.reached.Load() // only HTTP can show that
-	if refusal := r.refusal.Load(); turnedAway && refusal != nil {
+	refusal := r.refusal.Load()
+	if turnedAway && refusal != nil {
 		a.err = *refusal
 	}
 	if ctx.Err() != nil && (errors.Is(a.err, context.Canceled) || errors.Is(context.Cause(ctx), errFlood)) {
 		a.err = context.Cause(ctx)
+	}
+	if turnedAway && refusal == nil { // the SDK already knew, and sent nothing
+		a.err = expired{a.err}
 	}
 	if turnedAway {
 		return a.value, tool.NotDone(a.err)
