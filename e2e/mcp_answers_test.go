@@ -59,3 +59,13 @@ func TestAnMCPSendIsRepeatedOnlyIfItsSessionExpired(t *testing.T) {
 		})
 	}
 }
+
+func TestANullResultLeavesAnMCPSendUnknown(t *testing.T) {
+	t.Parallel()
+	for _, c := range [][2]string{{`null`, "unknown"}, {`{"content":[]}`, "done"}, {`{"content":[],"structuredContent":{"result":null}}`, "done"}} {
+		o := newOwner(t, echo)
+		o.addSender(func(_ http.ResponseWriter, reply func(string)) { reply(c[0]) })
+		<-o.approved("s_send", "{}").done
+		equal(t, "the outcome of "+c[0], o.outcomes(), c[1])
+	}
+}

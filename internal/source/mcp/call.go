@@ -64,7 +64,13 @@ func (s *Server) callTool(ctx context.Context, name string, d *Definition, call 
 			return nil, &failure{text: err.Error(), cause: tool.NotDone(err), orderly: true}
 		}
 		return ask(ctx, n, &call, func(ctx context.Context) (*sdk.CallToolResult, error) {
-			return n.CallTool(ctx, &sdk.CallToolParams{Name: d.Name, Arguments: call.Args})
+			nulls := n.meter.nulls.Load()
+			r, err := n.CallTool(ctx, &sdk.CallToolParams{Name: d.Name, Arguments: call.Args})
+			// If the null was another call's, an empty result becomes unknown, which is the safe mistake.
+			if err == nil && len(r.Content) == 0 && r.StructuredContent == nil && !r.IsError && n.meter.nulls.Load() != nulls {
+				return nil, errors.New("it answered with null, which does not say what it did")
+			}
+			return r, err
 		})
 	}
 	result, err := perform(ctx, s, attempt)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"sync"
 	"sync/atomic"
 
 	"github.com/satchel/satchel/internal/tool"
@@ -23,7 +25,11 @@ var errFlood = errors.New("it sent too much")
 type meter struct {
 	bytes, lines atomic.Int64
 	exceeded     func(error)
+	// nulls grows whenever a null result goes by, which the SDK reads as an empty one.
+	nulls atomic.Int64
 }
+
+var nullResult = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"result"\s*:\s*null`) })
 
 func (m *meter) reset() {
 	m.bytes.Store(0)
@@ -39,6 +45,8 @@ type metered struct {
 	*meter
 	from   io.Reader
 	stream bool
+	// tail is the end of what was read, since a read may stop anywhere.
+	tail []byte
 }
 
 func (m *metered) Read(p []byte) (int, error) {
@@ -48,5 +56,12 @@ func (m *metered) Read(p []byte) (int, error) {
 		m.exceeded(err)
 		return 0, err
 	}
+	m.tail = append(m.tail, p[:n]...)
+	seen := m.tail
+	if nullResult().Match(seen) {
+		m.nulls.Add(1)
+		seen = seen[bytes.LastIndex(seen, []byte("null")):] // so that it counts once
+	}
+	m.tail = append(m.tail[:0], seen[max(len(seen)-64, 0):]...)
 	return n, err
 }
