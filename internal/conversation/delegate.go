@@ -17,15 +17,6 @@ import (
 // maxDepth is how many times work may be handed on.
 const maxDepth = 3
 
-// budget is what a turn shares with all the work that it hands on.
-type budget struct {
-	// agent is the one whose daily tokens are used.
-	agent string
-	steps int
-}
-
-type budgetKey struct{}
-
 // askTool hands work to another agent, in a conversation of that agent's. It
 // starts with all that its caller has read, and may do only what both may.
 func (s *Service) askTool() *tool.Tool {

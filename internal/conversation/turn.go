@@ -73,10 +73,9 @@ func (t *turn) take(ctx context.Context, accepted func(conversationID string, qu
 	}
 	ctx, ended := t.Auth.While(ctx, t.agent.Actor.ID, t.SenderID)
 	defer ended()
-	if t.budget, _ = ctx.Value(budgetKey{}).(*budget); t.budget == nil {
-		t.budget = &budget{agent: t.Agent}
-		ctx = context.WithValue(ctx, budgetKey{}, t.budget)
-	}
+	t.budget = &budget{agent: t.Agent}
+	t.budget.caller, _ = ctx.Value(budgetKey{}).(*budget)
+	ctx = context.WithValue(ctx, budgetKey{}, t.budget)
 	p, err := t.thread.join(message, t.CorrelationID, cancel)
 	if err != nil {
 		return event.Done{}, err
@@ -184,13 +183,7 @@ func (t *turn) run(ctx context.Context, p *place) (done event.Done, err error) {
 		done, err = loop.Run(ctx, loop.Turn{
 			Model: t.model, History: t.thread.messages, Save: t.thread.save, Call: t.call, Emit: t.emit,
 			Prompt: func(omitted []*model.Message, room int) model.Request { return t.promptWithout(ctx, omitted, room) },
-			Meter: loop.Meter{
-				Admit: func(int) error {
-					t.budget.steps++
-					return t.Usage.Admit(t.budget.agent, t.thread.id, t.budget.steps)
-				},
-				Record: func(m *model.Model, u model.Usage) error { return t.Usage.Record(t.budget.agent, t.thread.id, m, u) },
-			},
+			Meter:  loop.Meter{Admit: t.admit, Record: t.record},
 			SourceOf: func(name string) string {
 				source, _ := t.Actions.SourceOf(name)
 				return cmp.Or(source.ID, "unknown")

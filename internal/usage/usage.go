@@ -21,10 +21,13 @@ import (
 
 const directory = "protected/usage"
 
-// line is a model call, or without a Model, a note that the agent was stopped.
+// line is a model call. Without a Model, it notes that the agent was stopped,
+// or that its total grew by work that it handed on.
 type line struct {
 	At             time.Time `json:"at"`
 	ConversationID string    `json:"conversation_id,omitzero"`
+	// HandedTo is the agent that made the call, and whose log has it.
+	HandedTo string `json:"handed_to,omitzero"`
 	// Provider is the profile's name.
 	Provider string `json:"provider,omitzero"`
 	Model    string `json:"model,omitzero"`
@@ -93,8 +96,9 @@ func (l *Ledger) Admit(agent, conversationID string, step int) error {
 	return errors.Join(stop, err)
 }
 
-// Record counts a model call.
-func (l *Ledger) Record(agent, conversationID string, m *model.Model, u model.Usage) error {
+// Record logs a model call under the agent that made it. Its tokens also count
+// towards the limits of callers, the agents that handed the work on.
+func (l *Ledger) Record(agent, conversationID string, m *model.Model, u model.Usage, callers ...string) error {
 	if u.Prompt+u.Completion == 0 {
 		return nil
 	}
@@ -104,12 +108,20 @@ func (l *Ledger) Record(agent, conversationID string, m *model.Model, u model.Us
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	err := l.add(agent, u, call)
+	for _, caller := range callers {
+		err = errors.Join(err, l.add(caller, u, line{ConversationID: conversationID, HandedTo: agent}))
+	}
+	return err
+}
+
+func (l *Ledger) add(agent string, u model.Usage, record line) error {
 	d, err := l.today(agent)
 	if err != nil {
 		return err
 	}
 	d.Tokens += u.Prompt + u.Completion
-	return d.write(call)
+	return d.write(record)
 }
 
 func (d *day) write(record line) error {
