@@ -64,6 +64,8 @@ func Builtin(id string, tools ...*Tool) Source {
 type Tool struct {
 	Name        string
 	Description string
+	// Alias is another name that a search finds it by, such as its operationId.
+	Alias string
 	// Parameters is the JSON Schema of its arguments.
 	Parameters jsontext.Value
 	Effect     Effect

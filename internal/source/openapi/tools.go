@@ -125,7 +125,7 @@ func Define(source, origin string, ops []*Operation, complete func(*tool.Tool, *
 			clashes = append(clashes, plain.Brief(op.String()+": another operation would also be named "+t.Name, maxReport))
 			continue
 		}
-		t.Description, t.Parameters, t.Effect = op.Description, op.Schema, op.Effect()
+		t.Description, t.Alias, t.Parameters, t.Effect = op.Description, op.ID, op.Schema, op.Effect()
 		t.Origin, t.Service, t.Deduplicates = origin, source, op.Idempotent
 		complete(t, op)
 		tools = append(tools, t)
