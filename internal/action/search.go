@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -56,8 +55,7 @@ func (a *Actions) searchTool() *tool.Tool {
 	}
 }
 
-// search ranks tools by the words that they match. A rare word counts for more
-// than a common one, and a word in the name for more than one in the description.
+// search returns the best matches that an actor may use.
 func (a *Actions) search(ctx context.Context, actorID, query string) (found []*tool.Tool, unavailable []string) {
 	var all []*tool.Tool
 	for _, source := range a.all() {
@@ -66,24 +64,7 @@ func (a *Actions) search(ctx context.Context, actorID, query string) (found []*t
 			unavailable = append(unavailable, source.ID)
 		}
 	}
-	scores := map[*tool.Tool]float64{}
-	words := strings.FieldsFunc(strings.ToLower(query), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	for _, word := range words[:min(len(words), 16)] {
-		if len(word) > 3 {
-			word = strings.TrimSuffix(word, "s")
-		}
-		weights := map[*tool.Tool]float64{}
-		for _, t := range all {
-			if strings.Contains(strings.ToLower(t.Name), word) {
-				weights[t] = 2
-			} else if strings.Contains(strings.ToLower(t.Description), word) {
-				weights[t] = 1
-			}
-		}
-		for t, weight := range weights {
-			scores[t] += weight * math.Log(1+float64(len(all))/float64(len(weights)))
-		}
-	}
+	scores := score(all, query)
 	slices.SortStableFunc(all, func(a, b *tool.Tool) int {
 		return cmp.Or(cmp.Compare(scores[b], scores[a]), cmp.Compare(len(a.Name), len(b.Name)))
 	})
