@@ -69,3 +69,16 @@ func TestANullResultLeavesAnMCPSendUnknown(t *testing.T) {
 		equal(t, "the outcome of "+c[0], o.outcomes(), c[1])
 	}
 }
+
+func TestAURLThatIsNotMCPIsCalledThat(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, echo)
+	for _, c := range [][2]string{{"application/json", `{"ok":true}`}, {"application/json", `[1]`}, {"text/html", "<html>"}} {
+		site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", c[0])
+			fmt.Fprint(w, c[1])
+		}))
+		t.Cleanup(site.Close)
+		o.start("tool", "add", "s", "--url", site.URL).exits(1, "is not an MCP server", "/mcp")
+	}
+}

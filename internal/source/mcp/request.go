@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -155,9 +156,30 @@ func (n *session) explain(err error) error {
 		}
 		return f
 	}
+	if advice := n.notMCP(f.text); advice != "" {
+		f.text = advice
+	}
 	if n.process != nil {
 		closed := errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE) || errors.Is(err, errClosed) || errors.Is(err, sdk.ErrConnectionClosed)
 		f.text = describe(n.process, f.text, closed)
 	}
 	return f
+}
+
+// notMCP says what to do about bytes that are no message, or returns "" for
+// any other failure. The SDK gives these errors only as text.
+func (n *session) notMCP(failure string) string {
+	for _, sign := range []string{"invalid character", "invalid message version tag", "unmarshaling jsonrpc message", "unsupported content type"} {
+		at := strings.Index(failure, sign)
+		switch {
+		case at < 0:
+		case n.process != nil:
+			return fmt.Sprintf("it printed something that is not an MCP message on its standard output (%s); make it print its logs to standard error", failure[at:])
+		case n.ClientSession == nil:
+			return "what answers at that URL is not an MCP server; give the address of its Streamable HTTP endpoint, which often ends in /mcp"
+		default:
+			return fmt.Sprintf("its answer is not an MCP message (%s); check the server, and any proxy in front of it", failure[at:])
+		}
+	}
+	return ""
 }

@@ -188,6 +188,8 @@ func TestABadServerCostsOneCall(t *testing.T) {
 	}{
 		"crash":          {args: `{"do":"crash"}`, says: "out of cheese"},
 		"garbage":        {args: `{"do":"garbage"}`, says: "invalid character"},
+		"stray print":    {args: `{"do":"garbage"}`, says: "print its logs to standard error"},
+		"null result":    {args: `{"do":"answer","send":{"result":null}}`, says: "answered with null"},
 		"flood":          {args: `{"do":"pings"}`, says: "sent too much"},
 		"huge":           {args: `{"do":"huge"}`, says: "exceed"},
 		"wrong shape":    {args: `{"do":"answer","send":{"result":{"content":7}}}`, says: "did not succeed"},
