@@ -65,7 +65,7 @@ func TestANullResultLeavesAnMCPSendUnknown(t *testing.T) {
 	for _, c := range [][2]string{{`null`, "unknown"}, {`{"content":[]}`, "done"}, {`{"content":[],"structuredContent":{"result":null}}`, "done"}} {
 		o := newOwner(t, echo)
 		o.addSender(func(_ http.ResponseWriter, reply func(string)) { reply(c[0]) })
-		<-o.approved("s_send", "{}").done
+		<-o.approved("s_send", "{}").ended
 		equal(t, "the outcome of "+c[0], o.outcomes(), c[1])
 	}
 }
