@@ -27,7 +27,7 @@ func TestHandedWorkCountsForBothAgents(t *testing.T) {
 			return modeltest.Steps(ask, ask)(r)
 		})
 		o.ok("agent", "new", "helper")
-		o.write("preferences.yaml", o.read("preferences.yaml")+"\nlimits: {agents: {"+c.limit+"}}\n")
+		o.write("preferences.yaml", strings.Replace(o.read("preferences.yaml"), "\nlimits:\n", "\nlimits:\n  agents: {"+c.limit+"}\n", 1))
 		o.start("ask", "Hand it on twice.").exits(c.status)
 		contains(t, o.ok("inbox"), c.says)
 		var calls []string

@@ -52,6 +52,8 @@ func weigh(t *tool.Tool, query string, phrase, terms []string) []float64 {
 	switch {
 	case strings.EqualFold(query, t.Name) || strings.EqualFold(query, t.Alias):
 		factor *= 10
+	case slices.Equal(words(summary(t.Description)), phrase):
+		factor *= 4
 	case len(phrase) > 1 && len(text) >= len(phrase) && slices.Equal(text[:len(phrase)], phrase):
 		factor *= 2
 	}
@@ -65,6 +67,17 @@ func weigh(t *tool.Tool, query string, phrase, terms []string) []float64 {
 		}
 	}
 	return weights
+}
+
+// summary returns a description up to where a second sentence seems to start,
+// since an operation's summary comes first and has no full stop.
+func summary(description string) string {
+	for i := 1; i+2 < len(description); i++ {
+		if description[i] == ' ' && (description[i-1] == '.' || unicode.IsUpper(rune(description[i+1])) && unicode.IsLower(rune(description[i+2]))) {
+			return description[:i]
+		}
+	}
+	return description
 }
 
 // spellings returns a text's words, and then any in camelCase whole, so that "github" finds "GitHub".
