@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -30,10 +29,20 @@ func (a *Actions) searchTool() *tool.Tool {
 			found, unavailable := a.search(ctx, call.ActorID, args.Query)
 			var result tool.Result
 			var lines []string
+			room := cmp.Or(call.ToolRoom, math.MaxInt)
 			for _, t := range found {
-				result.Reveals = append(result.Reveals, t.Name)
-				lines = append(lines, t.Name+": "+plain.Brief(t.Description, 200))
+				line := t.Name + ": " + plain.Brief(t.Description, 200)
+				switch {
+				case t.Size() <= room:
+					result.Reveals, room = append(result.Reveals, t.Name), room-t.Size()
+				case t.Size() <= call.ToolRoom:
+					line += " [Not loaded, for lack of room. Search for its name to load it.]"
+				default:
+					line += " [Not loaded: it needs a model with a larger context.]"
+				}
+				lines = append(lines, line)
 			}
+			slices.Reverse(result.Reveals) // the best is then the newest, and the last to be left out
 			if len(lines) == 0 {
 				lines = []string{"No tool matches. Try other words."}
 			}
@@ -46,8 +55,7 @@ func (a *Actions) searchTool() *tool.Tool {
 	}
 }
 
-// search ranks tools by the words that they match. A rare word counts for more
-// than a common one, and a word in the name for more than one in the description.
+// search returns the best matches that an actor may use.
 func (a *Actions) search(ctx context.Context, actorID, query string) (found []*tool.Tool, unavailable []string) {
 	var all []*tool.Tool
 	for _, source := range a.all() {
@@ -56,24 +64,7 @@ func (a *Actions) search(ctx context.Context, actorID, query string) (found []*t
 			unavailable = append(unavailable, source.ID)
 		}
 	}
-	scores := map[*tool.Tool]float64{}
-	words := strings.FieldsFunc(strings.ToLower(query), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	for _, word := range words[:min(len(words), 16)] {
-		if len(word) > 3 {
-			word = strings.TrimSuffix(word, "s")
-		}
-		weights := map[*tool.Tool]float64{}
-		for _, t := range all {
-			if strings.Contains(strings.ToLower(t.Name), word) {
-				weights[t] = 2
-			} else if strings.Contains(strings.ToLower(t.Description), word) {
-				weights[t] = 1
-			}
-		}
-		for t, weight := range weights {
-			scores[t] += weight * math.Log(1+float64(len(all))/float64(len(weights)))
-		}
-	}
+	scores := score(all, query)
 	slices.SortStableFunc(all, func(a, b *tool.Tool) int {
 		return cmp.Or(cmp.Compare(scores[b], scores[a]), cmp.Compare(len(a.Name), len(b.Name)))
 	})

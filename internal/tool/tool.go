@@ -66,6 +66,8 @@ func Builtin(id string, tools ...*Tool) Source {
 type Tool struct {
 	Name        string
 	Description string
+	// Alias is another name that a search finds it by, such as its operationId.
+	Alias string
 	// Parameters is the JSON Schema of its arguments.
 	Parameters jsontext.Value
 	Effect     Effect
@@ -143,6 +145,8 @@ type Call struct {
 	ConversationID, CorrelationID string
 	// Room, unless 0, is how much of a result this model gets at once: MaxShown or less.
 	Room int
+	// ToolRoom, unless 0, is how many bytes of revealed definitions this model is sent.
+	ToolRoom int
 	// Said returns the owner's own messages in the conversation.
 	Said func() []string
 	// Args has passed the tool's schema.

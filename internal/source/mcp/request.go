@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -32,6 +33,11 @@ type request struct {
 }
 
 type requestKey struct{}
+
+// expired marks a request that found its session gone. It alone may be sent again.
+type expired struct{ error }
+
+func (e expired) Unwrap() error { return e.error }
 
 // survive turns a panic into an error. The SDK has some for malformed
 // messages, such as a null where an object belongs.
@@ -72,11 +78,15 @@ func ask[T any](ctx context.Context, n *session, call *tool.Call, send func(cont
 		return a.value, nil
 	}
 	turnedAway := n.process == nil && !r.reached.Load() // only HTTP can show that
-	if refusal := r.refusal.Load(); turnedAway && refusal != nil {
+	refusal := r.refusal.Load()
+	if turnedAway && refusal != nil {
 		a.err = *refusal
 	}
 	if ctx.Err() != nil && (errors.Is(a.err, context.Canceled) || errors.Is(context.Cause(ctx), errFlood)) {
 		a.err = context.Cause(ctx)
+	}
+	if turnedAway && refusal == nil { // the SDK already knew, and sent nothing
+		a.err = expired{a.err}
 	}
 	if turnedAway {
 		return a.value, tool.NotDone(a.err)
@@ -146,9 +156,30 @@ func (n *session) explain(err error) error {
 		}
 		return f
 	}
+	if advice := n.notMCP(f.text); advice != "" {
+		f.text = advice
+	}
 	if n.process != nil {
 		closed := errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE) || errors.Is(err, errClosed) || errors.Is(err, sdk.ErrConnectionClosed)
 		f.text = describe(n.process, f.text, closed)
 	}
 	return f
+}
+
+// notMCP says what to do about bytes that are no message, or returns "" for
+// any other failure. The SDK gives these errors only as text.
+func (n *session) notMCP(failure string) string {
+	for _, sign := range []string{"invalid character", "invalid message version tag", "unmarshaling jsonrpc message", "unsupported content type"} {
+		at := strings.Index(failure, sign)
+		switch {
+		case at < 0:
+		case n.process != nil:
+			return fmt.Sprintf("it printed something that is not an MCP message on its standard output (%s); make it print its logs to standard error", failure[at:])
+		case n.ClientSession == nil:
+			return "what answers at that URL is not an MCP server; give the address of its Streamable HTTP endpoint, which often ends in /mcp"
+		default:
+			return fmt.Sprintf("its answer is not an MCP message (%s); check the server, and any proxy in front of it", failure[at:])
+		}
+	}
+	return ""
 }
