@@ -24,6 +24,8 @@ type Home struct {
 type homeRecord struct {
 	Dir      string `json:"dir"`
 	Sequence uint64 `json:"sequence"`
+	// Moves is the highest count of moves of any copy that has been live here.
+	Moves uint64 `json:"moves,omitzero"`
 }
 
 // Home returns the record kept in the directory state.
@@ -37,13 +39,27 @@ func (h Home) folder() homeRecord {
 	return r
 }
 
+func (h Home) record() (r homeRecord) {
+	data, _ := os.ReadFile(h.file)
+	if json.Unmarshal(data, &r) != nil { // without it, no copy is live
+		return homeRecord{}
+	}
+	return r
+}
+
+func (h Home) write(r homeRecord) error {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	return WriteOutside(h.file, append(data, '\n'))
+}
+
 // Check returns an error unless this copy is the live one, which alone may act outside.
 func (h Home) Check() error {
-	var live homeRecord
-	data, _ := os.ReadFile(h.file) // without it, no copy is live
-	switch {
-	case json.Unmarshal(data, &live) != nil || live.Dir != h.memory.Dir:
-		return problem.New(problem.NotPermitted, "this Memory was copied or moved here, so its outside actions are paused; if no other copy is in use, run `satchel home claim`")
+	switch live := h.record(); {
+	case live.Dir != h.memory.Dir:
+		return problem.New(problem.NotPermitted, "this Memory was copied, restored or moved here, so its outside actions are paused; if no other copy is in use, run `satchel home claim`")
 	case h.folder().Sequence < live.Sequence:
 		return problem.New(problem.NotPermitted, "this Memory is older than the one that last acted from here, and lacks some receipts, so its outside actions are paused; to go on with it, run `satchel home claim`")
 	}
@@ -61,16 +77,29 @@ func (h Home) Advance() error {
 	if err := h.memory.WriteJSON(sequenceName, h.folder().Sequence+1); err != nil {
 		return err
 	}
-	return h.Claim()
+	next := h.folder()
+	next.Moves = h.record().Moves
+	return h.write(next)
 }
 
-// Claim makes this copy the live one on this machine.
+// Claim makes this copy the live one on this machine, even if it was retired.
 func (h Home) Claim() error {
-	data, err := json.Marshal(h.folder())
-	if err != nil {
+	next := h.folder()
+	next.Moves = max(h.record().Moves, h.memory.moves())
+	if err := h.memory.Remove(retiredName); err != nil {
 		return err
 	}
-	return WriteOutside(h.file, append(data, '\n'))
+	return h.write(next)
+}
+
+// Pause makes sure that this copy is not the live one. Any other stays as it is.
+func (h Home) Pause() error {
+	live := h.record()
+	if live.Dir != h.memory.Dir {
+		return nil
+	}
+	live.Dir = ""
+	return h.write(live)
 }
 
 // WriteOutside is WriteFile for the few files that belong outside any Memory.

@@ -1,0 +1,128 @@
+package memory
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+)
+
+// A quotation is a whole line of at least shortestQuote bytes, or a piece of a longer one.
+const (
+	shortestQuote = 10
+	quotePiece    = 32
+	// maxPieces bounds the memory of a search. It covers 16 MiB of text or more.
+	maxPieces = 1 << 20
+)
+
+// Quotes is what else names an item, or repeats some of its text.
+type Quotes struct {
+	Conversations []string `json:"conversations"`
+	// Records are the paths of receipts and approvals.
+	Records []string `json:"records"`
+}
+
+// pieces is a set of short texts, which are all looked for in one pass.
+type pieces struct {
+	all map[string]bool
+	// lengths has, for the start of a piece, a bit for each length that such a piece has.
+	lengths map[[shortestQuote]byte]uint64
+}
+
+func (p pieces) add(text []byte) {
+	if bytes.IndexByte(text, 0) >= 0 { // no model was given it as text
+		return
+	}
+	// What JSON escapes ends a piece, so a piece reads the same in a log as in its file.
+	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' }) {
+		line = bytes.TrimSpace(line)
+		size := min(len(line), quotePiece)
+		for at := 0; size >= shortestQuote && at < len(line) && len(p.all) < maxPieces; at += quotePiece / 2 {
+			piece := line[min(at, len(line)-size):][:size]
+			p.all[string(piece)] = true
+			p.lengths[[shortestQuote]byte(piece)] |= 1 << size
+		}
+	}
+}
+
+func (p pieces) in(text []byte) bool {
+	for ; len(text) >= shortestQuote && len(p.all) > 0; text = text[1:] {
+		lengths := p.lengths[[shortestQuote]byte(text)]
+		for size := shortestQuote; lengths>>size != 0 && size <= len(text); size++ {
+			if lengths>>size&1 == 1 && p.all[string(text[:size])] {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// QuotesOf finds what quotes an item, in any of its versions.
+func (m *Memory) QuotesOf(item string) (Quotes, error) {
+	t, err := m.trace(pathDigest(item))
+	if err != nil {
+		return Quotes{}, err
+	}
+	return m.quotesOf(item, t)
+}
+
+func (m *Memory) quotesOf(item string, t traces) (q Quotes, err error) {
+	mention := item
+	if conversationID := ConversationOf(item); conversationID != "" {
+		mention = conversationID
+	}
+	p := m.piecesOf(t)
+	for _, dir := range []string{"conversations", "receipts", "protected/approvals"} {
+		err = errors.Join(err, m.walk(dir, func(name string, d fs.DirEntry) (bool, error) {
+			if !d.Type().IsRegular() || name == item {
+				return true, nil
+			}
+			text, err := m.ReadFile(name)
+			if errors.Is(err, fs.ErrNotExist) || err == nil && !bytes.Contains(text, []byte(mention)) && !p.in(text) {
+				return false, nil
+			}
+			if conversationID := ConversationOf(name); conversationID != "" {
+				q.Conversations = append(q.Conversations, conversationID)
+			} else {
+				q.Records = append(q.Records, name)
+			}
+			return false, err
+		}))
+	}
+	return q, err
+}
+
+// piecesOf skips what it cannot read, which can still be purged.
+func (m *Memory) piecesOf(t traces) pieces {
+	p := pieces{all: map[string]bool{}, lengths: map[[shortestQuote]byte]uint64{}}
+	names := slices.Clone(t.files)
+	for _, h := range t.histories {
+		versions, _ := m.Names(h.dir)
+		for _, name := range versions {
+			if !strings.HasSuffix(name, ".jsonl") {
+				names = append(names, path.Join(h.dir, name))
+			}
+		}
+	}
+	type message struct {
+		Content []struct {
+			Text string `json:"text"`
+		} `json:"content"`
+	}
+	for _, name := range names {
+		if ConversationOf(name) != "" {
+			messages, _, _ := ReadLog[message](m, name)
+			for _, said := range messages {
+				for _, part := range said.Content {
+					p.add([]byte(part.Text))
+				}
+			}
+		} else if info, err := m.root.Lstat(name); err == nil && info.Mode().IsRegular() && info.Size() <= MaxDocument {
+			text, _ := m.ReadFile(name)
+			p.add(Text(text))
+		}
+	}
+	return p
+}

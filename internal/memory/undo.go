@@ -1,0 +1,22 @@
+package memory
+
+import "github.com/satchel/satchel/internal/problem"
+
+// Previous returns the newest version in a document's history that it does not
+// have now: the one to restore in order to undo a change or a deletion.
+func (m *Memory) Previous(p Path) (string, error) {
+	now, err := m.load(p)
+	if err != nil {
+		return "", err
+	}
+	versions, _, err := m.History(p)
+	if err != nil {
+		return "", err
+	}
+	for _, v := range versions {
+		if v.Version != "" && v.Version != now.version {
+			return v.Version, nil
+		}
+	}
+	return "", problem.New(problem.NotFound, "%s has no earlier version", p)
+}
