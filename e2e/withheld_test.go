@@ -1,0 +1,31 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestNoProgramReadsWhatIsNeverDisclosed(t *testing.T) {
+	t.Parallel()
+	o := newScripter(t, `{}`)
+	o.write("files/health/result.md", "it came back")
+	o.write(ownDefinition+"bin/server", shellServer)
+	o.writeServers(`{"reader": {"type": "stdio", "command": "./bin/server"}}`)
+	o.declare(`{"scripts": {"shell": {"read": ["files"]}}, "servers": {"reader": {"read": ["files"]}}}`)
+	o.ok("agent", "allow", "assistant")
+	equal(t, "writing it", os.WriteFile(o.beside("server"), []byte(shellServer), 0o700), nil)
+	o.ok("tool", "add", "disk", "--", o.beside("server"))
+	o.serve() // so the servers keep running between calls
+	reads := func(name, want string) {
+		t.Helper()
+		for _, tool := range []string{"assistant_reader_cat", "disk_cat"} {
+			o.start("tool", "call", tool, `{"path": "`+filepath.Join(o.memory, name)+`"}`).exits(0, want)
+		}
+		o.shell("cat "+name+" || echo refused").exits(0, want)
+	}
+	reads("files/health/result.md", "it came back")
+	o.ok("memory", "level", "files/health", "never")
+	reads("files/health/result.md", "refused")
+	reads("files/notes.md", "a note")
+}
