@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -31,7 +32,7 @@ type Conversation struct {
 
 // Get reads a conversation as it is saved.
 func (s *Service) Get(conversationID string) (*Conversation, error) {
-	if err := exists(s.Memory, conversationID); err != nil {
+	if err := cmp.Or(exists(s.Memory, conversationID), s.Memory.Disclosable(fileOf(conversationID))); err != nil {
 		return nil, err
 	}
 	t, err := read(s.Memory, conversationID)
@@ -68,10 +69,11 @@ type Page struct {
 func (s *Service) List(q Query) (Page, error) {
 	page := Page{Limit: q.Limit, Offset: q.Offset}
 	names, err := s.Memory.Names(directory)
-	search := memory.Fold(q.Search)
+	withheld, unknown := s.Memory.Withheld()
+	search, err := memory.Fold(q.Search), cmp.Or(err, unknown)
 	for _, name := range slices.Backward(names) {
 		conversationID, ok := strings.CutSuffix(name, ".jsonl")
-		if !ok || !id.Valid("conv", conversationID) {
+		if !ok || !id.Valid("conv", conversationID) || withheld(fileOf(conversationID)) {
 			continue
 		}
 		if at := id.Time(conversationID); at.Before(q.From) || !q.To.IsZero() && at.After(q.To) {

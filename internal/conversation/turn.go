@@ -105,6 +105,9 @@ func (t *turn) accept(ctx context.Context) (message *model.Message, err error) {
 		}
 	}
 	if t.ConversationID != "" {
+		if err := t.Memory.Disclosable(fileOf(t.ConversationID)); err != nil {
+			return nil, err
+		}
 		if t.thread, err = t.acquire(t.ConversationID, nil); err != nil {
 			return nil, err
 		}

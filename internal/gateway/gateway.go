@@ -50,7 +50,11 @@ type Gateway struct {
 	Web           *web.Web
 	// Doctor examines the whole Memory; with all, every log in it.
 	Doctor func(ctx context.Context, all bool) []Check
-	Log    *slog.Logger
+	// Leave stops all work, for a move.
+	Leave func() error
+	// Retired is set if the Memory has moved away. Only a claim is served then.
+	Retired error
+	Log     *slog.Logger
 
 	calls sync.Map // from a correlation ID to the runningCall
 }
@@ -108,6 +112,11 @@ func (g *Gateway) routes() []route {
 		{"POST /approvals/{request_id}/remembering", "auth", configure, g.remember},
 		{"GET /documents", "documents", attend, g.getDocument},
 		{"POST /documents/adoption", "documents", configure, g.adopt},
+		{"GET /documents/history", "documents", attend, g.documentHistory},
+		{"POST /documents/restoration", "documents", configure, g.restoreDocument},
+		{"POST /purges", "documents", configure, g.purge},
+		{"GET /levels", "documents", attend, g.getLevel},
+		{"POST /levels", "documents", configure, g.setLevel},
 
 		{"GET /spending", "spending", read, g.listCharges},
 		{"GET /prices", "spending", read, g.listPrices},
@@ -162,6 +171,8 @@ func (g *Gateway) routes() []route {
 		{"POST /protected/edits/decision", "auth", attend, g.settleEdit},
 
 		{"POST /home/claim", "home", configure, g.claimHome},
+		{"POST /home/departure", "home", configure, g.depart},
+		{"POST /backups", "backups", attend, g.backup},
 		{"GET /doctor", "doctor", attend, g.doctor},
 	}
 }
@@ -204,6 +215,9 @@ func (g *Gateway) serve(rt route) http.HandlerFunc {
 // admit authenticates and authorizes a request before its body is read. The
 // peer's address and headers such as X-Forwarded-For play no part.
 func (g *Gateway) admit(r *request, rt route) (err error) {
+	if g.Retired != nil && rt.pattern != "POST /home/claim" {
+		return g.Retired
+	}
 	token := r.Header.Get("X-Api-Key")
 	if scheme, value, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		token = strings.TrimSpace(value)

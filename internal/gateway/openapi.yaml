@@ -297,6 +297,49 @@ paths:
         '204': {description: Done}
         '409': {$ref: '#/components/responses/Error'}
         default: {$ref: '#/components/responses/Error'}
+  /documents/history:
+    get:
+      summary: List a document's versions, newest first
+      x-needs: owner
+      parameters:
+        - {name: path, in: query, description: From the root of the Memory, schema: {type: string}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/Version'}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /documents/restoration:
+    post:
+      summary: Bring back a version; with none, undo the last change
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Restoration'}}}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Restoration'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /purges:
+    post:
+      summary: Remove a file, a folder or a conversation for good
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {type: object, required: [path], properties: {path: {type: string}}}}}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Purged'}}}}
+        '409': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
+  /levels:
+    get:
+      summary: Read an item's level
+      x-needs: owner
+      parameters:
+        - {name: path, in: query, description: From the root of the Memory, schema: {type: string}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/ItemLevel'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      summary: Set an item's level
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {type: object, required: [path, level], properties: {path: {type: string}, level: {enum: [shareable, private, never]}}}}}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/ItemLevel'}}}}
+        '409': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
   /spending:
     get:
       summary: List what was spent or reserved in a month
@@ -657,6 +700,20 @@ paths:
       x-needs: owner
       responses:
         '204': {description: Done}
+        default: {$ref: '#/components/responses/Error'}
+  /home/departure:
+    post:
+      summary: Stop all work and let go of the Memory, so that `satchel move` can take it
+      x-needs: owner
+      responses:
+        '204': {description: It is stopping}
+        default: {$ref: '#/components/responses/Error'}
+  /backups:
+    post:
+      summary: Stream an archive of the Memory as it is now
+      x-needs: owner
+      responses:
+        '200': {description: 'The archive. If it could not be finished, it has no checksums.', content: {application/gzip: {}}}
         default: {$ref: '#/components/responses/Error'}
   /doctor:
     get:
@@ -1064,6 +1121,40 @@ components:
       additionalProperties: false
       properties:
         scope: {enum: [conversation, always]}
+    Version:
+      type: object
+      required: [change, at, origins]
+      properties:
+        version: {type: string}
+        change: {type: string}
+        at: {type: string, format: date-time}
+        author: {type: string, description: Absent for text that was written outside satchel}
+        actor_id: {type: string}
+        origins: {type: array, items: {type: string}}
+    Restoration:
+      type: object
+      required: [path]
+      properties:
+        path: {type: string}
+        version: {type: string}
+    Purged:
+      type: object
+      required: [path, files, versions, conversations, records]
+      properties:
+        path: {type: string}
+        files: {type: integer}
+        versions: {type: integer}
+        conversations: {type: array, items: {type: string}, description: Those that quote or name it}
+        records: {type: array, items: {type: string}, description: The receipts and approvals that do}
+        git: {type: boolean, description: The Memory is a git repository}
+    ItemLevel:
+      type: object
+      required: [path, level, reason]
+      properties:
+        path: {type: string}
+        level: {enum: [shareable, private, never]}
+        reason: {type: string}
+        quoted_in: {type: array, items: {type: string}, description: Conversations that already quote what has just become never disclosed}
     Document:
       type: object
       required: [path, version]

@@ -215,6 +215,7 @@ func (m *Memory) change(p Path, kind Change, by Author, next func(now stored) ([
 		return "", err
 	}
 	defer root.Close()
+	defer m.changing(p.String())()
 	if kind == Deleted {
 		return "", storageError("delete", p.String(), remove(root, p.rest))
 	}

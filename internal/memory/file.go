@@ -56,6 +56,7 @@ func DecodeJSON(name string, data []byte, v any) error {
 
 // WriteFile replaces a file atomically and durably, making its directory if needed.
 func (m *Memory) WriteFile(name string, data []byte) error {
+	defer m.changing(name)()
 	return storageError("write", name, replace(m.root, name, data, 0o600))
 }
 
@@ -70,6 +71,7 @@ func (m *Memory) WriteJSON(name string, v any) error {
 
 // Rename moves a file durably, making the new directory if needed.
 func (m *Memory) Rename(from, to string) error {
+	defer m.changing(from, to)()
 	err := makeDir(m.root, path.Dir(to))
 	if err == nil {
 		err = m.root.Rename(from, to)
@@ -82,6 +84,7 @@ func (m *Memory) Rename(from, to string) error {
 
 // Remove deletes a file durably. An absent file is not an error.
 func (m *Memory) Remove(name string) error {
+	defer m.changing(name)()
 	return storageError("remove", name, remove(m.root, name))
 }
 

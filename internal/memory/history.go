@@ -56,6 +56,9 @@ func historyDir(p Path) string {
 
 // History returns a document's versions, newest first.
 func (m *Memory) History(p Path) ([]Version, []Damage, error) {
+	if err := m.reachable(p); err != nil {
+		return nil, nil, err
+	}
 	versions, damage, err := ReadLog[Version](m, historyDir(p)+"log.jsonl")
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil

@@ -33,6 +33,7 @@ type Log struct {
 
 // OpenLog opens or creates a log, and repairs a last line that a crash tore.
 func (m *Memory) OpenLog(name string) (*Log, error) {
+	defer m.changing(name)()
 	const flags = os.O_RDWR | os.O_CREATE | os.O_APPEND
 	f, err := m.root.OpenFile(name, flags, 0o600)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -100,6 +101,7 @@ func (l *Log) Write(records ...any) error {
 		}
 		lines = append(append(lines, line...), '\n')
 	}
+	defer l.memory.changing(l.name)()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.broken != nil {

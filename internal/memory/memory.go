@@ -44,6 +44,9 @@ type Memory struct {
 	documents sync.Mutex
 	// sequence orders changes to the count of outside actions.
 	sequence sync.Mutex
+
+	snapshots snapshots
+	levels    levels
 }
 
 // Create makes a Memory in dir, which must be absent or empty. fill writes its

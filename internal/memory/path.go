@@ -18,6 +18,8 @@ const maxPath = 1024
 type Path struct {
 	area string // one of those three directories
 	rest string // below the area; "." for the area itself
+	// forOwner lets it reach what is never disclosed.
+	forOwner bool
 }
 
 // ParsePath checks a path from the Memory's root. The result has one spelling
@@ -66,6 +68,9 @@ func (p Path) Definition() bool { return path.Base(p.area) == "definition" }
 // made while we work can lead to protected/ or vault/. Links inside the area
 // are refused too: through one, a file would escape the rules on its real path.
 func (m *Memory) enter(p Path) (*os.Root, error) {
+	if err := m.reachable(p); err != nil {
+		return nil, err
+	}
 	for name := p.String(); name != "."; name = path.Dir(name) {
 		if info, err := m.root.Lstat(name); err == nil && info.Mode()&fs.ModeSymlink != 0 {
 			return nil, problem.New(problem.NotPermitted, "%s is a symbolic link, and links are not followed", name)
@@ -99,12 +104,13 @@ func (m *Memory) List(p Path, recursive bool, limit int, keep func(name string) 
 		return nil, false, err
 	}
 	defer root.Close()
+	withheld, _ := m.Withheld() // with an error, everything is
 	err = fs.WalkDir(root.FS(), p.rest, func(name string, d fs.DirEntry, err error) error {
 		if err != nil || name == p.rest && d.IsDir() {
 			return err
 		}
 		entry := Entry{Path: path.Join(p.area, name)}
-		if !strings.HasPrefix(d.Name(), tempPrefix) && keep(entry.Path) {
+		if !strings.HasPrefix(d.Name(), tempPrefix) && !withheld(entry.Path) && keep(entry.Path) {
 			if more = len(entries) == limit; more {
 				return fs.SkipAll
 			}

@@ -79,8 +79,16 @@ func (s *Sandbox) plan(program Program, temp string) (plan, error) {
 			p.rules[path] = hidden
 		}
 	}
+	withheld, err := s.memory.WithheldItems()
+	for _, item := range withheld {
+		item = filepath.Join(s.memory.Dir, item)
+		maps.DeleteFunc(p.rules, func(path string, _ access) bool { return within(path, item) })
+		if exists(item) && p.at(item) != hidden {
+			p.rules[item] = hidden
+		}
+	}
 	p.allow(write, temp)
-	return p, nil
+	return p, err
 }
 
 // private returns what no program may reach, as far as it exists.

@@ -37,6 +37,7 @@ func hold(f *folder, lock *memory.Lock) (*holder, error) {
 	}
 	h := &holder{system: s, lock: lock}
 	h.life, h.stop = context.WithCancelCause(context.Background())
+	h.Leave = h.leave
 	return h, nil
 }
 

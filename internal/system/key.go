@@ -72,21 +72,9 @@ func RecoverKey(ctx context.Context, o Options, ask func() (string, error), r br
 // changeKey makes a change with the Memory to itself, records it, and closes the folder.
 func (f *folder) changeKey(ctx context.Context, event string, change func() error) (status broker.KeyStatus, err error) {
 	defer func() { err = errors.Join(err, f.memory.Close()) }()
-	inUse := problem.New(problem.Conflict, "another satchel process is using this Memory; stop it, and run this again")
-	ctx, cancel := context.WithTimeoutCause(ctx, maxWait, inUse)
-	defer cancel()
-	lock, err := f.await(ctx, func() bool {
-		remote := f.dial(ctx)
-		if remote != nil {
-			remote.CloseIdleConnections()
-		}
-		return remote != nil
-	})
+	lock, err := f.alone(ctx)
 	if err != nil {
 		return status, err
-	}
-	if lock == nil {
-		return status, inUse
 	}
 	defer func() { err = errors.Join(err, lock.Unlock()) }()
 	if err := f.broker.Current(); err != nil {

@@ -46,6 +46,9 @@ func Serve(ctx context.Context, o Options, l Listen) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, h.close()) }()
+	if h.Retired != nil {
+		return h.Retired
+	}
 
 	listener, err := net.Listen("tcp", address.Listener)
 	if err != nil {
@@ -67,9 +70,12 @@ func Serve(ctx context.Context, o Options, l Listen) (err error) {
 	h.work.Go(func() { h.Connections.KeepFresh(h.life) })
 	o.Log.Info("server.ready", "url", at)
 	l.Ready(at)
-	<-ctx.Done()
+	select {
+	case <-ctx.Done():
+	case <-h.life.Done(): // the Memory is moving
+	}
 	o.Log.Info("server.stopping")
-	return nil
+	return context.Cause(h.life)
 }
 
 // check resolves the address once, so that what is checked is what is listened on.

@@ -123,6 +123,7 @@ func wire(f *folder) (s *system, err error) {
 	s = &system{folder: f, preferences: preferences.Open(m), home: m.Home(f.StateDir)}
 	g := &s.Gateway
 	g.Log, g.Memory, g.Doctor = log, m, s.doctor
+	g.Retired = s.home.Retired()
 	if err := f.broker.Current(); err != nil { // it may have waited for the lock behind a rotation
 		return nil, err
 	}
