@@ -139,7 +139,9 @@ func TestABackupRestoredWhereTheMemoryWasLostIsSoundAndPaused(t *testing.T) {
 	o.ok("backup", "b.tgz")
 	o.ok("client", "add", "later")
 	equal(t, "removing", os.RemoveAll(o.memory), nil)
+	o.write(".satchel-tmp-restore-1/files/a", "from a restore that was killed")
 	o.start("restore", "b.tgz").exits(0, "satchel home claim")
+	equal(t, "it is left", strings.Contains(o.everything(), "was killed"), false)
 	o.isSound()
 	contains(t, o.ok("doctor"), "paused")
 }
@@ -199,4 +201,33 @@ func TestWhatHappenedSinceHoldsUnderAnOlderBackup(t *testing.T) {
 	o.ok("approvals", "approve", approval.RequestID)
 	equal(t, "approvals sent", len(shop.approvalsSent()), 1)
 	o.serve().as(token).answers(401, "GET", "/tools", "")
+}
+
+func TestReplacingTakesTheLaterAuthority(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	o.write("files/a.md", "to be purged")
+	o.ok("client", "add", "phone")
+	o.ok("backup", "first.tgz")
+	n := o.elsewhere()
+	n.ok("restore", o.beside("first.tgz"))
+	n.ok("memory", "purge", "files/a.md")
+
+	// A spare copy is brought up to date.
+	o.ok("client", "add", "tablet")
+	o.ok("backup", "second.tgz")
+	equal(t, "its own was kept", result[system.Restored](n, "restore", "--replace", o.beside("second.tgz")).KeptAuthority, false)
+	contains(t, n.ok("client", "list"), "tablet")
+	equal(t, "what it purged is back", strings.Contains(n.everything(), "to be purged"), false)
+	n.isSound()
+
+	// Once it is in use, not even a move from before that undoes what it revokes.
+	o.ok("move", "m.tgz")
+	n.ok("home", "claim")
+	token := result[gateway.Client](n, "client", "add", "laptop").Token
+	n.ok("client", "revoke", "phone")
+	restored := result[system.Restored](n, "restore", "--replace", o.beside("m.tgz"))
+	equal(t, "its own was kept, and it is paused", restored.KeptAuthority && !restored.Live, true)
+	n.start("client", "revoke", "phone").exits(1, "no agent or client")
+	n.serve().as(token).answers(200, "GET", "/tools", "")
 }

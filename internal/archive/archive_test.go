@@ -96,7 +96,7 @@ func TestOddFilesComeBackAsTheyWere(t *testing.T) {
 
 func TestEveryCutIsRefusedAsTruncated(t *testing.T) {
 	whole := packed(t, sample(t))
-	for size := range len(whole) {
+	for size := range whole {
 		if _, err := Verify(t.Context(), bytes.NewReader(whole[:size]), quiet); err == nil || !strings.Contains(err.Error(), "truncated") {
 			t.Fatalf("at %d of %d bytes: %v", size, len(whole), err)
 		}

@@ -90,12 +90,6 @@ func (m *Memory) trace(digests ...string) (t traces, err error) {
 		}
 		return false
 	}
-	collect := func(name string, d fs.DirEntry) (bool, error) {
-		if !d.IsDir() {
-			t.files = append(t.files, name)
-		}
-		return true, nil
-	}
 	err = m.walk(".", func(name string, d fs.DirEntry) (bool, error) {
 		switch top, _, _ := strings.Cut(name, "/"); {
 		case top != "files" && top != "agents" && top != "conversations":
@@ -103,10 +97,16 @@ func (m *Memory) trace(digests ...string) (t traces, err error) {
 		case !named(name):
 			return true, nil
 		}
-		if t.tops = append(t.tops, name); d.IsDir() {
-			return false, m.walk(name, collect)
+		if t.tops = append(t.tops, name); !d.IsDir() {
+			t.files = append(t.files, name)
+			return false, nil
 		}
-		return collect(name, d)
+		return false, m.walk(name, func(name string, d fs.DirEntry) (bool, error) {
+			if !d.IsDir() {
+				t.files = append(t.files, name)
+			}
+			return true, nil
+		})
 	})
 	if err != nil {
 		return t, err

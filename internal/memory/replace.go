@@ -14,11 +14,23 @@ import (
 	"github.com/satchel/satchel/internal/problem"
 )
 
+const stagePrefix = tempPrefix + "restore-"
+
 // Stage makes a directory inside dir for a Memory that is to take its place.
 // Being inside, it is on the same disk; and nothing lists it or backs it up.
 func Stage(dir string) (string, error) {
-	stage, err := os.MkdirTemp(dir, tempPrefix+"restore-")
+	stage, err := os.MkdirTemp(dir, stagePrefix)
 	return stage, storageError("write to", dir, err)
+}
+
+// DropStages removes every such directory, and so what a restore that was killed left behind.
+func DropStages(dir string) {
+	entries, _ := os.ReadDir(dir) // they cost only space
+	for _, d := range entries {
+		if strings.HasPrefix(d.Name(), stagePrefix) {
+			os.RemoveAll(filepath.Join(dir, d.Name()))
+		}
+	}
 }
 
 // Vacant reports whether dir is absent, or holds nothing that is anyone's.
@@ -38,8 +50,11 @@ func incidental(name string) bool {
 // one at this home. In doubt it is not: this one's revocations then hold.
 func (h Home) Follows(other *Memory, archived time.Time) bool {
 	m := h.memory
-	if theirs, ours := other.moves(), m.moves(); theirs != ours || h.Check() == nil {
-		return theirs > ours
+	switch theirs, ours := other.moves(), m.moves(); {
+	case h.Retired() != nil: // nothing has happened here since, whatever the clocks say
+		return theirs >= ours
+	case theirs < ours, theirs == ours && h.Check() == nil:
+		return false
 	}
 	if theirs, ours := (Home{memory: other}).folder().Sequence, h.folder().Sequence; theirs < ours {
 		return false

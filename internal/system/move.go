@@ -43,7 +43,7 @@ func (c *Connection) Move(ctx context.Context, file *archive.File, progress arch
 	from, to := io.Pipe()
 	h.work.Go(func() { to.CloseWithError(archive.Write(ctx, to, h.memory, archive.Move)) })
 	summary, err = file.Fill(ctx, from, progress)
-	if from.Close(); err != nil {
+	if err = errors.Join(err, from.Close()); err != nil {
 		return summary, err
 	}
 	if err = h.home.Retire(); err == nil {

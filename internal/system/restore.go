@@ -82,6 +82,7 @@ func Restore(ctx context.Context, o Options, what Restoring) (_ Restored, err er
 	if err := r.install(stage); err != nil {
 		return r.Restored, err
 	}
+	memory.DropStages(r.Memory)
 	if err := r.settle(context.WithoutCancel(ctx)); err != nil {
 		return r.Restored, problem.New(problem.From(err).Code, "the Memory was restored, and is paused, but: %w", err)
 	}
