@@ -228,6 +228,6 @@ func TestReplacingTakesTheLaterAuthority(t *testing.T) {
 	n.ok("client", "revoke", "phone")
 	restored := result[system.Restored](n, "restore", "--replace", o.beside("m.tgz"))
 	equal(t, "its own was kept, and it is paused", restored.KeptAuthority && !restored.Live, true)
-	n.start("client", "revoke", "phone").exits(1, "no agent or client")
+	n.start("client", "revoke", "phone").exits(1, "there is no client")
 	n.serve().as(token).answers(200, "GET", "/tools", "")
 }
