@@ -133,3 +133,15 @@ func TestPurgingAConversationTakesItsLongResults(t *testing.T) {
 	o.ok("memory", "purge", said)
 	equal(t, "it is kept", strings.Contains(o.everything(), "the last mail"), false)
 }
+
+func TestAProfileThatIsNeverDisclosedOpensNoConversation(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, echo)
+	o.write("files/profile.md", "allergic to walnuts")
+	o.ok("ask", "hi")
+	o.ok("memory", "level", "files/profile.md", "never")
+	o.ok("ask", "hi")
+	for i, r := range o.model.Requests() {
+		equal(t, fmt.Sprint("it is in request ", i), strings.Contains(r.Body, "walnuts"), i == 0)
+	}
+}
