@@ -25,9 +25,8 @@ func (a *Actions) Remember(approvalID, scope, by string) error {
 		return a.config.Auth.AllowFlows(approval.KnownFlows(), approval.FlowScope, by)
 	}
 	if approval.Grantable {
-		// The limits of a grant on its service still apply beside this one.
-		actor := auth.Identity{ID: approval.ActorID}
-		if _, err := a.config.Auth.SetLevel(actor, by, auth.Level{Resource: "tool:" + approval.ToolName, Level: auth.Full}); err != nil {
+		// It adds a rule and replaces none, so the owner's denies and limits on the tool still apply.
+		if err := a.config.Auth.Grant(approval.ActorID, by, auth.Allowing("tool:"+approval.ToolName, auth.Execute)...); err != nil {
 			return err
 		}
 	}

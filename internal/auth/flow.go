@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/problem"
@@ -15,6 +16,22 @@ const conversationFlowLifetime = 30 * 24 * time.Hour
 // Anyone is the destination of a call whose recipients cannot be read. No
 // answer to a question allows a flow to it, since it could be to anyone.
 const Anyone = "person:*"
+
+// Web is the one source that all web pages are.
+const Web = "web:*"
+
+// Person returns the origin of a recipient. Only ASCII is folded: İ has i for
+// its lower case, and a domain spelt with it is someone else's.
+func Person(name string) string { return "person:" + lowerASCII(name) }
+
+func lowerASCII(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r > unicode.MaxASCII {
+			return r
+		}
+		return unicode.ToLower(r)
+	}, text)
+}
 
 // Flow is data from a source going to a destination, by one agent's calls of
 // one effect. Once work has read outside content, each flow needs the owner's leave.
@@ -72,6 +89,12 @@ func (a *Auth) AllowFlows(flows []Flow, conversationID, by string) error {
 	return a.flows.Update(func(all []AllowedFlow) error {
 		all = slices.DeleteFunc(slices.Clone(all), AllowedFlow.expired)
 		for _, f := range flows {
+			if strings.HasPrefix(f.Source, "web:") && f.Source != Web {
+				return problem.New(problem.Invalid, "all web pages are one source; write it as '%s'", Web)
+			}
+			if strings.HasPrefix(f.Destination, "person:") || strings.HasPrefix(f.Destination, "web:") {
+				f.Destination = lowerASCII(f.Destination) // as calls spell them
+			}
 			if slices.ContainsFunc(all, func(have AllowedFlow) bool { return have.Flow == f && have.ConversationID == conversationID }) {
 				continue
 			}
@@ -96,6 +119,18 @@ func (a *Auth) RevokeFlow(flowID, by string) error {
 		}
 		return a.writeSealed(flowsFile, slices.Delete(slices.Clone(all), i, i+1))
 	})
+}
+
+// ForgetFlows revokes the flows from and to an origin that is being removed, so
+// that another server under the same name inherits none.
+func (a *Auth) ForgetFlows(origin, by string) error {
+	all, err := a.Flows()
+	for _, f := range all {
+		if err == nil && (f.Source == origin || f.Destination == origin) {
+			err = a.RevokeFlow(f.ID, by)
+		}
+	}
+	return err
 }
 
 // recordFlow names the flow by its ID, since a destination may be a person's address.
