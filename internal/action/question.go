@@ -64,6 +64,9 @@ func summarize(q *inbox.Approval) string {
 
 // guardedFile asks, whatever the grant, before a change to text that later work will take as the owner's word.
 func (c *call) guardedFile() string {
+	if c.tool.WritesProfile && c.Origins.Outside() {
+		return "This work has read outside content, and the program could change your profile."
+	}
 	if len(c.permission.Resources) == 0 || c.permission.Actions[0] == "read" || c.decision.Actor.Type == auth.Owner {
 		return ""
 	}

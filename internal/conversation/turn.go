@@ -266,8 +266,8 @@ func (t *turn) spill(result action.Result) string {
 	text := tool.Text(result.Value)
 	start := plain.Start(text, loop.ResultRoom(t.model)/2)
 	at, err := memory.ParsePath(agent.WorkDir(t.Agent) + "/results/" + id.New("result") + ".txt")
-	if err == nil {
-		_, err = t.Memory.Write(at, text, "", memory.Author{Actor: t.agent.Actor.ID, Origins: result.Origins})
+	if err == nil { // a result can repeat its arguments, and so anything that the work has read
+		_, err = t.Memory.Write(at, text, "", memory.Author{Actor: t.agent.Actor.ID, Origins: t.thread.origins.With(result.Origins...)})
 	}
 	if err != nil {
 		return fmt.Sprintf("%s\n[Cut at %d of %d bytes. The rest could not be saved: %v]", start, len(start), len(text), err)

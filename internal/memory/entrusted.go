@@ -40,8 +40,10 @@ func (m *Memory) Entrust(paths []string, origins Origins) error {
 
 // unrecorded returns the origins of bytes that satchel did not write: the
 // owner did, or a program that was entrusted with that path.
-func (m *Memory) unrecorded(p Path) Origins {
-	origins := Origins{p.ownOrigin()}
+func (m *Memory) unrecorded(p Path) Origins { return m.entrusted(p).With(p.ownOrigin()) }
+
+// entrusted returns the origins of whatever programs may have put at a path.
+func (m *Memory) entrusted(p Path) (origins Origins) {
 	var all map[string]Origins
 	if err := m.ReadJSON(entrustedFile, &all); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return origins.With(UnknownOrigin)

@@ -174,11 +174,15 @@ func (m *Memory) recordDirectories(p Path, kind Change, by Author) error {
 	return nil
 }
 
-// NameOrigins returns the origins of the work that last wrote a file or made a directory.
+// NameOrigins returns the origins of the work that last wrote a file or made a
+// directory; if there was none, those of any program that could have.
 func (m *Memory) NameOrigins(p Path) Origins {
 	var last Version
 	if err := m.LastRecord(historyDir(p)+"log.jsonl", &last); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Origins{UnknownOrigin}
+	}
+	if last.Path == "" || last.Change == Deleted {
+		return last.Origins.With(m.entrusted(p)...)
 	}
 	return last.Origins
 }

@@ -78,6 +78,8 @@ type Tool struct {
 	// Own says that the owner marked the account as their own, such as their
 	// calendar, so that a read there tells nobody else anything.
 	Own bool
+	// WritesProfile says that it is a program which may change the owner's profile.
+	WritesProfile bool
 	// Harmless, unless nil, reports that a call carries out nothing that the
 	// work could have chosen, so that its origins are no reason to ask.
 	Harmless func(Call) bool

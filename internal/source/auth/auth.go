@@ -96,7 +96,8 @@ func export(a *auth.Auth, call tool.Call, next string) (result tool.Result, err 
 		return result, err
 	}
 	result, err = tool.Of(out)
-	result.Origins = memory.Origins{memory.OwnerOrigin} // it names the owner's files and companies
+	// It names the owner's files and companies, and each path that any work asked for, whatever that had read.
+	result.Origins = memory.Origins{"audit:log", memory.OwnerOrigin}
 	return result, err
 }
 

@@ -201,6 +201,9 @@ func (s *Connections) Remove(ctx context.Context, name, by string) (warning stri
 		return r.Effect == auth.Allow && (r.Resource == "external:"+name || strings.HasPrefix(r.Resource, "tool:"+name+"_"))
 	})
 	if err == nil {
+		err = s.Auth.ForgetFlows(c.origin(), by)
+	}
+	if err == nil {
 		// Otherwise approving one later would send it to whatever has this name by then.
 		err = s.Inbox.CancelUnattended(name+" was removed", func(a *inbox.Approval) bool { return a.Destination == c.origin() })
 	}

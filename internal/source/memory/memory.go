@@ -61,8 +61,7 @@ func Source(m *memory.Memory) tool.Source {
 			`"content":`+text, `,"content"`,
 			changed(func(r request) (string, error) { return m.AppendText(r.at, r.Content, r.author()) })),
 		define("edit", "write", "Replace the one occurrence of old_content in a file.",
-			`"old_content":`+text+`,"new_content":`+text, `,"old_content","new_content"`,
-			changed(func(r request) (string, error) { return m.Edit(r.at, r.OldContent, r.NewContent, r.author()) })),
+			`"old_content":`+text+`,"new_content":`+text, `,"old_content","new_content"`, func(r request) (tool.Result, error) { return edit(m, r) }),
 		define("list", "read", "List a directory.",
 			`"recursive":{"type":"boolean"}`, "", func(r request) (tool.Result, error) { return list(m, r) }),
 		define("delete", "delete", "Delete a file. It returns the version that memory_restore brings back.", "", "",
@@ -131,6 +130,14 @@ func changed(change func(request) (string, error)) func(request) (tool.Result, e
 		}
 		return tool.Of(document{Path: r.at.String(), Version: version})
 	}
+}
+
+// edit counts as a read too, since whether it works tells what the file holds.
+func edit(m *memory.Memory, r request) (tool.Result, error) {
+	before, _ := m.Read(r.at) // Edit reports why it cannot be read
+	result, err := changed(func(r request) (string, error) { return m.Edit(r.at, r.OldContent, r.NewContent, r.author()) })(r)
+	result.Origins = before.Origins
+	return result, err
 }
 
 func read(m *memory.Memory, r request) (tool.Result, error) {
@@ -207,8 +214,12 @@ func history(m *memory.Memory, r request) (tool.Result, error) {
 	}
 	limit := cmp.Or(r.Limit, maxVersions)
 	out.More, out.Damage = len(versions) > limit, damage
+	origins := memory.Origins{memory.OwnerOrigin}
 	for _, v := range versions[:min(len(versions), limit)] {
+		origins = origins.With(v.Origins...) // their names, such as a host's, are outside text
 		out.Versions = append(out.Versions, entry{Version: v.Version, Change: v.Change, At: v.At, Actor: v.Actor, Origins: v.Origins})
 	}
-	return tool.Of(out)
+	result, err := tool.Of(out)
+	result.Origins = origins
+	return result, err
 }

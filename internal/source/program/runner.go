@@ -87,6 +87,9 @@ func (r *runner) guard(bare *tool.Tool) *tool.Tool {
 	t := &tool.Tool{
 		Name: bare.Name, Description: bare.Description, Parameters: bare.Parameters,
 		Effect: tool.Send, Origin: r.origin, Service: service(r.agentName, r.Name),
+		WritesProfile: slices.ContainsFunc(r.Access.Write, func(place string) bool {
+			return strings.HasPrefix(memory.ProfilePath().String()+"/", memory.Fold(place)+"/")
+		}),
 	}
 	if !reachesOut(r.Allowance) {
 		t.Effect, t.Harmless = tool.Write, func(tool.Call) bool { return true }
