@@ -11,7 +11,7 @@ import (
 // which those notes would take for a forgery. Call it before any other method.
 func (a *Auth) ForgetEarlierCopy() (err error) {
 	notes := []string{a.Audit.head.path}
-	for _, name := range sealedFiles() {
+	for _, name := range append(sealedFiles(), a.recordFiles()...) {
 		notes = append(notes, a.noteFile(name))
 	}
 	for _, note := range notes {

@@ -248,7 +248,10 @@ func (r *restore) settle(ctx context.Context) (err error) {
 	}
 	if !r.KeptAuthority {
 		a, err := f.openAuth(time.Now)
-		if err = cmp.Or(err, a.ForgetEarlierCopy()); err != nil {
+		if err == nil {
+			err = a.ForgetEarlierCopy()
+		}
+		if err != nil {
 			return errors.Join(err, lock.Unlock())
 		}
 	}
