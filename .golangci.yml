@@ -83,29 +83,30 @@ linters:
           deny:
             - {pkg: github.com/satchel/satchel/internal/action, desc: it is in row 2}
             - {pkg: github.com/satchel/satchel/internal/agent, desc: it is in row 2}
+            - {pkg: github.com/satchel/satchel/internal/importer, desc: it is in row 2}
         below-row-3:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,spending,action,agent}/**"]
+          files: ["**/internal/{problem,id,plain,money,expression,event,memory,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,spending,action,agent,importer}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/loop, desc: it is in row 3}
             - {pkg: github.com/satchel/satchel/internal/source, desc: it is in row 3}
         below-row-4:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,spending,action,agent,loop,source}/**"]
+          files: ["**/internal/{problem,id,plain,money,expression,event,memory,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,spending,action,agent,importer,loop,source}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/conversation, desc: it is in row 4}
         below-row-6:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,spending,action,agent,loop,source,conversation}/**"]
+          files: ["**/internal/{problem,id,plain,money,expression,event,memory,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,spending,action,agent,importer,loop,source,conversation}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/gateway, desc: it is in row 6}
         below-row-7:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,spending,action,agent,loop,source,conversation,gateway}/**"]
+          files: ["**/internal/{problem,id,plain,money,expression,event,memory,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,spending,action,agent,importer,loop,source,conversation,gateway}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/system, desc: it is in row 7}
         below-row-8:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,spending,action,agent,loop,source,conversation,gateway,system}/**"]
+          files: ["**/internal/{problem,id,plain,money,expression,event,memory,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,spending,action,agent,importer,loop,source,conversation,gateway,system}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/cli, desc: it is in row 8}

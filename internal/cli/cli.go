@@ -132,6 +132,7 @@ func (a *app) root() *cobra.Command {
 		a.keyCommand(), a.auditCommand(), a.protectedCommand(),
 	)
 	root.AddCommand(a.grantCommands()...)
+	root.AddCommand(a.importCommand())
 	return root
 }
 

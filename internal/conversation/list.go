@@ -36,7 +36,7 @@ func (s *Service) Get(conversationID string) (*Conversation, error) {
 	}
 	t, err := read(s.Memory, conversationID)
 	c := &Conversation{Messages: append(t.messages, t.stranded...), Damage: t.damage}
-	c.Summary = Summary{ID: t.ID, Agent: t.Agent, CreatedAt: t.CreatedAt, UpdatedAt: t.CreatedAt, MessageCount: len(c.Messages)}
+	c.Summary = Summary{ID: t.ID, Agent: t.Agent, Title: t.Title, CreatedAt: t.CreatedAt, UpdatedAt: t.CreatedAt, MessageCount: len(c.Messages)}
 	for _, m := range c.Messages {
 		if c.Title == "" && m.Role == model.User {
 			c.Title = plain.Brief(m.Text(), 80)

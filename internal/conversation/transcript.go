@@ -21,6 +21,9 @@ type Header struct {
 	Agent     string    `json:"agent"`
 	// StartedBy is the actor that sent the first message.
 	StartedBy string `json:"started_by"`
+	// Title and Fork are those of an imported conversation.
+	Title string `json:"title,omitzero"`
+	Fork  Fork   `json:"fork,omitzero"`
 }
 
 // The lines of a log that are not plain messages.
@@ -80,7 +83,10 @@ func read(m *memory.Memory, conversationID string) (transcript, error) {
 	for _, line := range lines {
 		switch {
 		case line.Header != nil:
-			t.Agent, t.StartedBy = line.Header.Agent, line.Header.StartedBy
+			t.Agent, t.StartedBy, t.Title, t.Fork = line.Header.Agent, line.Header.StartedBy, line.Header.Title, line.Header.Fork
+			for _, earlier := range inherited(m, t.Fork) {
+				t.add(earlier)
+			}
 		case line.Queued != nil:
 			t.stranded = append(t.stranded, line.Queued)
 		case line.Withdrawn != "":
@@ -112,7 +118,7 @@ func (t *transcript) add(m *model.Message) {
 func (t *transcript) said() []string {
 	var texts []string
 	for _, m := range t.messages {
-		if m.Role == model.User && !m.Notice {
+		if m.Role == model.User && !m.Notice && !imported(m) {
 			texts = append(texts, m.Text())
 		}
 	}

@@ -143,6 +143,7 @@ func Parse(name string, data []byte) (Event, error) {
 	for _, parse := range []func(string, []byte) (Event, error){
 		as[TextDelta], as[ToolCall], as[ToolResult], as[Outcome], as[ApprovalRequest],
 		as[ApprovalResult], as[Display], as[Question], as[ContextNotice], as[Fallback], as[Done], as[Error],
+		as[ImportProgress],
 	} {
 		if e, err := parse(name, data); e != nil {
 			return e, err

@@ -53,6 +53,8 @@ type Gateway struct {
 	Log    *slog.Logger
 
 	calls sync.Map // from a correlation ID to the runningCall
+	// importing is held while an import runs.
+	importing sync.Mutex
 }
 
 // The actions that routes need. Whatever the rules say, only the owner may configure.
@@ -81,6 +83,7 @@ func (g *Gateway) routes() []route {
 		{"POST /conversations/{id}/cancel", "conversations", "write", g.cancelTurn},
 		{"GET /conversations", "conversations", read, g.listConversations},
 		{"GET /conversations/{id}", "conversations", read, g.getConversation},
+		{"POST /imports", "imports", configure, g.runImport},
 
 		{"GET /inbox", "inbox", read, g.getInbox},
 		{"DELETE /inbox/notices/{id}", "inbox", approve, g.dismissNotice},

@@ -91,6 +91,25 @@ paths:
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Conversation'}}}}
         default: {$ref: '#/components/responses/Error'}
+  /imports:
+    post:
+      summary: Import an export on this machine; import-progress events follow, and the outcome's result is the report
+      x-needs: owner
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [source, path]
+              additionalProperties: false
+              properties:
+                source: {enum: [chatgpt, claude, openclaw]}
+                path: {type: string, description: An absolute path}
+      responses:
+        '200': {$ref: '#/components/responses/Call'}
+        '409': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
   /inbox:
     get:
       summary: Everything that waits for the owner
@@ -1371,6 +1390,7 @@ components:
     Event:
       oneOf:
         - {$ref: '#/components/schemas/TextDeltaEvent'}
+        - {$ref: '#/components/schemas/ImportProgressEvent'}
         - {$ref: '#/components/schemas/ToolCallEvent'}
         - {$ref: '#/components/schemas/ToolResultEvent'}
         - {$ref: '#/components/schemas/ApprovalRequestEvent'}
@@ -1389,6 +1409,15 @@ components:
       properties:
         _event_type: {const: text-delta}
         content: {type: string}
+    ImportProgressEvent:
+      type: object
+      required: [_event_type, stage, done, total]
+      additionalProperties: false
+      properties:
+        _event_type: {const: import-progress}
+        stage: {enum: [checking, importing]}
+        done: {type: integer, description: Bytes read}
+        total: {type: integer}
     ToolCallEvent:
       type: object
       required: [_event_type, id, source_id, name, arguments]
