@@ -243,9 +243,13 @@ func TestAKilledImportIsFinishedByTheNext(t *testing.T) {
 	equal(t, "messages", lines, 900)
 }
 
-func TestOnlyTheOwnerImportsThroughTheAPI(t *testing.T) {
+func TestARunningServerImportsForTheOwnerAlone(t *testing.T) {
 	t.Parallel()
-	o := newOwner(t, nil)
+	o := newOwner(t, modeltest.InOrder(modeltest.Say("Yes.")))
 	s := o.serve()
 	s.answers(403, "POST", "/imports", `{"source":"chatgpt","path":"`+o.home+`"}`)
+	o.download(exportFiles{"x.zip": exportFiles{"conversations.json": "[" + gptChat("A", "", gptNode("q", "root", "user", "One", "")) + "]"}.zipped()})
+	o.start("import", "chatgpt", "x.zip").exits(0, "Added 1 conversation, 1 message.")
+	ids := o.hasChats("import:chatgpt", "A = u:One")
+	contains(t, s.answers(200, "GET", "/conversations/"+ids["A"], ""), `"title":"A"`)
 }

@@ -3,10 +3,12 @@ package importer
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"io"
 	"path"
 	"strconv"
 	"strings"
+	"syscall"
 	"unicode"
 
 	"github.com/satchel/satchel/internal/memory"
@@ -81,7 +83,7 @@ func fileName(text string) string {
 // place returns the path in the Memory of a name below this source's folder.
 func (j *job) place(name string) string {
 	at := j.dir()
-	for part := range strings.SplitSeq(strings.Trim(name, "/"), "/") {
+	for part := range strings.SplitSeq(strings.Trim(j.clean(name), "/"), "/") {
 		at += "/" + fileName(part)
 	}
 	return at
@@ -95,7 +97,8 @@ func beside(name, text string) string {
 // note brings text in as a document, and returns its path. It replaces an
 // earlier import of that note, which history keeps, but never the owner's changes.
 func (j *job) note(name, text string) string {
-	text = strings.ReplaceAll(j.clean(strings.ToValidUTF8(strings.TrimPrefix(text, "\ufeff"), "\ufffd")), "\r\n", "\n")
+	// Text drawn from a PDF may have NULs, and no agent can read a document that does.
+	text = j.clean(strings.NewReplacer("\r\n", "\n", "\x00", "\ufffd").Replace(strings.ToValidUTF8(strings.TrimPrefix(text, "\ufeff"), "\ufffd")))
 	if !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
@@ -144,7 +147,7 @@ func (j *job) write(name, text string) (written bool, err error) {
 
 // settle ends the import if the disk failed. Any other refusal costs only that file.
 func (j *job) settle(name, mark string, added bool, err error) {
-	if err != nil && j.failure() == nil && !problem.Is(err, problem.Storage) {
+	if err != nil && j.failure() == nil && (!problem.Is(err, problem.Storage) || errors.Is(err, syscall.ENOTDIR)) {
 		j.skip(name, err.Error())
 		return
 	}

@@ -109,6 +109,9 @@ func (o *openClaw) locate() error {
 	if json5.Unmarshal([]byte(text), &decoded) != nil { // its own message may quote a secret
 		return problem.New(problem.Invalid, "%s is not valid JSON5, so its secrets cannot be told from other text; mend it with `openclaw doctor`", plain.Line(settings.name))
 	}
+	if strings.Contains(text, "$include") {
+		o.skip("the files that "+settings.name+" includes", "$include is not followed; add any MCP servers in them yourself")
+	}
 	o.secrets.learn("", decoded, false)
 	o.settings, err = json.Marshal(decoded, tolerant())
 	return err
@@ -149,6 +152,11 @@ func holdsSecrets(name string) bool {
 			slices.ContainsFunc([]string{"auth", "credential", "secret", "token", "cookie"}, func(word string) bool { return strings.Contains(base, word) })
 }
 
+// isSettings takes the copies that OpenClaw keeps too, such as openclaw.json.bak, which have earlier keys.
+func isSettings(name string) bool {
+	return hasExtension(name, ".json", ".json5") || strings.Contains(path.Base(name), ".json.")
+}
+
 // installed reports whether a path is in what a tool made, which nobody wrote.
 func installed(name string) bool {
 	return slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
@@ -185,7 +193,7 @@ func (o *openClaw) survey(e *entry) error {
 		return o.database(e, o.storedSettings)
 	}
 	secret := holdsSecrets(state)
-	if strings.Contains(e.name, "node_modules/") || !secret && !hasExtension(e.name, ".json", ".json5") || e.size > memory.MaxDocument {
+	if strings.Contains(e.name, "node_modules/") || !secret && !isSettings(e.name) || e.size > memory.MaxDocument {
 		return nil
 	}
 	text, err := o.text(e)
@@ -247,7 +255,7 @@ func (o *openClaw) describe(name string) (what, reason string) {
 		what = strings.TrimSuffix(name, strings.Join(parts[depth:], "/"))
 	}
 	switch {
-	case holdsSecrets(rest) || workspace == "" && hasExtension(name, ".json") && len(parts) == 1:
+	case holdsSecrets(rest) || workspace == "" && isSettings(name) && len(parts) == 1:
 		return what, notCopied
 	case strings.Contains(name, "/sessions/"):
 		return what, "it is a deleted session, or session data in a form that satchel does not read"

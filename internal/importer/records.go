@@ -68,8 +68,10 @@ func (j *job) records(e *entry, use func(where string, record jsontext.Value) er
 				return known
 			} else if err == io.EOF { //nolint:errorlint // only the bare value is a clean end
 				return nil
+			} else if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+				return unreadable(e.name, fmt.Errorf("its JSON fails at byte %d: %w", bad.ByteOffset, bad.Err))
 			} else if err != nil {
-				return unreadable(e.name, fmt.Errorf("it is not valid JSON after byte %d", d.InputOffset()))
+				return unreadable(e.name, err)
 			}
 			if record != nil {
 				if err := use(fmt.Sprintf("%s, record %d", e.name, number), record); err != nil {

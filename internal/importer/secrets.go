@@ -37,8 +37,12 @@ func newSecrets() *secrets {
 
 // random reports whether a value looks made by a machine.
 func random(value string) bool {
-	return len(value) >= 16 && strings.ContainsAny(value, "0123456789") && !strings.ContainsAny(value, " @:") &&
-		!strings.ContainsAny(value[:1], "/~.$-") && strings.Count(value, "/") < 3
+	if len(value) < 16 || !strings.ContainsAny(value, "0123456789") || strings.ContainsAny(value, " @:") || strings.ContainsAny(value[:1], "/~.$-") || strings.Count(value, "/") > 2 {
+		return false
+	}
+	// A name such as mcp-server-s3-tools is short words in one case.
+	words := strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune("-_./", r) })
+	return value != strings.ToLower(value) && value != strings.ToUpper(value) || slices.ContainsFunc(words, func(word string) bool { return len(word) >= 12 })
 }
 
 func (s *secrets) add(value string) {
@@ -71,6 +75,7 @@ func (s *secrets) learn(name string, value any, wary bool) {
 		switch u, err := url.Parse(value); {
 		case err == nil && u.Host != "":
 			s.learnURL(u)
+		case len(value) < 12 && slices.Contains([]string{"key", "access", "refresh"}, name): // these name plain settings too
 		case s.name.MatchString(name):
 			s.add(value)
 		case wary && at > 0 && strings.Trim(value[at:], "=") != "" && len(value) < 1<<12: // --token=VALUE, or a header
