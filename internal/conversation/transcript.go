@@ -166,5 +166,5 @@ func (t *transcript) mend() {
 			mended, open = append(mended, m), m.Calls()
 		}
 	}
-	t.messages = mended
+	t.messages = joinReplies(mended)
 }
