@@ -92,7 +92,7 @@ func (o *owner) only(pattern string) string {
 
 func TestF20ASplitBranchedExportWithoutMetadataAllComesIn(t *testing.T) {
 	t.Parallel()
-	o := newOwner(t, modeltest.InOrder(modeltest.Say("Take the ferry.")))
+	o := newOwner(t, modeltest.InOrder(modeltest.Say("Take the ferry."), modeltest.Say("Yes.")))
 	inner := exportFiles{
 		"conversations-000.json": "\ufeff[" + gptChat("Lisbon", "a2",
 			`"ci":{"parent":"root","message":{"author":{"role":"user"},"content":{"content_type":"user_editable_context","user_profile":"I cycle.","user_instructions":"Be brief."}}}`,
@@ -136,6 +136,12 @@ func TestF20ASplitBranchedExportWithoutMetadataAllComesIn(t *testing.T) {
 	sent := o.model.Requests()[0].Body
 	contains(t, sent, "Where to?", "Sintra.", "And then?")
 	equal(t, "the other branch was sent", strings.Contains(sent, "Cascais."), false)
+	for title, conversationID := range ids {
+		if !strings.HasPrefix(title, "Lisbon") { // it has four replies in a row
+			o.ok("ask", "--conversation", conversationID, "Go on")
+		}
+	}
+	contains(t, o.model.Requests()[1].Body, "A cat", "Result of python", "hologram")
 }
 
 func TestALaterExportAddsOnlyWhatIsNewAndKeepsTheOwnersWork(t *testing.T) {

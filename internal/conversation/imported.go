@@ -53,6 +53,26 @@ func imported(m *model.Message) bool {
 	return slices.ContainsFunc(m.Origins, func(origin string) bool { return strings.HasPrefix(origin, importer.OriginPrefix) })
 }
 
+// joinReplies makes one reply of each run of imported ones, such as reasoning, a
+// tool's result and the answer. Many models refuse two replies in a row.
+func joinReplies(messages []*model.Message) []*model.Message {
+	joined := make([]*model.Message, 0, len(messages))
+	for i := 0; i < len(messages); {
+		m := messages[i]
+		var content []model.Part
+		run := 0
+		for ; i+run < len(messages) && messages[i+run].Role == model.Assistant && imported(messages[i+run]); run++ {
+			m = messages[i+run]
+			content = append(content, m.Content...)
+		}
+		if run > 1 { // it has the last one's ID, by which extend knows the conversation's end
+			m = &model.Message{ID: m.ID, CreatedAt: m.CreatedAt, Role: m.Role, Origins: m.Origins, Content: content}
+		}
+		joined, i = append(joined, m), i+max(run, 1)
+	}
+	return joined
+}
+
 // Import saves the conversations of one import. It knows what is here already
 // by the tails of IDs, since two exports may disagree about a time.
 type Import struct {
@@ -178,6 +198,7 @@ func (s saving) extend(after Fork, messages []*model.Message) (bool, error) {
 			return false, err
 		}
 	}
+	t.mend()
 	s.place(after.ConversationID, messages)
 	return true, t.log.Sync()
 }
