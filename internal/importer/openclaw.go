@@ -252,7 +252,7 @@ func (o *openClaw) describe(name string) (what, reason string) {
 		depth = 4
 	}
 	if what = name; depth < len(parts) {
-		what = strings.TrimSuffix(name, strings.Join(parts[depth:], "/"))
+		what = "the other files in " + strings.TrimSuffix(name, strings.Join(parts[depth:], "/"))
 	}
 	switch {
 	case holdsSecrets(rest) || workspace == "" && isSettings(name) && len(parts) == 1:
