@@ -155,7 +155,7 @@ func (x *export) seekable(e *entry) (*os.File, error) {
 	defer r.Close()
 	f, err := x.spool()
 	if err == nil {
-		_, err = x.copy(f, r, e.name)
+		err = x.copy(f, r, e.name)
 	}
 	return f, err
 }
@@ -170,8 +170,8 @@ func (x *export) spool() (*os.File, error) {
 	return f, os.Remove(f.Name())
 }
 
-func (x *export) copy(to *os.File, from io.Reader, name string) (int64, error) {
-	n, err := io.Copy(to, readFunc(func(p []byte) (int, error) {
+func (x *export) copy(to *os.File, from io.Reader, name string) error {
+	_, err := io.Copy(to, readFunc(func(p []byte) (int, error) {
 		if x.ctx.Err() != nil {
 			return 0, context.Cause(x.ctx)
 		}
@@ -184,7 +184,7 @@ func (x *export) copy(to *os.File, from io.Reader, name string) (int64, error) {
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		err = problem.New(problem.Storage, "cannot unpack %s: %w", plain.Line(name), e.Err)
 	}
-	return n, err
+	return err
 }
 
 func (x *export) addZip(archive *entry, prefix string, depth int) error {
@@ -229,7 +229,7 @@ func (x *export) addTar(archive *entry) error {
 	for files, end := tar.NewReader(stream), int64(0); ; {
 		header, err := files.Next()
 		if errors.Is(err, io.EOF) {
-			_, err = x.copy(unpacked, io.LimitReader(stream, 1<<20), archive.name) // the checksum follows the padding
+			err = x.copy(unpacked, io.LimitReader(stream, 1<<20), archive.name) // the checksum follows the padding
 			return err
 		}
 		if err != nil {
@@ -244,7 +244,7 @@ func (x *export) addTar(archive *entry) error {
 				return io.NopCloser(io.NewSectionReader(unpacked, start, header.Size)), nil
 			}
 			if err = x.add(&entry{name: name, size: header.Size, modified: header.ModTime, open: open}, maxDepth); err == nil {
-				_, err = x.copy(unpacked, files, archive.name)
+				err = x.copy(unpacked, files, archive.name)
 			}
 		case header.Typeflag != tar.TypeDir:
 			x.links = append(x.links, name)
