@@ -133,6 +133,7 @@ func (a *app) root() *cobra.Command {
 	)
 	root.AddCommand(a.grantCommands()...)
 	root.AddCommand(a.archiveCommands()...)
+	root.AddCommand(a.importCommand())
 	return root
 }
 
