@@ -1,0 +1,217 @@
+package search
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/satchel/satchel/internal/memory"
+)
+
+const (
+	conversations = "conversations"
+	// settled is how old a change must be before a later one is sure to get another time.
+	settled = 2 * time.Second
+)
+
+func clean(name string) string { return path.Clean("/" + name)[1:] }
+
+func within(name, dir string) bool {
+	rest, ok := strings.CutPrefix(name, dir)
+	return ok && (dir == "" || rest == "" || rest[0] == '/')
+}
+
+// covered reports whether a path is searched, or is a directory on the way to one that is.
+func covered(name string) bool {
+	switch parts := strings.SplitN(name, "/", 4); parts[0] {
+	case "", "files":
+		return true
+	case conversations:
+		return len(parts) == 1 || len(parts) == 2 && path.Ext(name) == ".jsonl"
+	case "agents":
+		return len(parts) < 3 || parts[2] == "work"
+	}
+	return false
+}
+
+// wanted leaves out what is hidden, such as .git and editors' working copies,
+// and the long results of tools, which repeat other files.
+func wanted(name string) bool {
+	results, _ := path.Match("agents/*/work/results", name) // the pattern is valid
+	return !results && !strings.HasPrefix(path.Base(name), ".") && covered(name)
+}
+
+// stampOf changes whenever a file does. Programs can set a file's modification
+// time, and those that sync folders do, but not its change time.
+func stampOf(info fs.FileInfo) string {
+	stat := info.Sys().(*syscall.Stat_t)
+	return fmt.Sprintf("%x %x %x", stat.Ino, info.Size(), changeTime(stat).UnixNano())
+}
+
+// survey is what a look at every file left to be kept up with.
+type survey struct {
+	// watcher is nil if changes may go unreported.
+	watcher *watcher
+	// links describes the linked folders as they were.
+	links string
+	// withheld is the files that were left out, and unlisted says why directories were.
+	withheld map[string]bool
+	unlisted map[string]error
+}
+
+func (s *survey) close() {
+	if s != nil && s.watcher != nil {
+		s.watcher.close()
+		s.watcher = nil
+	}
+}
+
+// update makes the store match the sources. If ctx ends, it keeps what it has done.
+func (x *Index) update(ctx context.Context, withheld func(string) bool) error {
+	u := updater{Index: x, ctx: ctx, isWithheld: withheld}
+	err := u.run()
+	if err != nil {
+		x.known.close() // so the next search looks at everything
+	}
+	if err == nil && u.exposed {
+		return x.store.scrub(withheld)
+	}
+	return errors.Join(err, x.store.commit())
+}
+
+type updater struct {
+	*Index
+	ctx        context.Context
+	isWithheld func(string) bool
+	seen       map[string]bool
+	// exposed says that the store holds a source that is now withheld.
+	exposed bool
+}
+
+func (u *updater) run() error {
+	links, err := u.describeLinks()
+	if err != nil {
+		return err
+	}
+	u.seen = map[string]bool{}
+	if u.known != nil && u.known.watcher != nil && u.known.links == links {
+		if changed, complete := u.known.watcher.changes(); complete {
+			return u.refresh(changed)
+		}
+	}
+	u.known.close()
+	u.known = &survey{links: links, withheld: map[string]bool{}, unlisted: map[string]error{}}
+	if u.follow {
+		u.known.watcher = newWatcher()
+	}
+	if err := u.walk(""); err != nil {
+		return err
+	}
+	return u.store.drop(u.store.byID, u.unseen)
+}
+
+// describeLinks changes when a folder is linked, unlinked, replaced, or comes or goes with its disk.
+func (u *updater) describeLinks() (description string, err error) {
+	links, err := u.config.Memory.Links()
+	for _, l := range links {
+		var stat syscall.Stat_t
+		missing := syscall.Stat(l.Dir, &stat)
+		description += fmt.Sprintln(l, u.config.Memory.CheckLink(l), missing, stat.Dev, stat.Ino)
+	}
+	return description, err
+}
+
+// refresh reads again the files that have changed, or that are no longer withheld.
+func (u *updater) refresh(changed map[string]bool) error {
+	for name := range u.known.withheld {
+		if !u.isWithheld(name) {
+			changed[name] = true
+		}
+	}
+	var sources []*source
+	for name := range changed {
+		delete(u.known.withheld, name)
+		if info, err := os.Lstat(u.locate(name)); err == nil {
+			if err := u.file(name, info, true); err != nil {
+				return err
+			}
+		}
+		sources = append(sources, u.store.byPath[name])
+	}
+	return u.store.drop(sources, u.unseen)
+}
+
+func (u *updater) unseen(name string) bool { return !u.seen[name] }
+
+// locate returns where a path is on this machine.
+func (u *updater) locate(name string) string {
+	if at, err := memory.ParsePath(name); err == nil {
+		return u.config.Memory.Locate(at)
+	}
+	return filepath.Join(u.config.Memory.Dir, name)
+}
+
+func (u *updater) walk(dir string) error {
+	// Before it is listed, so that no change falls between the two.
+	if w := u.known.watcher; w != nil && !w.add(u.locate(dir), dir) {
+		u.known.close()
+	}
+	var entries []fs.DirEntry
+	at, err := memory.ParsePath(dir)
+	if err == nil {
+		entries, err = u.config.Memory.ReadDir(at)
+	} else if strings.Count(dir, "/") < 2 && !within(dir, "files") {
+		entries, err = os.ReadDir(u.locate(dir))
+	}
+	if err != nil {
+		u.known.unlisted[dir] = err
+	}
+	for _, entry := range entries {
+		var err error
+		name := path.Join(dir, entry.Name())
+		if !wanted(name) {
+			continue
+		}
+		if entry.IsDir() {
+			err = u.walk(name)
+		} else if info, gone := entry.Info(); gone == nil {
+			err = u.file(name, info, false)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// file indexes a file, unless the store has it as it is.
+func (u *updater) file(name string, info fs.FileInfo, changed bool) error {
+	if err := context.Cause(u.ctx); err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	old := u.store.byPath[name]
+	if u.isWithheld(name) {
+		u.known.withheld[name], u.exposed = true, u.exposed || old != nil
+		return nil
+	}
+	src := &source{path: name, stamp: stampOf(info), changed: info.ModTime().Unix()}
+	if !changed && old != nil && old.stamp == src.stamp {
+		u.seen[name] = true
+		return nil
+	}
+	if time.Since(changeTime(info.Sys().(*syscall.Stat_t))) < settled {
+		src.stamp = ""
+	}
+	passages, searched := u.extract(src)
+	if u.seen[name] = searched; !searched {
+		return nil
+	}
+	return u.store.put(src, passages)
+}
