@@ -76,37 +76,38 @@ linters:
             - {pkg: github.com/satchel/satchel/internal/preferences, desc: it is in row 1}
             - {pkg: github.com/satchel/satchel/internal/provider, desc: it is in row 1}
             - {pkg: github.com/satchel/satchel/internal/usage, desc: it is in row 1}
+            - {pkg: github.com/satchel/satchel/internal/search, desc: it is in row 1}
             - {pkg: github.com/satchel/satchel/internal/spending, desc: it is in row 1}
         below-row-2:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,spending}/**"]
+          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/action, desc: it is in row 2}
             - {pkg: github.com/satchel/satchel/internal/agent, desc: it is in row 2}
             - {pkg: github.com/satchel/satchel/internal/importer, desc: it is in row 2}
         below-row-3:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,spending,action,agent,importer}/**"]
+          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/loop, desc: it is in row 3}
             - {pkg: github.com/satchel/satchel/internal/source, desc: it is in row 3}
         below-row-4:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,spending,action,agent,importer,loop,source}/**"]
+          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/conversation, desc: it is in row 4}
         below-row-6:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,spending,action,agent,importer,loop,source,conversation}/**"]
+          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source,conversation}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/gateway, desc: it is in row 6}
         below-row-7:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,spending,action,agent,importer,loop,source,conversation,gateway}/**"]
+          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source,conversation,gateway}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/system, desc: it is in row 7}
         below-row-8:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,spending,action,agent,importer,loop,source,conversation,gateway,system}/**"]
+          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source,conversation,gateway,system}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/cli, desc: it is in row 8}

@@ -17,6 +17,7 @@ type options struct {
 	paa, paaToken     string
 	paaPID            int
 	modelAddress      string
+	notes, recall     string
 	rounds, turns     int
 }
 
@@ -30,6 +31,8 @@ func main() {
 	flag.StringVar(&o.modelAddress, "model-listen", "127.0.0.1:0", "the `address` of the benchmark's model server")
 	flag.IntVar(&o.rounds, "rounds", 5, "how often to take each figure; the median counts")
 	flag.IntVar(&o.turns, "turns", 800, "turns in each round of a turn workload")
+	flag.StringVar(&o.notes, "notes", "", "measure only search, at these `sizes`, such as 10000,100000")
+	flag.StringVar(&o.recall, "recall", "", "measure only recall, on the question sets that these comma-separated `patterns` match")
 	flag.Parse()
 	if err := run(o); err != nil {
 		log.Fatal(err)
@@ -57,6 +60,9 @@ func run(o options) error {
 	ours, err := newSatchel(dir, o.satchel, model.url)
 	if err != nil {
 		return err
+	}
+	if o.notes+o.recall != "" {
+		return searching(o, dir, ours)
 	}
 	var pico, paa *subject
 	if o.picoclaw != "" {

@@ -40,6 +40,7 @@ func (a *app) flowsCommand() *cobra.Command {
 
 func (a *app) memoryCommand() *cobra.Command {
 	return group("memory", "Look after the files in the Memory",
+		a.searchCommand(), a.linkCommand(), a.linksCommand(), a.unlinkCommand(),
 		a.historyCommand(), a.undoCommand(), a.purgeCommand(), a.levelCommand(),
 		a.offline("adopt PATH", "Review a file that outside content went into, and make it your own", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 			var d gateway.Document

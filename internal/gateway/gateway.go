@@ -24,6 +24,7 @@ import (
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/provider"
+	"github.com/satchel/satchel/internal/search"
 	"github.com/satchel/satchel/internal/source/company"
 	"github.com/satchel/satchel/internal/source/connection"
 	"github.com/satchel/satchel/internal/source/program"
@@ -48,6 +49,7 @@ type Gateway struct {
 	Connections   *connection.Connections
 	Programs      *program.Programs
 	Web           *web.Web
+	Search        *search.Index
 	// Doctor examines the whole Memory; with all, every log in it.
 	Doctor func(ctx context.Context, all bool) []Check
 	// Leave stops all work, for a move.
@@ -120,6 +122,11 @@ func (g *Gateway) routes() []route {
 		{"POST /purges", "documents", configure, g.purge},
 		{"GET /levels", "documents", attend, g.getLevel},
 		{"POST /levels", "documents", configure, g.setLevel},
+
+		{"GET /search", "", read, g.search},
+		{"GET /links", "documents", attend, g.listLinks},
+		{"POST /links", "documents", configure, g.addLink},
+		{"DELETE /links/{name}", "documents", attend, g.removeLink},
 
 		{"GET /spending", "spending", read, g.listCharges},
 		{"GET /prices", "spending", read, g.listPrices},

@@ -359,6 +359,39 @@ paths:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/ItemLevel'}}}}
         '409': {$ref: '#/components/responses/Error'}
         default: {$ref: '#/components/responses/Error'}
+  /search:
+    get:
+      summary: Find passages, best first, in the files and conversations that the caller may read
+      parameters:
+        - {name: query, in: query, required: true, description: Plain words, schema: {type: string}}
+        - {name: path, in: query, description: "Where to search, from the root of the Memory", schema: {type: string}}
+        - {name: type, in: query, schema: {type: string, enum: [content, filename]}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 10}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/Hit'}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /links:
+    get:
+      summary: List the folders that appear under files/
+      x-needs: owner
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {$ref: '#/components/schemas/LinkedFolder'}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      summary: Link a folder
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/LinkedFolder'}}}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/LinkedFolder'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /links/{name}:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    delete:
+      summary: Unlink a folder, and take its text out of the index
+      x-needs: owner
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/LinkedFolder'}}}}
+        default: {$ref: '#/components/responses/Error'}
   /spending:
     get:
       summary: List what was spent or reserved in a month
@@ -1174,6 +1207,27 @@ components:
         level: {enum: [shareable, private, never]}
         reason: {type: string}
         quoted_in: {type: array, items: {type: string}, description: Conversations that already quote what has just become never disclosed}
+    Hit:
+      type: object
+      required: [path, snippet, date, origins]
+      additionalProperties: false
+      properties:
+        path: {type: string, description: From the root of the Memory}
+        snippet: {type: string}
+        date: {type: string, format: date-time, description: "When the file was last changed, or the message was sent"}
+        section: {type: string, description: "The heading above it, or its page in a PDF"}
+        conversation_id: {type: string}
+        message_id: {type: string}
+        role: {type: string}
+        origins: {$ref: '#/components/schemas/Strings'}
+    LinkedFolder:
+      type: object
+      required: [name, dir]
+      additionalProperties: false
+      properties:
+        name: {type: string, description: It appears as files/NAME}
+        dir: {type: string, description: An absolute path}
+        writable: {type: boolean}
     Document:
       type: object
       required: [path, version]

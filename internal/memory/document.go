@@ -45,7 +45,7 @@ func versionOf(data []byte) string {
 
 func (m *Memory) load(p Path) (stored, error) {
 	absent := stored{perm: 0o600}
-	root, err := m.enter(p)
+	root, rest, err := m.enter(p)
 	if errors.Is(err, fs.ErrNotExist) {
 		return absent, nil
 	}
@@ -53,7 +53,7 @@ func (m *Memory) load(p Path) (stored, error) {
 		return absent, err
 	}
 	defer root.Close()
-	f, err := root.OpenFile(p.rest, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a named pipe must not hold us
+	f, err := root.OpenFile(rest, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a named pipe must not hold us
 	if errors.Is(err, fs.ErrNotExist) {
 		return absent, nil
 	}
@@ -85,24 +85,36 @@ func missing(p Path) error { return problem.New(problem.NotFound, "%s does not e
 
 // Read returns a document.
 func (m *Memory) Read(p Path) (Document, error) {
+	data, version, err := m.ReadBytes(p)
+	if err != nil {
+		return Document{}, err
+	}
+	text, err := Decode(p.String(), data)
+	if err != nil {
+		return Document{}, err
+	}
+	origins, err := m.OriginsOf(p, version)
+	return Document{Text: text, Version: version, Origins: origins}, err
+}
+
+// ReadBytes returns a document that may not be text, and its version.
+func (m *Memory) ReadBytes(p Path) (data []byte, version string, err error) {
 	now, err := m.load(p)
-	if err != nil {
-		return Document{}, err
+	if err == nil && now.version == "" {
+		err = missing(p)
 	}
-	if now.version == "" {
-		return Document{}, missing(p)
-	}
-	text, _, err := decode(p.String(), now.data)
-	if err != nil {
-		return Document{}, err
-	}
-	known, err := m.provenance(p, now.version)
-	if known.Version != now.version {
+	return now.data, now.version, err
+}
+
+// OriginsOf returns the sources that a version of a document may come from.
+func (m *Memory) OriginsOf(p Path, version string) (Origins, error) {
+	known, err := m.provenance(p, version)
+	if known.Version != version || version == "" {
 		known.Origins = known.Origins.With(m.unrecorded(p)...)
 	} else if p.Owners() {
 		known.Origins = known.Origins.With(p.ownOrigin())
 	}
-	return Document{Text: text, Version: now.version, Origins: known.Origins}, err
+	return known.Origins, err
 }
 
 // Write creates a document, or replaces the one whose current version is
@@ -192,6 +204,9 @@ func (m *Memory) change(p Path, kind Change, by Author, next func(now stored) ([
 	}
 	m.documents.Lock()
 	defer m.documents.Unlock()
+	if err := m.writable(p); err != nil {
+		return "", err
+	}
 	now, err := m.load(p)
 	if err != nil {
 		return "", err
@@ -210,14 +225,14 @@ func (m *Memory) change(p Path, kind Change, by Author, next func(now stored) ([
 	if err := errors.Join(m.recordDirectories(p, kind, by), m.MakeDir(p.area)); err != nil {
 		return "", err
 	}
-	root, err := m.enter(p)
+	root, rest, err := m.enter(p)
 	if err != nil {
 		return "", err
 	}
 	defer root.Close()
 	defer m.changing(p.String())()
 	if kind == Deleted {
-		return "", storageError("delete", p.String(), remove(root, p.rest))
+		return "", storageError("delete", p.String(), remove(root, rest))
 	}
-	return version, storageError("write", p.String(), replace(root, p.rest, data, now.perm))
+	return version, storageError("write", p.String(), replace(root, rest, data, now.perm))
 }

@@ -47,6 +47,10 @@ type Memory struct {
 
 	snapshots snapshots
 	levels    levels
+
+	links *Watched[[]Link]
+	// concealed is what no linked folder may reach.
+	concealed []string
 }
 
 // Create makes a Memory in dir, which must be absent or empty. fill writes its
@@ -142,7 +146,9 @@ func openRoot(dir string) (*Memory, error) {
 	if err != nil {
 		return nil, storageError("open", dir, err)
 	}
-	return &Memory{Dir: abs, root: root}, nil
+	m := &Memory{Dir: abs, root: root}
+	m.links = WatchJSON[[]Link](m, linksFile)
+	return m, nil
 }
 
 // Close releases the folder's handle.

@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -67,22 +66,30 @@ func (p Path) Definition() bool { return path.Base(p.area) == "definition" }
 // enter opens the path's area as a root of its own, so that not even a link
 // made while we work can lead to protected/ or vault/. Links inside the area
 // are refused too: through one, a file would escape the rules on its real path.
-func (m *Memory) enter(p Path) (*os.Root, error) {
+// It returns the path's name in that root.
+func (m *Memory) enter(p Path) (root *os.Root, rest string, err error) {
 	if err := m.reachable(p); err != nil {
-		return nil, err
+		return nil, "", err
+	}
+	l, rest, err := m.linkOf(p)
+	if l != nil {
+		root, err = m.enterLink(*l, rest)
+	}
+	if l != nil || err != nil {
+		return root, rest, err
 	}
 	for name := p.String(); name != "."; name = path.Dir(name) {
 		if info, err := m.root.Lstat(name); err == nil && info.Mode()&fs.ModeSymlink != 0 {
-			return nil, problem.New(problem.NotPermitted, "%s is a symbolic link, and links are not followed", name)
+			return nil, "", problem.New(problem.NotPermitted, "%s is a symbolic link, and links are not followed", name)
 		}
 	}
-	root, err := m.root.OpenRoot(p.area)
-	return root, storageError("open", p.String(), err)
+	root, err = m.root.OpenRoot(p.area)
+	return root, p.rest, storageError("open", p.String(), err)
 }
 
 // IsDir reports whether a path is a directory.
 func (m *Memory) IsDir(p Path) bool {
-	info, err := m.root.Lstat(p.String())
+	info, err := os.Lstat(m.Locate(p))
 	return p.rest == "." || err == nil && info.IsDir()
 }
 
@@ -96,35 +103,43 @@ type Entry struct {
 // List returns up to limit entries below a directory that keep accepts, and
 // whether there were more.
 func (m *Memory) List(p Path, recursive bool, limit int, keep func(name string) bool) (entries []Entry, more bool, err error) {
-	root, err := m.enter(p)
-	if errors.Is(err, fs.ErrNotExist) && p.rest == "." {
-		return nil, false, nil
-	}
-	if err != nil {
+	if err := m.reachable(p); err != nil {
 		return nil, false, err
 	}
-	defer root.Close()
+	start := p
+	if info, err := os.Lstat(m.Locate(p)); err == nil && info.Mode().IsRegular() && p.rest != "." {
+		start.rest = path.Dir(p.rest) // a file lists itself
+	}
 	withheld, _ := m.Withheld() // with an error, everything is
-	err = fs.WalkDir(root.FS(), p.rest, func(name string, d fs.DirEntry, err error) error {
-		if err != nil || name == p.rest && d.IsDir() {
-			return err
-		}
-		entry := Entry{Path: path.Join(p.area, name)}
-		if !strings.HasPrefix(d.Name(), tempPrefix) && !withheld(entry.Path) && keep(entry.Path) {
-			if more = len(entries) == limit; more {
-				return fs.SkipAll
+	var walk func(dir Path) error
+	walk = func(dir Path) error {
+		children, err := m.ReadDir(dir)
+		for _, d := range children {
+			child := Path{area: dir.area, rest: path.Join(dir.rest, d.Name())}
+			if start != p && child.rest != p.rest || withheld(child.String()) {
+				continue
 			}
-			if d.IsDir() {
-				entry.Path += "/"
-			} else if info, err := d.Info(); err == nil {
-				entry.Size = info.Size()
+			if entry := (Entry{Path: child.String()}); keep(entry.Path) {
+				if more = len(entries) == limit; more {
+					return nil
+				}
+				if d.IsDir() {
+					entry.Path += "/"
+				} else if info, err := d.Info(); err == nil {
+					entry.Size = info.Size()
+				}
+				entries = append(entries, entry)
 			}
-			entries = append(entries, entry)
+			if d.IsDir() && recursive {
+				// A linked folder that is out of reach says why when it is asked for, and hides nothing else.
+				err := walk(child)
+				if l, _, _ := m.linkOf(child); more || err != nil && l == nil {
+					return err
+				}
+			}
 		}
-		if d.IsDir() && !recursive {
-			return fs.SkipDir
-		}
-		return nil
-	})
-	return entries, more, storageError("list", p.String(), err)
+		return err
+	}
+	err = walk(start)
+	return entries, more, err
 }

@@ -23,6 +23,12 @@ func Text(data []byte) []byte {
 // with \n, and their changes go back in the same style.
 type style struct{ mark, crlf bool }
 
+// Decode returns the text of the file called name as agents see it.
+func Decode(name string, data []byte) (string, error) {
+	text, _, err := decode(name, data)
+	return text, err
+}
+
 func decode(name string, data []byte) (string, style, error) {
 	text := Text(data)
 	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {

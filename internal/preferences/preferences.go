@@ -24,6 +24,8 @@ type Preferences struct {
 	Model  string                   `yaml:"model"`
 	Models map[string]model.Profile `yaml:"models"`
 	Limits Limits                   `yaml:"limits,omitempty"`
+	// EmbeddingModel, unless "", names the one of Models that lets search go by meaning too.
+	EmbeddingModel string `yaml:"embedding_model,omitempty"`
 
 	zone     *time.Location
 	comments yaml.CommentMap

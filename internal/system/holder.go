@@ -99,7 +99,7 @@ func (h *holder) close() error {
 	}()
 	select {
 	case <-finished:
-		return errors.Join(err, h.Auth.Audit.Close(), h.lock.Unlock())
+		return errors.Join(err, h.Search.Close(), h.Auth.Audit.Close(), h.lock.Unlock())
 	case <-ctx.Done(): // something may still write, so the lock goes only with the process
 		return errors.Join(err, h.Auth.Audit.Sync())
 	}

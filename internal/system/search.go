@@ -8,7 +8,7 @@ import (
 )
 
 func (s *system) openSearch() *search.Index {
-	return search.Open(search.Config{Memory: s.memory, Conversation: conversation.Said, HTML: web.Saved, Embedder: s.embedder, Log: s.folder.Log})
+	return search.Open(search.Config{Memory: s.memory, Conversation: conversation.Said, HTML: web.Saved, Embedder: s.embedder, Withheld: s.memory.Withheld, Log: s.folder.Log})
 }
 
 func (s *system) embedder() (*model.Model, error) {

@@ -54,6 +54,7 @@ func Serve(ctx context.Context, o Options, l Listen) (err error) {
 	if err != nil {
 		return problem.New(problem.NotConfigured, "cannot listen: %w; stop what is there, or choose another address with --listen", err)
 	}
+	h.Search.Follow()
 	finish := h.Actions.Recovery()
 	if err := h.share(); err != nil {
 		return errors.Join(err, listener.Close())

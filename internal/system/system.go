@@ -139,7 +139,9 @@ func wire(f *folder) (s *system, err error) {
 		Memory: m, Home: s.home, Auth: g.Auth, Inbox: g.Inbox, Redact: f.broker.Redact, Now: s.preferences.Now, Log: log,
 		Tell: func(conversationID, text string) { g.Conversations.Tell(conversationID, text) },
 	})
-	g.Actions.Set(memorytools.Source(m))
+	m.Conceal(f.KeyFile, f.StateDir)
+	g.Search = s.openSearch()
+	g.Actions.Set(memorytools.Source(m, g.Search))
 	g.Actions.Set(authtools.Source(g.Auth, g.Actions))
 	g.Web = web.Open(web.Config{Memory: m, Broker: f.broker, Auth: g.Auth, Actions: g.Actions, Log: log})
 	g.Companies, err = company.Open(company.Config{Memory: m, Home: s.home, Broker: f.broker, Auth: g.Auth, Inbox: g.Inbox, Actions: g.Actions, Log: log})

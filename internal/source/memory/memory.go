@@ -14,6 +14,7 @@ import (
 	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/plain"
+	"github.com/satchel/satchel/internal/search"
 	"github.com/satchel/satchel/internal/tool"
 )
 
@@ -49,7 +50,7 @@ func (r request) author() memory.Author {
 }
 
 // Source returns the memory tools.
-func Source(m *memory.Memory) tool.Source {
+func Source(m *memory.Memory, index *search.Index) tool.Source {
 	const text = `{"type":"string"}`
 	tools := []*tool.Tool{
 		define("read", "read", "Read a text file. A long one comes in pages: pass next_offset as offset.",
@@ -75,7 +76,7 @@ func Source(m *memory.Memory) tool.Source {
 	for _, t := range tools[:5] {
 		t.Core = true
 	}
-	return tool.Builtin("memory", tools...)
+	return tool.Builtin("memory", append(tools, searchTool(index))...)
 }
 
 // define makes a tool that takes a path and the given properties, and needs an action on that path.
