@@ -36,6 +36,7 @@ func TestALinkedFolderIsReadAndSearchedWhereItIs(t *testing.T) {
 	o.ok("tool", "call", "memory_append", "{"+rome+`,"content":"Booked.\n"}`)
 	equal(t, "the note", o.read("../My Notes/trips/rome.md"), "\ufeffThe hotel is near the Pantheon.\r\nBooked.\r\n")
 	o.start("tool", "call", "memory_write", `{"path":"files/My Notes/.git/hooks/pre-commit","content":"x"}`).exits(1, "hidden")
+	o.start("memory", "purge", "files/My Notes/trips/rome.md", "--yes").exits(1, "linked folder")
 	o.ok("grant", "assistant", "memory:/files/My Notes/trips/*", "--level", "off")
 	equal(t, "found against a rule", strings.Contains(o.ok("tool", "call", "memory_search", `{"query":"hotel"}`), "Pantheon"), false)
 

@@ -250,3 +250,21 @@ func TestAnEmbeddingModelAddsMeaning(t *testing.T) {
 	embedder.Close()
 	o.start("memory", "search", "dog").exits(0, "The dog sleeps", "words alone", "cannot reach the model")
 }
+
+func TestWhatIsPurgedOrNeverDisclosedLeavesTheIndex(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	o.write("files/diary/a.md", "narwhal")
+	o.write("files/b.md", "quokka")
+	o.serve()
+	left := func(word string) bool {
+		return len(o.search(word)) > 0 || strings.Contains(o.read("cache/search/index.db"), word)
+	}
+	equal(t, "at first", left("narwhal") && left("quokka"), true)
+	o.ok("memory", "level", "files/diary", "never", "--yes")
+	equal(t, "never disclosed", left("narwhal"), false)
+	o.ok("memory", "level", "files/diary", "private", "--yes")
+	equal(t, "private again", pathsOfHits(o.search("narwhal")), "files/diary/a.md")
+	o.ok("memory", "purge", "files/b.md", "--yes")
+	equal(t, "purged", left("quokka"), false)
+}

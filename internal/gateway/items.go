@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"github.com/satchel/satchel/internal/auth"
@@ -133,6 +134,9 @@ func (g *Gateway) setLevel(r *request) (any, error) {
 		g.Connections.Reconfine()
 		g.Programs.Reconfine()
 		err = g.recordItem(r, "level.changed")
+	}
+	if err == nil { // the next search indexes it again if it may
+		err = g.Search.Forget(context.WithoutCancel(r.Context()), item)
 	}
 	var quotes memory.Quotes
 	if err == nil && body.Level == memory.Never {

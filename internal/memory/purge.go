@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"io/fs"
+	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -136,6 +137,13 @@ func (m *Memory) trace(digests ...string) (t traces, err error) {
 func (m *Memory) Purge(item string) (Purged, error) {
 	m.documents.Lock()
 	defer m.documents.Unlock()
+	if at, err := ParsePath(item); err == nil {
+		if l, _, _ := m.linkOf(at); l != nil {
+			if _, err := os.Lstat(m.Locate(at)); err == nil {
+				return Purged{}, problem.New(problem.Conflict, "%s is in a linked folder; delete it there or unlink the folder, and then purge it", item)
+			}
+		}
+	}
 	var records []any
 	var digests []string
 	for _, name := range append(m.longResults(item), item) {

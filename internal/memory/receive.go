@@ -32,11 +32,14 @@ func (m *Memory) Receive(p Path, from io.Reader, by Author) error {
 	if err := m.MakeDir(p.area); err != nil {
 		return err
 	}
-	root, err := m.enter(p)
+	root, rest, err := m.enter(p)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
+	if rest != p.rest {
+		return problem.New(problem.Conflict, "%s is in a linked folder; link that under another name", p)
+	}
 	if _, err := root.Lstat(p.rest); !errors.Is(err, fs.ErrNotExist) {
 		return problem.New(problem.Conflict, "%s exists, or its folder is a file", p)
 	}
