@@ -19,9 +19,9 @@ func TestNoProgramReadsWhatIsNeverDisclosed(t *testing.T) {
 	o.serve() // so the servers keep running between calls
 	reads := func(name, want string) {
 		t.Helper()
-		for _, tool := range []string{"assistant_reader_cat", "disk_cat"} {
-			o.start("tool", "call", tool, `{"path": "`+filepath.Join(o.memory, name)+`"}`).exits(0, want)
-		}
+		args := `{"path": "` + filepath.Join(o.memory, name) + `"}`
+		o.start("tool", "call", "assistant_reader_cat", args).exits(0, want)
+		o.start("tool", "call", "disk_cat", args).exits(0, "refused") // a server that the owner added sees none of the Memory
 		o.shell("cat "+name+" || echo refused").exits(0, want)
 	}
 	reads("files/health/result.md", "it came back")
