@@ -218,3 +218,41 @@ func TestTheProfileOpensEveryConversationOfAnAgentThatMayReadIt(t *testing.T) {
 	o.ok("approvals", "approve", approval.RequestID)
 	ask.exits(0, "exc_1")
 }
+
+func TestConditionsBindUnderOtherGrants(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	bank := o.addBank(nil)
+	o.ok("spending", "price", "bank_post_orders", "args.json.amount")
+	grant := func(resource string, flags ...string) {
+		o.ok(append([]string{"grant", "assistant", resource, "--level", "full"}, flags...)...)
+	}
+	decides := func(amount, want string) {
+		t.Helper()
+		e := result[gateway.Explanation](o, "why", "assistant", "bank_post_orders", orderOf(amount).Arguments)
+		equal(t, "an order of "+amount, e.Decision, want)
+	}
+
+	// A grant's end does not lift its limit.
+	grant("tool:bank_post_orders")
+	grant("external:bank", "--spend", "50 USD/day", "--until", "2020-01-01")
+	o.order("9000 USD").exits(1, "denied", "50 USD/day")
+	decides("9000 USD", "deny")
+	decides("9 EUR", "ask")
+	decides("9 USD", "allow")
+	o.ok("revoke", "assistant", "external:bank")
+	o.order("9000 USD").exits(1, "denied")
+
+	// A condition on one tool holds under its service's grant.
+	grant("external:bank")
+	grant("tool:bank_post_orders", "--when", `args.json.amount == "1 USD"`)
+	call := o.order("2 USD")
+	o.ok("approvals", "deny", o.pending().RequestID)
+	call.exits(1, "denied")
+	o.order("1 USD").exits(0)
+	equal(t, "orders", bank.received(), `{"amount":"1 USD"}`)
+
+	// What was read-only for a time is not so afterwards.
+	o.ok("grant", "assistant", "memory:/files/drafts/*", "--level", "read", "--until", "2020-01-01")
+	o.ok("tool", "call", "memory_write", `{"path": "files/drafts/a.md", "content": "x"}`)
+}

@@ -101,16 +101,3 @@ func (c *call) refused() error {
 	}
 	return problem.New(problem.NotPermitted, "%s is not permitted to %s; `satchel why %[1]s %[3]s` tells the owner why", d.Actor.Name, what, c.Tool)
 }
-
-// Explain decides a call as Do would, and does nothing. args may be nil for a
-// tool whose permission does not depend on them.
-func (a *Actions) Explain(ctx context.Context, actorID, toolName string, args jsontext.Value) (auth.Request, auth.Decision, error) {
-	c := &call{Request: Request{ActorID: actorID, Tool: toolName, Args: args}}
-	if err := a.identify(ctx, c); c.tool == nil {
-		return auth.Request{}, auth.Decision{}, problem.New(problem.NotFound, "%w", err)
-	} else if err != nil {
-		return auth.Request{}, auth.Decision{}, problem.New(problem.Invalid, "%w", err)
-	}
-	d, err := a.config.Auth.Check(c.permission)
-	return c.permission, d, err
-}

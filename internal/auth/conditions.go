@@ -28,6 +28,14 @@ type Conditions struct {
 	RequiresApproval bool `json:"requires_approval,omitzero"`
 }
 
+// encode returns nil if there are none.
+func (c Conditions) encode() jsontext.Value {
+	if raw, _ := json.Marshal(c); len(raw) > len("{}") { // Conditions always encodes
+		return raw
+	}
+	return nil
+}
+
 // Window is a part of each day. It crosses midnight if End is not after Start.
 type Window struct {
 	// Start and End are HH:MM.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -156,8 +157,8 @@ func (p *policy) decide(actor Identity, r Request, now func() time.Time, used fu
 		d.PolicyIDs = namesOf(slices.Concat(allows, through)) // those whose conditions are not met
 		return d
 	}
-	held = append(held, heldThrough...)
-	ask := false
+	binding, ask := stillBinding(allows, held, r.Actions[0], now)
+	held = slices.Concat(held, heldThrough, binding)
 	for _, c := range held {
 		if counter := c.counter(actor); c.MaxPerDay != nil && used(counter) >= *c.MaxPerDay {
 			d.Reason, d.PolicyIDs = LimitReached, []string{c.name}
@@ -172,6 +173,32 @@ func (p *policy) decide(actor Identity, r Request, now func() time.Time, used fu
 	}
 	d.Allowed, d.RequiresApproval, d.Proposed, d.Reason, d.PolicyIDs = true, ask || d.Proposed, d.Proposed && !ask, "", namesOf(held)
 	return d
+}
+
+// stillBinding returns the allows whose conditions are not met, and that restrict
+// a call which rules on other resources allow. Otherwise a grant's end would lift
+// its limits, and a condition on one tool would mean nothing under its service's grant.
+func stillBinding(allows, held []*compiled, action string, now func() time.Time) (binding []*compiled, ask bool) {
+	if len(held) == 0 || len(held) == len(allows) {
+		return nil, false
+	}
+	for _, c := range allows {
+		if slices.ContainsFunc(held, func(h *compiled) bool { return h.resource == c.resource }) {
+			continue
+		}
+		lapsed := !c.inTime(now)
+		narrowest := !slices.ContainsFunc(held, func(h *compiled) bool { return !wider(h.resource, c.resource) })
+		asks := narrowest && (!lapsed || action != "read")
+		if ask = ask || asks; asks || lapsed && (c.MaxPerDay != nil || len(c.Spend) > 0) {
+			binding = append(binding, c)
+		}
+	}
+	return binding, ask
+}
+
+// wider compares the resources of two rules that are about one call.
+func wider(a, b string) bool {
+	return Covers(a, strings.TrimSuffix(b, "/*")) || strings.HasPrefix(a, "external:") && strings.HasPrefix(b, "tool:") && b != "tool:*"
 }
 
 // applies tests a rule's conditions. One that cannot be evaluated grants nothing, and denies.

@@ -6,9 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/problem"
 )
@@ -49,11 +46,7 @@ func changes(resource string) []string {
 func (l Level) rules() (rules []Rule, err error) {
 	grant := id.New("grant")
 	add := func(suffix, effect, action string, c Conditions) {
-		r := Rule{ID: grant + suffix, Resource: l.Resource, Action: action, Effect: effect}
-		if raw, _ := json.Marshal(c); len(raw) > len("{}") { // Conditions always encodes
-			r.Conditions = jsontext.Value(raw)
-		}
-		rules = append(rules, r)
+		rules = append(rules, Rule{ID: grant + suffix, Resource: l.Resource, Action: action, Effect: effect, Conditions: c.encode()})
 	}
 	asking := l.Conditions
 	asking.RequiresApproval = true
@@ -104,15 +97,22 @@ func (a *Auth) SetLevel(actor Identity, by string, l Level) ([]Rule, error) {
 }
 
 // RemoveLevel removes an actor's rules on a resource, or with "" on every resource.
+// The allows on a service's tools go with it, since its limits do.
 func (a *Auth) RemoveLevel(actor Identity, by, resource string) error {
 	all, _, err := a.Rules()
 	if err != nil {
 		return err
 	}
-	if actor.Type == Owner || len(without(slices.Clone(all), actor.ID, resource)) == len(all) {
+	service, isService := strings.CutPrefix(resource, "external:")
+	rest := func(all []Rule) []Rule {
+		return slices.DeleteFunc(without(all, actor.ID, resource), func(r Rule) bool {
+			return isService && r.Subject == actor.ID && r.allowsToolOf(service)
+		})
+	}
+	if actor.Type == Owner || len(rest(slices.Clone(all))) == len(all) {
 		return problem.New(problem.NotFound, "%s has no grant on %s; `satchel grants %[1]s` lists those that it has", actor.Name, cmp.Or(resource, "anything"))
 	}
-	return a.rewrite(by, func(all []Rule) []Rule { return fence(without(all, actor.ID, resource), actor) })
+	return a.rewrite(by, func(all []Rule) []Rule { return fence(rest(all), actor) })
 }
 
 func without(rules []Rule, actorID, resource string) []Rule {
@@ -134,8 +134,12 @@ func fence(rules []Rule, actor Identity) []Rule {
 		}
 		// A tool is also reached through its service, or through the paths that it is given.
 		if strings.HasPrefix(readOnly.Resource, "tool:") || slices.ContainsFunc(rules, wider) {
+			c, _ := parseConditions(readOnly.Conditions, false) // in doubt, it denies at all times
 			for _, action := range changes(readOnly.Resource) {
-				rules = append(rules, Rule{ID: grant + fenceSuffix + action, Subject: actor.ID, Resource: readOnly.Resource, Action: action, Effect: Deny})
+				rules = append(rules, Rule{
+					ID: grant + fenceSuffix + action, Subject: actor.ID, Resource: readOnly.Resource, Action: action, Effect: Deny,
+					Conditions: Conditions{Window: c.Window, Until: c.Until}.encode(),
+				})
 			}
 		}
 	}

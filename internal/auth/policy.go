@@ -134,7 +134,7 @@ func (a *Auth) Withdraw(by string, match func(Rule) bool) error {
 // of its name inherits nothing. Denies do no harm, and stay.
 func (a *Auth) Disown(by, source string, origins ...string) error {
 	err := a.Withdraw(by, func(r Rule) bool {
-		return r.Effect == Allow && (r.Resource == "external:"+source || strings.HasPrefix(r.Resource+"_", "tool:"+source+"_"))
+		return r.Effect == Allow && r.Resource == "external:"+source || r.allowsToolOf(source)
 	})
 	flows, unread := a.Flows()
 	for _, f := range flows {

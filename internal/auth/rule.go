@@ -41,6 +41,10 @@ type Rule struct {
 	Unknown map[string]jsontext.Value `json:",embed"`
 }
 
+func (r Rule) allowsToolOf(source string) bool {
+	return r.Effect == Allow && strings.HasPrefix(r.Resource+"_", "tool:"+source+"_")
+}
+
 // Allowing returns a rule for each action on a resource, for Add or Grant.
 func Allowing(resource string, actions ...string) []Rule {
 	var rules []Rule

@@ -14,6 +14,7 @@ import (
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/gateway"
 	"github.com/satchel/satchel/internal/money"
+	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/system"
 )
@@ -78,7 +79,7 @@ func (a *app) grantCommand() *cobra.Command {
 	c.Long = c.Short + ". It replaces the earlier level there.\n\nRESOURCE is memory:/files/*, tool:FULL_TOOL_NAME or external:SOURCE."
 	c.Example = `  satchel grant assistant 'memory:/files/private/*' --level off
   satchel grant assistant external:shop --level full --spend '50 USD/day' --until 2027-06-30
-  satchel grant assistant tool:mail_send --level full --per-day 5 --when 'args.to.endsWith("@example.org")'`
+  satchel grant assistant tool:mail_send --level full --per-day 5 --when 'args.to.matches("^[a-z.]+@example[.]org$")'`
 	flags := c.Flags()
 	flags.StringVar(&level.Level, "level", "", "off, read, ask (before each change) or full")
 	flags.UintVar(&perDay, "per-day", 0, "the most calls a day")
@@ -121,6 +122,8 @@ func (a *app) why(g api, args []string) error {
 		switch {
 		case e.Reason == auth.IdentityInactive:
 			because = "It is paused."
+		case len(e.Spending) > 0:
+			because = plain.Line(strings.Join(e.Spending, " "))
 		case e.Reason == auth.LimitReached:
 			because = "Today's count is used up, under this rule:"
 		case len(e.Rules) == 0 && e.Decision == "deny":

@@ -94,7 +94,7 @@ func (g *Gateway) resource(r *request, text string) (resource string, notes []st
 			notes = append(notes, fmt.Sprintf("nothing is named %q yet, so this has no effect for now", name))
 		}
 	case family == "tool":
-		if _, _, err := g.Actions.Explain(r.Context(), r.actor.ID, name, nil); problem.Is(err, problem.NotFound) {
+		if _, err := g.Actions.Explain(r.Context(), r.actor.ID, name, nil); problem.Is(err, problem.NotFound) {
 			notes = append(notes, fmt.Sprintf("there is no tool %q at present, so this has no effect for now", name))
 		}
 	}
@@ -149,6 +149,7 @@ type Explanation struct {
 	Resources []string `json:"resources"`
 	Rules     []Rule   `json:"rules"`
 	Faults    []string `json:"faults,omitempty"`
+	Spending  []string `json:"spending,omitempty"`
 }
 
 func (g *Gateway) explain(r *request) (any, error) {
@@ -160,12 +161,12 @@ func (g *Gateway) explain(r *request) (any, error) {
 	if text := r.URL.Query().Get("arguments"); text != "" {
 		args = jsontext.Value(text)
 	}
-	request, d, err := g.Actions.Explain(r.Context(), actor.ID, r.PathValue("tool"), args)
+	d, err := g.Actions.Explain(r.Context(), actor.ID, r.PathValue("tool"), args)
 	if err != nil {
 		return nil, err
 	}
 	rules, _, err := g.Auth.Rules()
-	out := Explanation{Decision: "deny", Reason: d.Reason, Action: request.Actions[0], Resources: request.Resources, Faults: d.Faults}
+	out := Explanation{Decision: "deny", Reason: d.Reason, Action: d.Request.Actions[0], Resources: d.Request.Resources, Faults: d.Faults, Spending: d.Spending}
 	if d.RequiresApproval {
 		out.Decision = "ask"
 	} else if d.Allowed {

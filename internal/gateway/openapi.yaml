@@ -1135,6 +1135,7 @@ components:
         resources: {$ref: '#/components/schemas/Strings'}
         rules: {type: array, items: {$ref: '#/components/schemas/Rule'}}
         faults: {$ref: '#/components/schemas/Strings'}
+        spending: {$ref: '#/components/schemas/Strings'}
     Pause:
       type: object
       required: [paused]

@@ -22,11 +22,11 @@ func (g *Gateway) setPrice(r *request) (any, error) {
 	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
-	request, _, err := g.Actions.Explain(r.Context(), r.actor.ID, body.Tool, nil)
+	e, err := g.Actions.Explain(r.Context(), r.actor.ID, body.Tool, nil)
 	if err != nil {
 		return nil, err
 	}
-	if len(request.Resources) < 2 {
+	if len(e.Request.Resources) < 2 {
 		return nil, problem.New(problem.Invalid, "%s reaches nothing outside, and so cannot spend", body.Tool)
 	}
 	return body, g.Actions.Spending.SetPrice(body)

@@ -44,8 +44,8 @@ func Source(a *auth.Auth, actions *action.Actions) tool.Source {
 				decision, err := a.Check(auth.Request{ActorID: call.ActorID, Callers: call.Callers, Resources: []string{args.Resource}, Actions: []string{args.Action}})
 				if name, isTool := strings.CutPrefix(args.Resource, "tool:"); isTool && len(call.Callers) == 0 {
 					// A tool is also reached through its service, or through the paths that it is given.
-					if _, asCalled, unknown := actions.Explain(ctx, call.ActorID, name, nil); unknown == nil {
-						decision = asCalled
+					if asCalled, unknown := actions.Explain(ctx, call.ActorID, name, nil); unknown == nil {
+						decision = asCalled.Decision
 					}
 				}
 				if err != nil {
