@@ -152,3 +152,24 @@ func TestALaterSourceOfTheSameNameInheritsNoFlow(t *testing.T) {
 	contains(t, left, "api:other")
 	equal(t, "a flow to the bank is left", strings.Contains(left, "api:bank"), false)
 }
+
+func TestALostPassphraseRecordNeedsTheRecoveryKey(t *testing.T) {
+	t.Parallel()
+	o, recoveryKey := keyedOwner(t)
+	o.startWith("correct horse\n", "protected-mode", "on").exits(0)
+	o.write("protected/presence.json", "{}")
+	if err := os.Remove(filepath.Join(o.memory, "protected/accepted/presence.json.seal")); err != nil {
+		t.Fatal(err)
+	}
+	o.allowEveryoneByHand()
+	o.start("protected", "accept", "--yes").exits(1, "--recovery-key")
+	_, another := keyedOwner(t)
+	o.startWith(another, "protected", "accept", "--recovery-key").exits(2, "does not open this Memory")
+	o.start("protected", "status").exits(0, policyPath, "presence.json")
+	grant := []string{"grant", "assistant", "memory:/*", "--level", "full"}
+	o.start(grant...).exits(1, changedOutside)
+
+	o.startWith(recoveryKey, "protected", "accept", "--recovery-key").exits(0)
+	o.ok(grant...)
+	o.keepsSecret(recoveryKey)
+}

@@ -19,9 +19,12 @@ const noEdits = "Nothing in protected/ was changed outside satchel."
 
 func (a *app) protectedCommand() *cobra.Command {
 	settle := func(decision, short, question, done string) *cobra.Command {
-		return a.command(decision, short, cobra.NoArgs, system.AtLength, func(g api, _ []string) error {
-			return a.settleEdits(g, decision, question, done)
+		var recovering bool
+		c := a.command(decision, short, cobra.NoArgs, system.AtLength, func(g api, _ []string) error {
+			return a.settleEdits(g, decision, question, done, recovering)
 		})
+		c.Flags().BoolVar(&recovering, "recovery-key", false, "read the recovery key from the terminal or standard input, when protected mode's record has lost its seal")
+		return c
 	}
 	return group("protected", "Review changes to rules, identities and connections that were made outside satchel",
 		a.command("status", "Show what was changed", cobra.NoArgs, system.Briefly, func(g api, _ []string) error {
@@ -31,7 +34,7 @@ func (a *app) protectedCommand() *cobra.Command {
 		settle("revert", "Put the files back as they were", "Discard these changes?", "Reverted."))
 }
 
-func (a *app) settleEdits(g api, decision, question, done string) error {
+func (a *app) settleEdits(g api, decision, question, done string, recovering bool) error {
 	edits, err := get[gateway.List[auth.Edit]](g, "/protected/edits")
 	if err != nil {
 		return err
@@ -48,8 +51,14 @@ func (a *app) settleEdits(g api, decision, question, done string) error {
 			return problem.New(problem.Cancelled, "nothing was changed")
 		}
 	}
+	var recoveryKey string
+	if recovering {
+		if recoveryKey, err = a.recoveryKey(g.ctx); err != nil {
+			return err
+		}
+	}
 	for _, e := range edits.Items {
-		if err := g.do(http.MethodPost, "/protected/edits/decision", gateway.EditDecision{File: e.File, Digest: e.Digest, Decision: decision}); err != nil {
+		if err := g.do(http.MethodPost, "/protected/edits/decision", gateway.EditDecision{File: e.File, Digest: e.Digest, Decision: decision, RecoveryKey: recoveryKey}); err != nil {
 			return err
 		}
 	}

@@ -1524,6 +1524,7 @@ components:
         file: {type: string}
         digest: {type: string}
         decision: {enum: [accept, revert]}
+        recovery_key: {type: string, description: Needed while protected/presence.json has no valid seal}
     Check:
       type: object
       required: [name, status, detail]
