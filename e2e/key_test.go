@@ -269,3 +269,22 @@ func TestASecretThatThisProcessNeverUsedIsRedacted(t *testing.T) {
 		}
 	}
 }
+
+func TestProtectedModeGuardsTheKey(t *testing.T) {
+	t.Parallel()
+	const passphrase = "correct horse"
+	o, recoveryKey := keyedOwner(t)
+	o.startWith(passphrase+"\n", "protected-mode", "on").exits(0)
+	key, vault := o.keyText(), o.read("vault/key.age")
+	o.startWith(passphrase+"\n", "key", "rotate", "--yes").exits(1, "needs the owner's passphrase")
+	o.start("key", "protect", "passphrase", "--new-passphrase-file", o.fileAtHome("theirs", "not the owner's")).exits(1, "needs the owner's passphrase")
+	equal(t, "the key and the vault", o.keyText()+o.read("vault/key.age"), key+vault)
+	o.start("audit", "list", "--event", "auth.presence").exits(0, "system:key", "denied")
+	o.startWith(recoveryKey, "key", "recover").exits(0)
+	o.start("key", "rotate", "--yes").exits(1, "needs the owner's passphrase")
+
+	term := o.inTerminal("key rotate --yes")
+	term.typeAt("Passphrase:", passphrase)
+	term.ends("AGE-SECRET-KEY-1", "status 0")
+	o.start("audit", "verify").exits(0, "intact")
+}

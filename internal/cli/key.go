@@ -26,7 +26,10 @@ func (a *app) keyCommand() *cobra.Command {
 		}),
 		a.protectCommand(),
 		a.confirmed("Replace the key and the recovery key?",
-			a.rotationCommand("rotate", "Replace the key and the recovery key, and seal every secret again", system.RotateKey)),
+			a.rotationCommand("rotate", "Replace the key and the recovery key, and seal every secret again",
+				func(ctx context.Context, o system.Options, r broker.Rotation) (broker.KeyStatus, error) {
+					return system.RotateKey(ctx, o, a.passphrase, r)
+				})),
 		a.rotationCommand("recover", "Replace a lost key; the recovery key is read from the terminal or standard input",
 			func(ctx context.Context, o system.Options, r broker.Rotation) (broker.KeyStatus, error) {
 				return system.RecoverKey(ctx, o, func() (string, error) { return a.recoveryKey(ctx) }, r)
@@ -75,7 +78,7 @@ func (a *app) protectCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		status, err := system.ProtectKey(ctx, o, p)
+		status, err := system.ProtectKey(ctx, o, a.passphrase, p)
 		if err != nil {
 			return err
 		}

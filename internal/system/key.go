@@ -34,22 +34,51 @@ func KeyStatus(o Options) (broker.KeyStatus, error) {
 	return f.broker.KeyStatus(), f.memory.Close()
 }
 
-// ProtectKey changes how the owner's key is kept.
-func ProtectKey(ctx context.Context, o Options, p broker.Protection) (broker.KeyStatus, error) {
+// ProtectKey changes how the owner's key is kept. In protected mode it calls ask for that passphrase.
+func ProtectKey(ctx context.Context, o Options, ask func(context.Context) string, p broker.Protection) (broker.KeyStatus, error) {
 	f, err := openFolder(o)
 	if err != nil {
 		return broker.KeyStatus{}, err
 	}
-	return f.changeKey(ctx, "key.protected", func() error { return f.broker.Protect(p) })
+	return f.changeKey(ctx, "key.protected", func() error {
+		if err := f.present(ctx, ask); err != nil {
+			return err
+		}
+		return f.broker.Protect(p)
+	})
 }
 
-// RotateKey replaces every key of a Memory's vault.
-func RotateKey(ctx context.Context, o Options, r broker.Rotation) (broker.KeyStatus, error) {
+// RotateKey replaces every key of a Memory's vault. In protected mode it calls ask for that passphrase.
+func RotateKey(ctx context.Context, o Options, ask func(context.Context) string, r broker.Rotation) (broker.KeyStatus, error) {
 	f, err := openFolder(o)
 	if err != nil {
 		return broker.KeyStatus{}, err
 	}
-	return f.changeKey(ctx, "key.rotated", func() error { return f.broker.Rotate(r) })
+	return f.changeKey(ctx, "key.rotated", func() error {
+		if err := f.present(ctx, ask); err != nil {
+			return err
+		}
+		return f.broker.Rotate(r)
+	})
+}
+
+// present refuses, in protected mode, unless ask gives the passphrase. The caller holds the lock.
+func (f *folder) present(ctx context.Context, ask func(context.Context) string) error {
+	a, err := f.openAuth(preferences.Open(f.memory).Now)
+	if err != nil {
+		return err
+	}
+	if err = a.Present(""); problem.Is(err, problem.PresenceRequired) {
+		err = a.Present(ask(ctx))
+	}
+	if err != nil {
+		owner, _ := a.Named(auth.OwnerName)
+		_ = a.Audit.Write(auth.Record{ // it is refused either way
+			Event: "auth.presence", ActorID: owner.ID, Action: "configure", Resource: "system:key", Result: auth.Denied, Reason: string(problem.From(err).Code),
+		})
+		_ = a.Audit.Close()
+	}
+	return err
 }
 
 // RecoverKey is RotateKey for an owner who has only the recovery key. It asks
