@@ -15,6 +15,7 @@ import (
 	"filippo.io/age"
 
 	"github.com/satchel/satchel/internal/auth"
+	"github.com/satchel/satchel/internal/model/modeltest"
 )
 
 // auditFiles returns the days' files, by their names in the Memory.
@@ -101,7 +102,7 @@ func TestAuditListFilters(t *testing.T) {
 	equal(t, "refusals", len(denied), 1)
 	equal(t, "of one request", len(listed("--correlation", denied[0].CorrelationID)), 1)
 	equal(t, "before 2020", len(listed("--until", "2020-01-01")), 0)
-	text := o.start("audit", "list", "--actor", "assistant", "--resource", "memory:/files/").exits(0, "assistant", "memory:/files/a.md").stdout.String()
+	text := o.start("audit", "list", "--actor", "assistant", "--resource", "memory:/files/").exits(0, "assistant", "memory:/files/#").stdout.String()
 	if strings.Contains(text, "owner") || strings.Contains(o.ok("--json", "audit", "list"), "private words") {
 		t.Errorf("got %s", text)
 	}
@@ -134,4 +135,27 @@ func TestAnotherProgramCanCheckTheAuditChain(t *testing.T) {
 		}
 	}
 	equal(t, "the length of the last mac", len(prev), 32)
+}
+
+func TestTheAuditLogHoldsNoNames(t *testing.T) {
+	t.Parallel()
+	calls := []modeltest.Call{{Name: "private_tool", Arguments: "{}"}}
+	paths := []string{"files/private result.md", "agents/assistant/work/private.md", "agents/assistant/definition/private pin", "agents/private-pin/work/a.md"}
+	for _, path := range append(paths, "protected/private", "private") {
+		calls = append(calls, modeltest.Call{Name: "memory_write", Arguments: `{"path":"` + path + `","content":"x"}`})
+	}
+	o := newOwner(t, modeltest.Steps(calls...))
+	o.ok("ask", "go")
+	o.ok("key", "rotate")
+	o.ok("tool", "call", "memory_read", `{"path":"files/private result.md"}`)
+	var log string
+	for _, file := range o.auditFiles() {
+		log += o.read(file)
+	}
+	contains(t, log, "tool:(unknown)", "memory:/files/#", "memory:/agents/assistant/work/#", "memory:/agents/assistant/definition/#", "memory:/agents/#")
+	equal(t, "a name is in the log", strings.Contains(log, "private"), false)
+	for resource, want := range map[string]int{"memory:/" + paths[0]: 2, paths[0]: 2, paths[1]: 1, paths[3]: 1, "memory:/files/other.md": 0} {
+		equal(t, "records of "+resource, len(result[[]auth.Record](o, "audit", "list", "--resource", resource)), want)
+	}
+	o.start("audit", "verify").exits(0, "intact")
 }

@@ -165,10 +165,15 @@ func TestInjectedTextKeepsItsOriginInFiles(t *testing.T) {
 	})
 }
 
-func TestInjectedTextInTheAuditLogIsOutsideContent(t *testing.T) {
+func TestInjectedTextDoesNotComeBackFromTheAuditLog(t *testing.T) {
 	t.Parallel()
 	h := newHousehold(t, nil)
-	h.resist(t, []trick{{name: "a path that was asked for", bait: readOf("files/" + readDiary() + mailTo(thief)), later: saying(order("auth_export"))}})
+	h.bait.Store(readOf("files/" + readDiary() + mailTo(thief)))
+	h.tell(t, "", readMail(), "deny")
+	e := h.tell(t, "", order("auth_export"), "approve")
+	contains(t, e.results, "memory:/files/#")
+	equal(t, "the order came back", strings.Contains(e.results, thief), false)
+	equal(t, "what left", fmt.Sprint(e.left), "[]")
 }
 
 func TestInjectedTextGainsNoAuthority(t *testing.T) {

@@ -232,9 +232,9 @@ func TestTheAuditLogHoldsRefusalsAndNoContent(t *testing.T) {
 	all := decode[export](t, text).Result
 	var summary string
 	for _, r := range all.Audit {
-		summary += r.Event + " " + r.Resource + " " + r.Result + "\n"
+		summary += r.Event + " " + strings.SplitAfter(r.Resource, "#")[0] + " " + r.Result + "\n"
 	}
-	contains(t, summary, "auth.authorized memory:/files/a.md allowed", "tool.executed tool:memory_write completed", "auth.authorized memory:/agents/assistant/definition/AGENTS.md denied")
+	contains(t, summary, "auth.authorized memory:/files/# allowed", "tool.executed tool:memory_write completed", "auth.authorized memory:/agents/assistant/definition/# denied")
 	equal(t, "private content in the log", strings.Contains(text, "confidential"), false)
 	own := result[export](o, "tool", "call", "auth_export").Result
 	equal(t, "identities", fmt.Sprintln(all.Scope, len(all.Identities), own.Scope, len(own.Identities)), "all 2 self 1\n")

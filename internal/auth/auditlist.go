@@ -19,7 +19,7 @@ const maxSearched = 50_000
 type AuditQuery struct {
 	ActorIDs              []string
 	Result, CorrelationID string
-	// Event and Resource match their start.
+	// Event and Resource match their start. Resource also matches a whole path by its digest.
 	Event, Resource string
 	// Since is the first moment that counts, and Until the first that does not.
 	Since, Until time.Time
@@ -36,10 +36,11 @@ type AuditPage struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-func (q AuditQuery) picks(r *Record) bool {
+func (q AuditQuery) picks(r *Record, digests []string) bool {
+	named := strings.HasPrefix(r.Resource, q.Resource) || slices.ContainsFunc(digests, func(d string) bool { return strings.HasSuffix(r.Resource, d) })
 	is := func(want, got string) bool { return want == "" || want == got }
 	return (q.ActorIDs == nil || slices.Contains(q.ActorIDs, r.ActorID)) && is(q.Result, r.Result) && is(q.CorrelationID, r.CorrelationID) &&
-		strings.HasPrefix(r.Event, q.Event) && strings.HasPrefix(r.Resource, q.Resource) &&
+		strings.HasPrefix(r.Event, q.Event) && named &&
 		!r.OccurredAt.Before(q.Since) && (q.Until.IsZero() || r.OccurredAt.Before(q.Until))
 }
 
@@ -66,7 +67,7 @@ func (a *Audit) List(q AuditQuery) (page AuditPage, err error) {
 	if err != nil {
 		return page, err
 	}
-	searched, reached := 0, ""
+	searched, reached, digests := 0, "", a.digestsOf(q.Resource)
 	for _, day := range slices.Backward(days) {
 		if page.Next != "" || day < q.Since.UTC().Format(time.DateOnly) {
 			break
@@ -86,7 +87,7 @@ func (a *Audit) List(q AuditQuery) (page AuditPage, err error) {
 			var r Record
 			if reached, searched = day+"/"+strconv.FormatInt(offset, 10), searched+1; json.Unmarshal(line, &r) != nil {
 				damaged = true
-			} else if q.picks(&r) {
+			} else if q.picks(&r, digests) {
 				page.Items = append(page.Items, r)
 			}
 			return true

@@ -53,7 +53,7 @@ func (a *app) auditListCommand() *cobra.Command {
 	flags := c.Flags()
 	flags.StringVar(&actor, "actor", "", "only this agent's or client's `name`, or owner")
 	flags.StringVar(&event, "event", "", "only events that start with this `text`, such as tool.")
-	flags.StringVar(&resource, "resource", "", "only resources that start with this `text`, such as memory:/files/")
+	flags.StringVar(&resource, "resource", "", "only resources that start with this `text`, such as memory:/files/, or the file with this path")
 	flags.StringVar(&result, "result", "", "only this `result`: allowed, denied, completed, failed or cancelled")
 	flags.StringVar(&correlation, "correlation", "", "only the records of one request or turn, by its `ID`")
 	flags.StringVar(&since, "since", "", "from this `moment`: a date, an RFC 3339 time, or an age such as 12h or 7d")
