@@ -171,5 +171,17 @@ func TestALostPassphraseRecordNeedsTheRecoveryKey(t *testing.T) {
 
 	o.startWith(recoveryKey, "protected", "accept", "--recovery-key").exits(0)
 	o.ok(grant...)
-	o.keepsSecret(recoveryKey)
+	for where, text := range o.exposed() {
+		equal(t, "the recovery key is in "+where, strings.Contains(text, recoveryKey), strings.HasSuffix(where, "--json init"))
+	}
+}
+
+func TestAnOlderArchiveLeavesProtectedModeOn(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	archive := filepath.Join(o.home, "before.tar")
+	o.ok("backup", archive)
+	o.startWith("correct horse\n", "protected-mode", "on").exits(0)
+	o.ok("restore", archive, "--replace", "--yes")
+	o.start("grant", "assistant", "memory:/*", "--level", "full").exits(1, "needs the owner's passphrase")
 }
