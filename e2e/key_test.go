@@ -48,6 +48,12 @@ func (o *owner) fileAtHome(name, text string) string {
 
 func (o *owner) keyText() string { return string(must(os.ReadFile(o.keyFile))) }
 
+// everydayKey is the key file's identity, which looks like a recovery key.
+func everydayKey(o *owner) string {
+	fields := strings.Fields(o.keyText())
+	return fields[len(fields)-1]
+}
+
 // readByAge opens the model's key as docs/memory-format.md says to.
 func (o *owner) readByAge(keyFile string) string {
 	o.t.Helper()
@@ -278,6 +284,7 @@ func TestProtectedModeGuardsTheKey(t *testing.T) {
 	key, vault := o.keyText(), o.read("vault/key.age")
 	o.startWith(passphrase+"\n", "key", "rotate", "--yes").exits(1, "needs the owner's passphrase")
 	o.start("key", "protect", "passphrase", "--new-passphrase-file", o.fileAtHome("theirs", "not the owner's")).exits(1, "needs the owner's passphrase")
+	o.startWith(everydayKey(o), "key", "recover").exits(2, "does not open this Memory")
 	equal(t, "the key and the vault", o.keyText()+o.read("vault/key.age"), key+vault)
 	o.start("audit", "list", "--event", "auth.presence").exits(0, "system:key", "denied")
 	o.startWith(recoveryKey, "key", "recover").exits(0)

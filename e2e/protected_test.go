@@ -163,8 +163,7 @@ func TestALostPassphraseRecordNeedsTheRecoveryKey(t *testing.T) {
 	}
 	o.allowEveryoneByHand()
 	o.start("protected", "accept", "--yes").exits(1, "--recovery-key")
-	_, another := keyedOwner(t)
-	o.startWith(another, "protected", "accept", "--recovery-key").exits(2, "does not open this Memory")
+	o.startWith(everydayKey(o), "protected", "accept", "--recovery-key").exits(2, "does not open this Memory")
 	o.start("protected", "status").exits(0, policyPath, "presence.json")
 	grant := []string{"grant", "assistant", "memory:/*", "--level", "full"}
 	o.start(grant...).exits(1, changedOutside)

@@ -36,12 +36,23 @@ func Recover(m *memory.Memory, key Key, recoveryKey string) (*Vault, error) {
 		if stored, err := readKeyFile(key.File); err == nil && keepingOf(stored) != ByPlugin {
 			k.kept = keepingOf(stored)
 		}
+		for i, identity := range k.identities {
+			k.identities[i] = asRecovery{identity}
+		}
 		text, err := k.open(sealed)
 		if _, wrong := errors.AsType[*wrongKey](err); wrong {
 			err = problem.New(problem.NotConfigured, "that recovery key does not open this Memory; each Memory has its own, and each rotation replaces it. Nothing was changed")
 		}
 		return k, text, err
 	})
+}
+
+// asRecovery opens vault/key.age only as its last recipient, which is the recovery
+// key. The everyday key must not pass for that, since any program of the owner's may have it.
+type asRecovery struct{ age.Identity }
+
+func (r asRecovery) Unwrap(stanzas []*age.Stanza) ([]byte, error) {
+	return r.Identity.Unwrap(stanzas[max(len(stanzas)-1, 0):])
 }
 
 // Rotate replaces the owner's key, the recovery key and the vault's own
