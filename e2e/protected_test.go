@@ -152,3 +152,35 @@ func TestALaterSourceOfTheSameNameInheritsNoFlow(t *testing.T) {
 	contains(t, left, "api:other")
 	equal(t, "a flow to the bank is left", strings.Contains(left, "api:bank"), false)
 }
+
+func TestALostPassphraseRecordNeedsTheRecoveryKey(t *testing.T) {
+	t.Parallel()
+	o, recoveryKey := keyedOwner(t)
+	o.startWith("correct horse\n", "protected-mode", "on").exits(0)
+	o.write("protected/presence.json", "{}")
+	if err := os.Remove(filepath.Join(o.memory, "protected/accepted/presence.json.seal")); err != nil {
+		t.Fatal(err)
+	}
+	o.allowEveryoneByHand()
+	o.start("protected", "accept", "--yes").exits(1, "--recovery-key")
+	o.startWith(everydayKey(o), "protected", "accept", "--recovery-key").exits(2, "does not open this Memory")
+	o.start("protected", "status").exits(0, policyPath, "presence.json")
+	grant := []string{"grant", "assistant", "memory:/*", "--level", "full"}
+	o.start(grant...).exits(1, changedOutside)
+
+	o.startWith(recoveryKey, "protected", "accept", "--recovery-key").exits(0)
+	o.ok(grant...)
+	for where, text := range o.exposed() {
+		equal(t, "the recovery key is in "+where, strings.Contains(text, recoveryKey), strings.HasSuffix(where, "--json init"))
+	}
+}
+
+func TestAnOlderArchiveLeavesProtectedModeOn(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	archive := filepath.Join(o.home, "before.tar")
+	o.ok("backup", archive)
+	o.startWith("correct horse\n", "protected-mode", "on").exits(0)
+	o.ok("restore", archive, "--replace", "--yes")
+	o.start("grant", "assistant", "memory:/*", "--level", "full").exits(1, "needs the owner's passphrase")
+}
