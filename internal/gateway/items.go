@@ -131,6 +131,7 @@ func (g *Gateway) setLevel(r *request) (any, error) {
 	}
 	if err == nil {
 		// A running program keeps the view of the folder that it started with.
+		g.Connections.Reconfine()
 		g.Programs.Reconfine()
 		err = g.recordItem(r, "level.changed")
 	}

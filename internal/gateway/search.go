@@ -63,7 +63,12 @@ func (g *Gateway) addLink(r *request) (any, error) {
 	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
-	return g.Memory.AddLink(body)
+	link, err := g.Memory.AddLink(body)
+	if err == nil { // levels now apply to the folder, and a running program keeps the view that it started with
+		g.Connections.Reconfine()
+		g.Programs.Reconfine()
+	}
+	return link, err
 }
 
 // removeLink also takes the folder's text out of the index.
@@ -72,5 +77,7 @@ func (g *Gateway) removeLink(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	g.Connections.Reconfine()
+	g.Programs.Reconfine()
 	return removed, g.Search.Forget(r.Context(), removed.Path())
 }

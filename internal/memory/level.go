@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -91,16 +92,31 @@ func (m *Memory) Withheld() (func(name string) bool, error) {
 	return func(name string) bool { return err != nil || rules.about(name).Level == Never }, err
 }
 
-// WithheldItems returns the paths that have a rule of Never.
-func (m *Memory) WithheldItems() (items []string, err error) {
+// WithheldPlaces returns where the items that have a rule of Never are on this
+// machine, in the Memory and in linked folders.
+func (m *Memory) WithheldPlaces() (places []string, err error) {
 	rules, err := m.levelRules()
 	for _, r := range rules {
-		if r.Level == Never {
-			items = append(items, r.Path)
+		if r.Level != Never {
+			continue
+		}
+		links, err := m.Links()
+		if err != nil {
+			return nil, err
+		}
+		places = append(places, filepath.Join(m.Dir, r.Path))
+		for _, l := range links {
+			if rest, ok := l.below(r.Path); ok || r.Path == "files" {
+				place := filepath.Join(l.Dir, rest)
+				if actual, err := filepath.EvalSymlinks(place); err == nil {
+					place = actual
+				}
+				places = append(places, place)
+			}
 		}
 	}
-	slices.Sort(items)
-	return items, err
+	slices.Sort(places)
+	return places, err
 }
 
 // Disclosable returns an error if a path from the Memory's root is never disclosed.

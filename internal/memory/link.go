@@ -26,6 +26,13 @@ type Link struct {
 // Path returns where the folder appears.
 func (l Link) Path() string { return "files/" + l.Name }
 
+// below returns the part of an item's path that is in the folder, however the link's name is spelled.
+func (l Link) below(item string) (rest string, ok bool) {
+	inFiles, ok := strings.CutPrefix(item, "files/")
+	name, rest, _ := strings.Cut(inFiles, "/")
+	return rest, ok && Fold(name) == Fold(l.Name)
+}
+
 // Conceal names what no linked folder may hold or be in, besides the Memory
 // itself. Until it has been called, none can be reached.
 func (m *Memory) Conceal(paths ...string) { m.concealed = append([]string{m.Dir}, paths...) }

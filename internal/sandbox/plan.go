@@ -79,9 +79,8 @@ func (s *Sandbox) plan(program Program, temp string) (plan, error) {
 			p.rules[path] = hidden
 		}
 	}
-	withheld, err := s.memory.WithheldItems()
+	withheld, err := s.memory.WithheldPlaces()
 	for _, item := range withheld {
-		item = filepath.Join(s.memory.Dir, item)
 		maps.DeleteFunc(p.rules, func(path string, _ access) bool { return within(path, item) })
 		if exists(item) && p.at(item) != hidden {
 			p.rules[item] = hidden
