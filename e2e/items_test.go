@@ -59,7 +59,7 @@ func TestAPurgeLeavesNoTraceAndListsWhatQuotesIt(t *testing.T) {
 	equal(t, "a trace is left", strings.Contains(o.everything(), "31-07-88"), false)
 	contains(t, o.ok("conversations", "list"), "unrelated")
 	o.isSound()
-	o.start("memory", "purge", "files/safe.md").exits(1, "neither in the Memory")
+	o.start("memory", "purge", "files/safe.md").exits(0, "Nothing named files/safe.md")
 	for _, name := range []string{"protected/policy.json", "vault", "receipts", ".", "", "files/../..", "conversations"} {
 		o.start("memory", "purge", name).exits(2, "out of reach")
 	}

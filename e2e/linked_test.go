@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"strings"
 	"testing"
 )
 
@@ -34,4 +35,25 @@ func TestNoAddedServerReadsWhatIsNeverDisclosedInALinkedFolder(t *testing.T) {
 
 	o.ok("memory", "level", "files", "never")
 	reads("Notes/open.md", "refused")
+}
+
+func TestPurgingAFileThatWasDeletedByHandEmptiesTheIndex(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	o.write("../Notes/a.md", "walrus")
+	o.write("files/b.md", "narwhal")
+	o.ok("memory", "link", "Notes")
+	o.ok("backup", "b.tgz")
+	for _, c := range []struct{ item, file, word string }{
+		{"files/Notes/a.md", "Notes/a.md", "walrus"}, {"files/b.md", "memory/files/b.md", "narwhal"},
+	} {
+		equal(t, "found", pathsOfHits(o.search(c.word)), c.item)
+		contains(t, o.read("cache/search/index.db"), c.word)
+		equal(t, "deleting", os.Remove(o.beside(c.file)), nil)
+		o.start("memory", "purge", c.item).exits(0, "Nothing named "+c.item, "spelling")
+		_, err := os.Stat(o.beside("memory/cache/search/index.db"))
+		equal(t, "the index is gone", os.IsNotExist(err), true)
+	}
+	o.ok("restore", "--replace", "b.tgz")
+	equal(t, "a backup brings it back", strings.Contains(o.everything(), "narwhal"), false)
 }

@@ -41,7 +41,12 @@ func (a *app) purgeCommand() *cobra.Command {
 				return err
 			}
 			return a.result(p, func(w io.Writer) {
-				fmt.Fprintf(w, "Purged %s (files: %d, versions: %d). Earlier backups still hold it.\n", p.Path, p.Files, p.Versions)
+				if p.Absent {
+					fmt.Fprintf(w, "Nothing named %s was in the Memory or its history; check its spelling and case.\n", p.Path)
+					fmt.Fprintln(w, "If you deleted it by hand, it is now purged from the search index too. Earlier backups may still hold it.")
+				} else {
+					fmt.Fprintf(w, "Purged %s (files: %d, versions: %d). Earlier backups still hold it.\n", p.Path, p.Files, p.Versions)
+				}
 				if p.Git {
 					fmt.Fprintln(w, "So may the commits of the git repository in the Memory.")
 				}

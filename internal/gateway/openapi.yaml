@@ -1200,6 +1200,7 @@ components:
         conversations: {type: array, items: {type: string}, description: Those that quote or name it}
         records: {type: array, items: {type: string}, description: The receipts and approvals that do}
         git: {type: boolean, description: The Memory is a git repository}
+        absent: {type: boolean, description: Nothing of that name was in the Memory or its history}
     ItemLevel:
       type: object
       required: [path, level, reason]

@@ -63,6 +63,8 @@ type Purged struct {
 	Quotes
 	// Git says that the folder is a git repository, whose commits may hold the item.
 	Git bool `json:"git,omitzero"`
+	// Absent says that nothing of that name was in the folder or in history.
+	Absent bool `json:"absent,omitzero"`
 }
 
 // traces is where some items are in the folder.
@@ -134,6 +136,7 @@ func (m *Memory) trace(digests ...string) (t traces, err error) {
 }
 
 // Purge removes an item from the folder, from history and from cache/, for good.
+// It goes ahead if there is none, since the index and backups may hold one that was deleted by hand.
 func (m *Memory) Purge(item string) (Purged, error) {
 	m.documents.Lock()
 	defer m.documents.Unlock()
@@ -154,11 +157,8 @@ func (m *Memory) Purge(item string) (Purged, error) {
 	if err != nil {
 		return Purged{}, err
 	}
-	if len(t.tops)+len(t.histories) == 0 {
-		return Purged{}, problem.New(problem.NotFound, "%s is neither in the Memory nor in its history; check its spelling and case", item)
-	}
 	_, noGit := m.root.Lstat(".git")
-	out := Purged{Path: item, Files: len(t.files), Git: noGit == nil}
+	out := Purged{Path: item, Files: len(t.files), Git: noGit == nil, Absent: len(t.tops)+len(t.histories) == 0}
 	for _, h := range t.histories {
 		out.Versions += h.versions
 	}
