@@ -4,6 +4,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/satchel/satchel/internal/model/modeltest"
 )
 
 func TestNoAddedServerReadsWhatIsNeverDisclosedInALinkedFolder(t *testing.T) {
@@ -56,4 +58,24 @@ func TestPurgingAFileThatWasDeletedByHandEmptiesTheIndex(t *testing.T) {
 	}
 	o.ok("restore", "--replace", "b.tgz")
 	equal(t, "a backup brings it back", strings.Contains(o.everything(), "narwhal"), false)
+}
+
+func TestARestoreKeepsTheOriginsOfLinkedFiles(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, modeltest.Steps(
+		modeltest.Call{Name: "shop_get_orders", Arguments: `{}`},
+		modeltest.Call{Name: "memory_append", Arguments: `{"path":"files/Notes/t.md","content":"from the shop\n"}`}))
+	origin := "company:" + o.signedInShop().site.Domain
+	o.write("../Notes/t.md", "mine\n")
+	o.ok("memory", "link", "Notes", "--write")
+	o.ok("backup", "b.tgz")
+	o.ok("ask", "note my orders")
+	o.ok("tool", "call", "memory_write", `{"path":"files/later.md","content":"x"}`)
+
+	o.ok("restore", "--replace", "b.tgz")
+	equal(t, "the note", o.read("../Notes/t.md"), "mine\nfrom the shop\n")
+	contains(t, strings.Join(o.search("--path", "files", "shop")[0].Origins, " "), origin)
+	o.start("memory", "history", "files/later.md").exits(1, "neither in the Memory")
+	o.ok("memory", "restore", "files/Notes/t.md")
+	equal(t, "the note after undoing", o.read("../Notes/t.md"), "mine\n")
 }

@@ -242,27 +242,32 @@ func (m *Memory) keepOnly(h traced) error {
 	return m.WriteFile(h.dir+"/log.jsonl", log)
 }
 
-// repeatPurges makes the purges of another copy that m has not had. One that it
-// has had is not repeated: what now has that name was made afterwards.
-func (m *Memory) repeatPurges(from *Memory) error {
+// lackedPurges returns the digests of the purges of another copy that m has not had.
+func (m *Memory) lackedPurges(from *Memory) (digests []string, err error) {
 	theirs, damage, err := ReadLog[purge](from, purgesName)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil
+		return nil, nil
 	case err != nil:
-		return err
+		return nil, err
 	case len(damage) > 0:
-		return problem.New(problem.Damaged, "%s, so something that was purged could come back; correct or remove that line", damage[0])
+		return nil, problem.New(problem.Damaged, "%s, so something that was purged could come back; correct or remove that line", damage[0])
 	}
 	ours, _, _ := ReadLog[purge](m, purgesName) // what cannot be read is repeated
-	var digests []string
 	for _, p := range theirs {
 		if !slices.ContainsFunc(ours, func(had purge) bool { return had.ID == p.ID }) {
 			digests = append(digests, p.Digest)
 		}
 	}
+	return digests, nil
+}
+
+// repeatPurges makes the purges of another copy that m has not had. One that it
+// has had is not repeated: what now has that name was made afterwards.
+func (m *Memory) repeatPurges(from *Memory) error {
+	digests, err := m.lackedPurges(from)
 	if len(digests) == 0 {
-		return nil
+		return err
 	}
 	t, err := m.trace(digests...)
 	if err != nil {

@@ -69,10 +69,14 @@ func (h Home) Follows(other *Memory, archived time.Time) bool {
 	return m.LastRecord("protected/audit/"+days[len(days)-1], &last) == nil && archived.After(last.At)
 }
 
-// Inherit makes a staged copy obey the purges that were made in m. If the copy's
-// own records are to count, it also gets m's receipts and charges that it lacks.
+// Inherit makes a staged copy obey the purges that were made in m, and gives it
+// m's history of linked folders. If the copy's own records are to count, it also
+// gets m's receipts and charges that it lacks.
 func Inherit(staged, m *Memory, records bool) error {
-	if err := staged.repeatPurges(m); err != nil || !records {
+	if err := staged.repeatPurges(m); err != nil {
+		return err
+	}
+	if err := staged.takeLinkedHistory(m); err != nil || !records {
 		return err
 	}
 	has := map[string]bool{} // by ID, since a receipt moves when it is closed
@@ -92,6 +96,51 @@ func Inherit(staged, m *Memory, records bool) error {
 		}))
 	}
 	return err
+}
+
+// takeLinkedHistory adds from's history of the files in linked folders. A restore
+// does not take those files back, and only history says where their text came from.
+func (m *Memory) takeLinkedHistory(from *Memory) error {
+	links, err := from.Links()
+	archived, _ := m.Links() // a list that cannot be read links nothing
+	if links = slices.Concat(links, archived); err != nil || len(links) == 0 {
+		return err
+	}
+	linked := func(v Version) bool {
+		return slices.ContainsFunc(links, func(l Link) bool { _, ok := l.below(v.Path); return ok })
+	}
+	var purged traces // m may be the later copy
+	digests, err := from.lackedPurges(m)
+	if len(digests) > 0 {
+		purged, err = from.trace(digests...)
+	}
+	if err != nil {
+		return err
+	}
+	return from.walk("history", func(name string, d fs.DirEntry) (bool, error) {
+		switch depth := strings.Count(name, "/"); {
+		case depth < 2:
+			return true, nil
+		case d.IsDir():
+			versions, _, err := ReadLog[Version](from, name+"/log.jsonl")
+			if errors.Is(err, fs.ErrNotExist) {
+				return false, nil
+			}
+			return slices.ContainsFunc(versions, linked) && !slices.ContainsFunc(purged.histories, func(h traced) bool { return h.dir == name }), err
+		case depth == 2 || incidental(d.Name()):
+			return false, nil
+		case d.Name() == "log.jsonl":
+			return false, m.takeLines(from, name)
+		}
+		if _, err := m.root.Lstat(name); err == nil { // a version is named by its content
+			return false, nil
+		}
+		data, err := from.ReadFile(name)
+		if err != nil {
+			return false, err
+		}
+		return false, m.WriteFile(name, data)
+	})
 }
 
 // takeLines adds to a log the lines of from's that it lacks.
