@@ -79,3 +79,15 @@ func TestARestoreKeepsTheOriginsOfLinkedFiles(t *testing.T) {
 	o.ok("memory", "restore", "files/Notes/t.md")
 	equal(t, "the note after undoing", o.read("../Notes/t.md"), "mine\n")
 }
+
+func TestDoctorBackupAndMoveNameLinkedFolders(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, echo)
+	o.write("../Notes/a.md", "a note")
+	o.ok("memory", "link", "Notes")
+	o.start("doctor").exits(0, "link Notes")
+	o.start("backup", "b.tgz").exits(0, "not in the archive: files/Notes is the linked folder")
+	equal(t, "moving it", os.Rename(o.beside("Notes"), o.beside("away")), nil)
+	o.start("doctor").exits(1, "files/Notes is missing")
+	o.start("move", "m.tgz").exits(0, "not in the archive: files/Notes is the linked folder")
+}

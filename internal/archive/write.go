@@ -48,6 +48,7 @@ func Write(ctx context.Context, to io.Writer, m *memory.Memory, kind string) err
 		})
 	}
 	if err == nil {
+		w.skipLinks(m)
 		err = w.addJSON(skippedName, w.skipped)
 	}
 	if err == nil {
@@ -56,6 +57,16 @@ func Write(ctx context.Context, to io.Writer, m *memory.Memory, kind string) err
 		_ = w.addOwn(failureName, []byte(err.Error())) // without it, the archive is still refused
 	}
 	return errors.Join(err, w.tar.Close(), packed.Close(), buffered.Flush())
+}
+
+func (w *writer) skipLinks(m *memory.Memory) {
+	links, err := m.Links()
+	if err != nil { // a damaged Memory needs its backup all the more
+		w.skipped = append(w.skipped, "any linked folders, whose list cannot be read: "+err.Error())
+	}
+	for _, l := range links {
+		w.skipped = append(w.skipped, fmt.Sprintf("%s is the linked folder %s; copy that yourself", l.Path(), l.Dir))
+	}
 }
 
 func (w *writer) addJSON(name string, value any) error {

@@ -46,6 +46,13 @@ func (s *system) doctor(ctx context.Context, all bool) []gateway.Check {
 	for _, c := range s.Connections.List(ctx) {
 		checks = append(checks, check{"tool " + c.Name, func(context.Context) (string, string, error) { return checkConnection(c) }})
 	}
+	links, err := s.memory.Links()
+	if err != nil {
+		checks = append(checks, check{"links", func(context.Context) (string, string, error) { return "", "", err }})
+	}
+	for _, l := range links {
+		checks = append(checks, check{"link " + l.Name, func(context.Context) (string, string, error) { return s.checkLink(l) }})
+	}
 	report := make([]gateway.Check, len(checks))
 	var running sync.WaitGroup
 	for i, c := range checks {
@@ -137,6 +144,13 @@ func (s *system) checkCompany(ctx context.Context, name string) (string, string,
 		account = "signed in (the token was not tried)"
 	}
 	return gateway.OK, fmt.Sprintf("%s passes every check; %d tools; %s", status.Domain, len(status.Tools), account), err
+}
+
+func (s *system) checkLink(l memory.Link) (string, string, error) {
+	if err := s.memory.CheckLink(l); err != nil {
+		return "", "", fmt.Errorf("%s: %w", l.Dir, err)
+	}
+	return gateway.OK, l.Dir + " is there; backups and moves leave it out", nil
 }
 
 func checkConnection(c connection.Status) (string, string, error) {
