@@ -91,3 +91,34 @@ func TestDoctorBackupAndMoveNameLinkedFolders(t *testing.T) {
 	o.start("doctor").exits(1, "files/Notes is missing")
 	o.start("move", "m.tgz").exits(0, "not in the archive: files/Notes is the linked folder")
 }
+
+func TestLevelsAndLinksEditedByHandCountOnlyOnceAccepted(t *testing.T) {
+	t.Parallel()
+	const levels, links = "protected/levels.json", "protected/links.json"
+	o := newOwner(t, nil)
+	o.write("../Notes/a.md", "a note")
+	o.write("../Taxes/a.md", "a return")
+	o.write("files/health.md", "it came back")
+	o.ok("memory", "link", "Notes")
+	o.ok("memory", "level", "files/health.md", "never")
+	o.serve()
+	read := func(name string) *process { return o.start("tool", "call", "memory_read", `{"path":"files/`+name+`"}`) }
+
+	o.write(links, strings.Replace(o.read(links), "/Notes", "/Taxes", 1))
+	read("Notes/a.md").exits(1, changedOutside)
+	o.ok("protected", "accept")
+	read("Notes/a.md").exits(0, "a return")
+
+	o.write(levels, "[]")
+	read("health.md").exits(1, changedOutside)
+	o.ok("protected", "revert")
+	read("health.md").exits(1, "is never disclosed")
+	equal(t, "deleting it", os.Remove(o.beside("memory/"+levels)), nil)
+	read("health.md").exits(1, changedOutside)
+	equal(t, "deleting its seal", os.Remove(o.beside("memory/protected/accepted/levels.json.seal")), nil)
+	read("health.md").exits(1, changedOutside)
+	o.start("protected", "status").exits(0, levels)
+	o.write(levels, "[]")
+	o.ok("protected", "accept")
+	read("health.md").exits(0, "it came back")
+}

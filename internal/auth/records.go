@@ -10,13 +10,16 @@ import (
 	"github.com/satchel/satchel/internal/memory"
 )
 
+// levelsFile is the one record that takes authority away, so deleting it is an edit too.
+const levelsFile = "protected/levels.json"
+
 // recordPatterns match the files that other packages keep and that give
 // authority: what may run, where it may reach, and which tools were accepted.
 // They are sealed as auth's own are. One that is missing gives none.
 func recordPatterns() []string {
 	return []string{
 		"protected/web.json", "protected/connections/*.json", "protected/companies/*.json",
-		"protected/agents/*/programs.json", "protected/agents/*/tools/*.json",
+		"protected/agents/*/programs.json", "protected/agents/*/tools/*.json", "protected/links.json", levelsFile,
 	}
 }
 
@@ -32,14 +35,26 @@ func (a *Auth) recordFiles() (names []string) {
 		found, _ := fs.Glob(os.DirFS(a.memory.Dir), pattern) // only a bad pattern fails
 		names = append(names, found...)
 	}
+	if !slices.Contains(names, levelsFile) && a.expected(levelsFile) {
+		names = append(names, levelsFile)
+	}
 	return names
+}
+
+// expected reports whether a record's absence is an edit.
+func (a *Auth) expected(name string) bool {
+	if name != levelsFile {
+		return false
+	}
+	_, err := a.memory.Stat(sealFile(name))
+	return err == nil || a.noted(name).serial > 0
 }
 
 // ReadRecord decodes a sealed file, unless it was changed outside satchel.
 func (a *Auth) ReadRecord(name string, value any) error {
 	return a.holding(name, func() error {
 		text, err := a.memory.ReadFile(name)
-		if err == nil {
+		if err == nil || errors.Is(err, fs.ErrNotExist) && a.expected(name) {
 			text, err = a.checkSeal(name, text)
 		}
 		if err != nil {

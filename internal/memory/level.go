@@ -46,17 +46,22 @@ type levels struct {
 func (l Level) valid() bool { return l == Shareable || l == Private || l == Never }
 
 func (m *Memory) levelRules() (levelRules, error) {
-	m.levels.once.Do(func() { m.levels.file = Watch(m, levelsName, parseLevels) })
+	m.levels.once.Do(func() {
+		m.levels.file = Watch(m, levelsName, func([]byte) (levelRules, error) { return m.readLevels() })
+	})
 	rules, err := m.levels.file.Get()
+	if errors.Is(err, fs.ErrNotExist) { // only its seal can tell whether it was deleted
+		rules, err = m.readLevels()
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	return rules, err
 }
 
-func parseLevels(data []byte) (levelRules, error) {
+func (m *Memory) readLevels() (levelRules, error) {
 	var list []levelRule
-	if err := DecodeJSON(levelsName, data, &list); err != nil {
+	if err := m.seals.Read(levelsName, &list); err != nil {
 		return nil, err
 	}
 	rules := levelRules{}
@@ -209,5 +214,5 @@ func (m *Memory) SetLevel(item string, level Level) error {
 	for _, key := range slices.Sorted(maps.Keys(rules)) {
 		list = append(list, rules[key])
 	}
-	return m.WriteJSON(levelsName, list)
+	return m.seals.Write(levelsName, list)
 }

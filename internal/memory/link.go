@@ -95,7 +95,7 @@ func (m *Memory) changeLinks(change func([]Link) ([]Link, error)) error {
 	if err != nil {
 		return err
 	}
-	return m.links.Hold(func() error { return m.WriteJSON(linksFile, links) })
+	return m.links.Hold(func() error { return m.seals.Write(linksFile, links) })
 }
 
 // CheckLink returns why a linked folder cannot be used. It runs at each use,

@@ -47,6 +47,7 @@ type Memory struct {
 
 	snapshots snapshots
 	levels    levels
+	seals     Seals
 
 	links *Watched[[]Link]
 	// concealed is what no linked folder may reach.
@@ -147,7 +148,11 @@ func openRoot(dir string) (*Memory, error) {
 		return nil, storageError("open", dir, err)
 	}
 	m := &Memory{Dir: abs, root: root}
-	m.links = WatchJSON[[]Link](m, linksFile)
+	m.seals = Seals{Read: m.ReadJSON, Write: m.WriteJSON}
+	m.links = Watch(m, linksFile, func([]byte) (links []Link, err error) {
+		err = m.seals.Read(linksFile, &links)
+		return links, err
+	})
 	return m, nil
 }
 

@@ -130,6 +130,7 @@ func wire(f *folder) (s *system, err error) {
 	if g.Auth, err = f.openAuth(s.preferences.Now); err != nil {
 		return nil, err
 	}
+	m.SealWith(memory.Seals{Read: g.Auth.ReadRecord, Write: g.Auth.WriteRecord})
 	g.Inbox = inbox.Open(m, g.Auth.Audit)
 	g.Models = provider.Open(s.preferences, f.broker, log)
 	g.Usage = usage.Open(m, s.preferences, g.Inbox.Notify)
