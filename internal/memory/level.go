@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -45,17 +46,22 @@ type levels struct {
 func (l Level) valid() bool { return l == Shareable || l == Private || l == Never }
 
 func (m *Memory) levelRules() (levelRules, error) {
-	m.levels.once.Do(func() { m.levels.file = Watch(m, levelsName, parseLevels) })
+	m.levels.once.Do(func() {
+		m.levels.file = Watch(m, levelsName, func([]byte) (levelRules, error) { return m.readLevels() })
+	})
 	rules, err := m.levels.file.Get()
+	if errors.Is(err, fs.ErrNotExist) { // only its seal can tell whether it was deleted
+		rules, err = m.readLevels()
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	return rules, err
 }
 
-func parseLevels(data []byte) (levelRules, error) {
+func (m *Memory) readLevels() (levelRules, error) {
 	var list []levelRule
-	if err := DecodeJSON(levelsName, data, &list); err != nil {
+	if err := m.seals.Read(levelsName, &list); err != nil {
 		return nil, err
 	}
 	rules := levelRules{}
@@ -91,16 +97,31 @@ func (m *Memory) Withheld() (func(name string) bool, error) {
 	return func(name string) bool { return err != nil || rules.about(name).Level == Never }, err
 }
 
-// WithheldItems returns the paths that have a rule of Never.
-func (m *Memory) WithheldItems() (items []string, err error) {
+// WithheldPlaces returns where the items that have a rule of Never are on this
+// machine, in the Memory and in linked folders.
+func (m *Memory) WithheldPlaces() (places []string, err error) {
 	rules, err := m.levelRules()
 	for _, r := range rules {
-		if r.Level == Never {
-			items = append(items, r.Path)
+		if r.Level != Never {
+			continue
+		}
+		links, err := m.Links()
+		if err != nil {
+			return nil, err
+		}
+		places = append(places, filepath.Join(m.Dir, r.Path))
+		for _, l := range links {
+			if rest, ok := l.below(r.Path); ok || r.Path == "files" {
+				place := filepath.Join(l.Dir, rest)
+				if actual, err := filepath.EvalSymlinks(place); err == nil {
+					place = actual
+				}
+				places = append(places, place)
+			}
 		}
 	}
-	slices.Sort(items)
-	return items, err
+	slices.Sort(places)
+	return places, err
 }
 
 // Disclosable returns an error if a path from the Memory's root is never disclosed.
@@ -193,5 +214,5 @@ func (m *Memory) SetLevel(item string, level Level) error {
 	for _, key := range slices.Sorted(maps.Keys(rules)) {
 		list = append(list, rules[key])
 	}
-	return m.WriteJSON(levelsName, list)
+	return m.seals.Write(levelsName, list)
 }

@@ -63,6 +63,8 @@ type Purged struct {
 	Quotes
 	// Git says that the folder is a git repository, whose commits may hold the item.
 	Git bool `json:"git,omitzero"`
+	// Absent says that nothing of that name was in the folder or in history.
+	Absent bool `json:"absent,omitzero"`
 }
 
 // traces is where some items are in the folder.
@@ -134,6 +136,7 @@ func (m *Memory) trace(digests ...string) (t traces, err error) {
 }
 
 // Purge removes an item from the folder, from history and from cache/, for good.
+// It goes ahead if there is none, since the index and backups may hold one that was deleted by hand.
 func (m *Memory) Purge(item string) (Purged, error) {
 	m.documents.Lock()
 	defer m.documents.Unlock()
@@ -154,11 +157,8 @@ func (m *Memory) Purge(item string) (Purged, error) {
 	if err != nil {
 		return Purged{}, err
 	}
-	if len(t.tops)+len(t.histories) == 0 {
-		return Purged{}, problem.New(problem.NotFound, "%s is neither in the Memory nor in its history; check its spelling and case", item)
-	}
 	_, noGit := m.root.Lstat(".git")
-	out := Purged{Path: item, Files: len(t.files), Git: noGit == nil}
+	out := Purged{Path: item, Files: len(t.files), Git: noGit == nil, Absent: len(t.tops)+len(t.histories) == 0}
 	for _, h := range t.histories {
 		out.Versions += h.versions
 	}
@@ -242,27 +242,32 @@ func (m *Memory) keepOnly(h traced) error {
 	return m.WriteFile(h.dir+"/log.jsonl", log)
 }
 
-// repeatPurges makes the purges of another copy that m has not had. One that it
-// has had is not repeated: what now has that name was made afterwards.
-func (m *Memory) repeatPurges(from *Memory) error {
+// lackedPurges returns the digests of the purges of another copy that m has not had.
+func (m *Memory) lackedPurges(from *Memory) (digests []string, err error) {
 	theirs, damage, err := ReadLog[purge](from, purgesName)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil
+		return nil, nil
 	case err != nil:
-		return err
+		return nil, err
 	case len(damage) > 0:
-		return problem.New(problem.Damaged, "%s, so something that was purged could come back; correct or remove that line", damage[0])
+		return nil, problem.New(problem.Damaged, "%s, so something that was purged could come back; correct or remove that line", damage[0])
 	}
 	ours, _, _ := ReadLog[purge](m, purgesName) // what cannot be read is repeated
-	var digests []string
 	for _, p := range theirs {
 		if !slices.ContainsFunc(ours, func(had purge) bool { return had.ID == p.ID }) {
 			digests = append(digests, p.Digest)
 		}
 	}
+	return digests, nil
+}
+
+// repeatPurges makes the purges of another copy that m has not had. One that it
+// has had is not repeated: what now has that name was made afterwards.
+func (m *Memory) repeatPurges(from *Memory) error {
+	digests, err := m.lackedPurges(from)
 	if len(digests) == 0 {
-		return nil
+		return err
 	}
 	t, err := m.trace(digests...)
 	if err != nil {
