@@ -78,6 +78,9 @@ func (g *Gateway) purge(r *request) (any, error) {
 		return nil, err
 	}
 	purged, err := g.Memory.Purge(item)
+	if conversationID := memory.ConversationOf(item); err == nil && conversationID != "" {
+		err = g.Memory.BarConversation(conversationID)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -110,13 +110,19 @@ func (j *job) note(name, text string) string {
 	if j.named[memory.Fold(name)] == mark || j.failure() != nil {
 		return name
 	}
-	if j.named[memory.Fold(name)] = mark; j.ledger.has[mark] {
+	if j.named[memory.Fold(name)] = mark; j.purgedFile(name) {
+		return name
+	}
+	if j.ledger.has[mark] {
 		j.report.Unchanged++
 		return name
 	}
 	written, err := j.write(name, text)
 	if problem.Is(err, problem.Conflict) {
 		other := beside(name, text)
+		if j.purgedFile(other) {
+			return name
+		}
 		if written, err = j.write(other, text); written {
 			j.reviewf("You have changed %s, so the export's newer text is in %s.", name, other)
 		}
@@ -164,6 +170,10 @@ func (j *job) attach(name string, e *entry) {
 
 // receive takes two files of one name and size for the same, so that a second import need not read them.
 func (j *job) receive(name string, size int64, from io.Reader) {
+	if j.purgedFile(name) {
+		j.advance(size)
+		return
+	}
 	mark := digest(name, strconv.FormatInt(size, 10), "attached")
 	if j.ledger.has[mark] {
 		j.report.Unchanged++

@@ -80,6 +80,7 @@ type job struct {
 	ctx    context.Context
 	export *export
 	ledger *ledger
+	purges memory.Purges
 	report Report
 	// clean removes secrets from text.
 	clean func(string) string
@@ -103,6 +104,9 @@ func Run(ctx context.Context, config Config, request Request) (Report, error) {
 	j.export = &export{ctx: ctx, scratch: config.Memory.Dir + "/run", nested: request.Source != OpenClaw}
 	defer j.export.close()
 	bring, err := j.check(read)
+	if err == nil {
+		j.purges, err = j.Memory.Purges()
+	}
 	if err != nil {
 		return Report{}, fmt.Errorf("%w; nothing was imported", err)
 	}

@@ -140,9 +140,15 @@ func (j *job) conversation(t *tree) Conversation {
 	return c
 }
 
-// converse brings a conversation in, unless one with just these messages has come before.
+// converse brings a conversation in, unless it was purged, or one with just these messages has come before.
 func (j *job) converse(t *tree) {
 	c := j.conversation(t)
+	what := strings.TrimSpace(t.where + " " + c.Title)
+	if j.purges.HasConversation(c.ID) {
+		j.skip(what, wasPurged)
+		return
+	}
+	j.dropPurgedBranches(&c, what)
 	var tails []string
 	for _, chain := range c.Chains {
 		for _, m := range chain.Messages {
@@ -153,7 +159,7 @@ func (j *job) converse(t *tree) {
 	switch mark := digest(tails...); {
 	case j.failure() != nil:
 	case len(tails) == 0:
-		j.skip(strings.TrimSpace(t.where+" "+c.Title), "the export has no message in it")
+		j.skip(what, "the export has no message in it")
 	case j.ledger.has[mark]:
 		j.report.Unchanged++
 	default:

@@ -1,0 +1,57 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/satchel/satchel/internal/importer"
+)
+
+// importHealth imports a chat whose first answer was regenerated, and returns the IDs of it and its branch.
+func (o *owner) importHealth() (parent, branch string) {
+	o.t.Helper()
+	o.download(exportFiles{"x/conversations.json": "[" + healthChat() + "]"})
+	o.ok("import", "chatgpt", "x")
+	_, ids := o.chats("")
+	return ids["Health"], ids["Health (branch)"]
+}
+
+func healthChat(more ...string) string {
+	return gptChat("Health", "a", append(more, gptNode("q", "root", "user", "My biopsy came back", ""),
+		gptNode("a", "q", "assistant", "Rest.", ""), gptNode("b", "q", "assistant", "Call a doctor.", ""))...)
+}
+
+func TestNoLaterExportBringsBackAPurgedConversationOrBranch(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	parent, branch := o.importHealth()
+	o.ok("memory", "purge", branch)
+	later := healthChat(gptNode("a2", "a", "user", "Thanks", ""), gptNode("b2", "b", "user", "Which?", ""), gptNode("b3", "b", "user", "When?", ""))
+	o.download(exportFiles{"x/conversations.json": "[" + later + "]"})
+	o.start("import", "chatgpt", "x").exits(0, "Health (branch)", "you purged it")
+	o.hasChats("", "Health = u:My biopsy came back | a:Rest. | u:Thanks")
+
+	o.ok("memory", "purge", parent)
+	redated := strings.Replace(healthChat(gptNode("a3", "a", "user", "More", "")), "1700000000.5", "1700000007", 1)
+	o.download(exportFiles{"x/conversations.json": "[" + redated + "]"})
+	o.start("import", "chatgpt", "x").exits(0, "Added nothing", "Health", "you purged it")
+	equal(t, "a trace is left", strings.Contains(o.everything(), "biopsy"), false)
+}
+
+func TestAnImportAfterAnOlderBackupLeavesOutWhatWasPurged(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	o.ok("backup", "b.tgz")
+	o.download(exportFiles{"x/file_0a-scan.png": "biopsy", "x/conversations.json": "[" + healthChat(
+		gptNode("m", "a", "assistant", "Had a biopsy.", `,"recipient":"bio"`),
+		gptNode("u", "m", "user", "See", `,"metadata":{"attachments":[{"id":"file_0a","name":"scan.png"}]}`)) + "]"})
+	added := result[importer.Report](o, "import", "chatgpt", "x").Added
+	equal(t, "notes and attachments", [2]int{added.Notes, added.Attachments}, [2]int{1, 1})
+	_, ids := o.chats("")
+	for _, item := range []string{ids["Health"], "files/imports/chatgpt/memories", "files/imports/chatgpt/attachments"} {
+		o.ok("memory", "purge", item)
+	}
+	o.ok("restore", "--replace", "b.tgz")
+	o.start("import", "chatgpt", "x").exits(0, "Added nothing", "Health", "memories/", "attachments/", "you purged it")
+	equal(t, "a trace is left", strings.Contains(o.everything(), "biopsy"), false)
+}
