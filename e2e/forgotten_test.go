@@ -55,3 +55,23 @@ func TestAnImportAfterAnOlderBackupLeavesOutWhatWasPurged(t *testing.T) {
 	o.start("import", "chatgpt", "x").exits(0, "Added nothing", "Health", "memories/", "attachments/", "you purged it")
 	equal(t, "a trace is left", strings.Contains(o.everything(), "biopsy"), false)
 }
+
+func TestABranchGivesNothingOfAParentThatIsNeverDisclosed(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, echo)
+	parent, branch := o.importHealth()
+	o.serve() // which keeps the branch in memory between turns
+	sent := func() bool {
+		o.ok("ask", "--conversation", branch, "Go on")
+		contains(t, newestRequest(o.model).Body, "Call a doctor.")
+		return strings.Contains(newestRequest(o.model).Body, "biopsy")
+	}
+	equal(t, "sent at first", sent(), true)
+	contains(t, pathsOfHits(o.search("biopsy")), parent)
+	o.ok("memory", "level", parent, "never")
+	equal(t, "sent once it is never disclosed", sent(), false)
+	equal(t, "shown", strings.Contains(o.ok("conversations", "show", branch), "biopsy"), false)
+	equal(t, "found", pathsOfHits(o.search("biopsy")), "")
+	o.ok("memory", "level", parent, "private")
+	equal(t, "sent once it is private again", sent(), true)
+}

@@ -23,10 +23,13 @@ type Fork struct {
 }
 
 // inherited returns the messages before a fork. If a conversation on the way is
-// gone, the branch starts later.
+// gone, or never disclosed, the branch starts later.
 func inherited(m *memory.Memory, fork Fork) []*model.Message {
 	var parts [][]*model.Message
 	for seen := map[string]bool{}; id.Valid("conv", fork.ConversationID) && !seen[fork.ConversationID]; {
+		if m.Disclosable(fileOf(fork.ConversationID)) != nil {
+			break
+		}
 		seen[fork.ConversationID] = true
 		header, messages, _ := ownMessages(m, fork.ConversationID) // what cannot be read costs only itself
 		last := slices.IndexFunc(messages, func(m *model.Message) bool { return m.ID == fork.MessageID })

@@ -60,7 +60,8 @@ func (t *thread) open(m *memory.Memory, fresh *Header) (err error) {
 	if err != nil {
 		return err
 	}
-	if fresh == nil && (log.Size() != t.size || t.size == 0) { // not in memory, or changed since
+	// It is not in memory, or has changed since, or is a branch whose parent may now be purged or withheld.
+	if fresh == nil && (log.Size() != t.size || t.size == 0 || t.Fork != Fork{}) {
 		if t.transcript, err = read(m, t.id); err != nil {
 			return errors.Join(err, log.Close())
 		}
