@@ -75,3 +75,11 @@ func TestABranchGivesNothingOfAParentThatIsNeverDisclosed(t *testing.T) {
 	o.ok("memory", "level", parent, "private")
 	equal(t, "sent once it is private again", sent(), true)
 }
+
+func TestABranchRepeatsNoneOfItsParentsHits(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	parent, branch := o.importHealth()
+	equal(t, "before the fork", pathsOfHits(o.search("biopsy")), "conversations/"+parent+".jsonl")
+	equal(t, "after it", pathsOfHits(o.search("doctor")), "conversations/"+branch+".jsonl")
+}

@@ -58,6 +58,8 @@ type (
 type transcript struct {
 	Header
 	messages []*model.Message
+	// forkAt is how many of the messages, as they were read, come before its fork.
+	forkAt int
 	// stranded messages were queued, and the process ended before their turn.
 	stranded []*model.Message
 	calling  calling
@@ -87,6 +89,7 @@ func read(m *memory.Memory, conversationID string) (transcript, error) {
 			t.Agent, t.StartedBy, t.Title, t.Fork = line.Header.Agent, line.Header.StartedBy, line.Header.Title, line.Header.Fork
 			for _, earlier := range inherited(m, t.Fork) {
 				t.add(earlier)
+				t.forkAt++
 			}
 		case line.Queued != nil:
 			t.stranded = append(t.stranded, line.Queued)

@@ -17,7 +17,7 @@ import (
 
 // layout changes whenever the tables, the passages or the words of a text do,
 // so that an index from another release is rebuilt.
-const layout = 1
+const layout = 2
 
 // There is no journal: it would hold copies of deleted text, and an index that
 // a crash tore is known by its seal and rebuilt.
