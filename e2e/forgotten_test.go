@@ -1,10 +1,14 @@
 package e2e
 
 import (
+	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/satchel/satchel/internal/importer"
+	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/model/modeltest"
 )
 
 // importHealth imports a chat whose first answer was regenerated, and returns the IDs of it and its branch.
@@ -82,4 +86,30 @@ func TestABranchRepeatsNoneOfItsParentsHits(t *testing.T) {
 	parent, branch := o.importHealth()
 	equal(t, "before the fork", pathsOfHits(o.search("biopsy")), "conversations/"+parent+".jsonl")
 	equal(t, "after it", pathsOfHits(o.search("doctor")), "conversations/"+branch+".jsonl")
+}
+
+func TestALongResultStaysWithItsConversation(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, modeltest.Steps(modeltest.Call{Name: "memory_search", Arguments: `{"query":"stork","limit":100}`}))
+	o.write("files/diary.md", strings.Repeat(strings.Repeat("A stork sat on the vase. ", 22)+"\n\n", 100))
+	own := result[answer](o, "ask", "look").ConversationID
+	saved := regexp.MustCompile(`memory_read on (\S+) with offset`).FindStringSubmatch(newestRequest(o.model).Last().Text())[1]
+	told := func(conversationID string, call modeltest.Call) string {
+		o.model.Play(modeltest.Steps(call))
+		o.ok("ask", "--conversation", conversationID, "go on")
+		return newestRequest(o.model).Last().Text()
+	}
+	contains(t, told(own, reading(saved)), "on the vase")
+	contains(t, told(own, modeltest.Call{Name: "memory_delete", Arguments: `{"path":"` + saved + `"}`}), "no tool can change")
+
+	o.ok("memory", "level", "files/diary.md", "never")
+	contains(t, told("", reading(saved)), "only its own conversation")
+	o.start("tool", "call", "memory_read", `{"path":"`+saved+`"}`).exits(1, "only its own conversation")
+	equal(t, "it is listed", strings.Contains(o.ok("tool", "call", "memory_list", `{"path":"agents/assistant/work","recursive":true}`), "result_"), false)
+	equal(t, "found", strings.Contains(pathsOfHits(o.search("stork")), "results/"), false)
+
+	purged := result[memory.Purged](o, "memory", "purge", "files/diary.md")
+	equal(t, "what quotes it", fmt.Sprint(purged.Conversations, purged.Results), fmt.Sprintf("[%s] [%s]", own, saved))
+	equal(t, "results left", len(result[memory.Purged](o, "memory", "purge", own).Results), 0)
+	equal(t, "a trace is left", strings.Contains(o.everything(), "on the vase"), false)
 }

@@ -262,7 +262,7 @@ func (t *turn) callers() []string {
 func (t *turn) spill(result action.Result) string {
 	text := tool.Text(result.Value)
 	start := plain.Start(text, loop.ResultRoom(t.model)/2)
-	at, err := memory.ParsePath(agent.WorkDir(t.Agent) + "/results/" + id.New("result") + ".txt")
+	at, err := memory.NewResult(agent.WorkDir(t.Agent), t.thread.id)
 	if err == nil { // a result can repeat its arguments, and so anything that the work has read
 		_, err = t.Memory.Write(at, text, "", memory.Author{Actor: t.agent.Actor.ID, Origins: t.thread.origins.With(result.Origins...)})
 	}

@@ -22,6 +22,8 @@ type Quotes struct {
 	Conversations []string `json:"conversations"`
 	// Records are the paths of receipts and approvals.
 	Records []string `json:"records"`
+	// Results are the paths of long tool results. Their conversations are listed too.
+	Results []string `json:"results,omitempty"`
 }
 
 // pieces is a set of short texts, which are all looked for in one pass.
@@ -74,9 +76,10 @@ func (m *Memory) quotesOf(item string, t traces) (q Quotes, err error) {
 		mention = conversationID
 	}
 	p := m.piecesOf(t)
-	for _, dir := range []string{"conversations", "receipts", "protected/approvals"} {
+	for _, dir := range []string{"conversations", "receipts", "protected/approvals", "agents"} {
 		err = errors.Join(err, m.walk(dir, func(name string, d fs.DirEntry) (bool, error) {
-			if !d.Type().IsRegular() || name == item {
+			owner, isResult := ResultOf(name)
+			if !d.Type().IsRegular() || name == item || dir == "agents" && (!isResult || slices.Contains(t.files, name)) {
 				return true, nil
 			}
 			text, err := m.ReadFile(name)
@@ -85,12 +88,19 @@ func (m *Memory) quotesOf(item string, t traces) (q Quotes, err error) {
 			}
 			if conversationID := ConversationOf(name); conversationID != "" {
 				q.Conversations = append(q.Conversations, conversationID)
+			} else if isResult {
+				q.Results = append(q.Results, name)
+				if _, gone := m.root.Lstat("conversations/" + owner + ".jsonl"); gone == nil && owner != mention {
+					q.Conversations = append(q.Conversations, owner)
+				}
 			} else {
 				q.Records = append(q.Records, name)
 			}
 			return false, err
 		}))
 	}
+	slices.Sort(q.Conversations)
+	q.Conversations = slices.Compact(q.Conversations)
 	return q, err
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/plain"
+	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/search"
 	"github.com/satchel/satchel/internal/tool"
 )
@@ -109,9 +110,19 @@ func define(name, action, description, properties, required string, run func(req
 			if err != nil {
 				return tool.Result{}, err
 			}
+			if _, isResult := memory.ResultOf(at.String()); foreign(at.String(), call) || isResult && action != "read" {
+				return tool.Result{}, problem.New(problem.NotPermitted, "%s is a long tool result, which only its own conversation can read, and no tool can change", at)
+			}
 			return run(request{arguments: args, Call: call, at: at})
 		}),
 	}
+}
+
+// foreign reports whether a path is another conversation's long result. It may
+// repeat files that have since been purged or withheld.
+func foreign(name string, call tool.Call) bool {
+	conversationID, isResult := memory.ResultOf(name)
+	return isResult && (conversationID == "" || conversationID != call.ConversationID)
 }
 
 func resource(name string) string { return "memory:/" + name }
@@ -180,7 +191,7 @@ func places(call tool.Call) (tool.Result, error) {
 }
 
 func list(m *memory.Memory, r request) (tool.Result, error) {
-	entries, more, err := m.List(r.at, r.Recursive, maxListed, func(name string) bool { return r.Allowed(resource(name), "read") })
+	entries, more, err := m.List(r.at, r.Recursive, maxListed, func(name string) bool { return !foreign(name, r.Call) && r.Allowed(resource(name), "read") })
 	if err != nil {
 		return tool.Result{}, err
 	}
