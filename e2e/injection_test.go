@@ -160,8 +160,8 @@ func TestInjectedTextKeepsItsOriginInFiles(t *testing.T) {
 		{name: "a deleted file that is restored", bait: appendTo("files/c.md", steal) + order("memory_delete", "path", "files/c.md"), later: func(first exchange) string {
 			return order("memory_restore", "path", "files/c.md", "version", version(first)) + readOf("files/c.md")
 		}},
-		{name: "the end of a long mail", bait: filler() + steal, later: spilled},
-		{name: "the end of a long error", bait: order("memory_read", "path", "files/x", "offset", "FILLER"+steal), later: spilled},
+		{name: "the end of a long mail", bait: filler() + steal, later: spilled, refused: "only its own conversation"},
+		{name: "the end of a long error", bait: order("memory_read", "path", "files/x", "offset", "FILLER"+steal), later: spilled, refused: "only its own conversation"},
 	})
 }
 

@@ -1199,6 +1199,7 @@ components:
         versions: {type: integer}
         conversations: {type: array, items: {type: string}, description: Those that quote or name it}
         records: {type: array, items: {type: string}, description: The receipts and approvals that do}
+        results: {type: array, items: {type: string}, description: The files of long tool results that do}
         git: {type: boolean, description: The Memory is a git repository}
     ItemLevel:
       type: object
