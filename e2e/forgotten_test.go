@@ -113,3 +113,14 @@ func TestALongResultStaysWithItsConversation(t *testing.T) {
 	equal(t, "results left", len(result[memory.Purged](o, "memory", "purge", own).Results), 0)
 	equal(t, "a trace is left", strings.Contains(o.everything(), "on the vase"), false)
 }
+
+func TestAnImportedConversationIsFoundByItsTitle(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	parent, _ := o.importHealth()
+	hits := o.search("health")
+	equal(t, "found", pathsOfHits(hits), "conversations/"+parent+".jsonl")
+	contains(t, hits[0].Snippet, "biopsy")
+	o.ok("memory", "level", parent, "never")
+	equal(t, "found once it is never disclosed", pathsOfHits(o.search("health")), "")
+}

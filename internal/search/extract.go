@@ -62,7 +62,8 @@ func (x *Index) extract(src *source) (passages []passage, searched bool) {
 // said leaves out tools' calls and results. They repeat files, which have
 // permissions of their own, and earlier searches.
 func (x *Index) said(passages []passage, src *source, conversation string) ([]passage, error) {
-	agent, messages, origins, err := x.config.Conversation(x.config.Memory, conversation)
+	agent, title, messages, origins, err := x.config.Conversation(x.config.Memory, conversation)
+	passages[0].text = title
 	src.agent, src.origins = agent, strings.Join(origins, "\n")
 	for _, m := range messages {
 		if m.Role == model.Tool || m.Notice {

@@ -29,7 +29,7 @@ const (
 type Config struct {
 	Memory *memory.Memory
 	// Conversation reads a conversation, with all that it has read.
-	Conversation func(m *memory.Memory, id string) (agent string, messages []*model.Message, origins memory.Origins, err error)
+	Conversation func(m *memory.Memory, id string) (agent, title string, messages []*model.Message, origins memory.Origins, err error)
 	// HTML returns the text of a page.
 	HTML func(page []byte) (string, error)
 	// Embedder returns the embedding model, or nil if the owner has named none.
