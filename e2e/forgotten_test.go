@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -39,6 +40,7 @@ func TestNoLaterExportBringsBackAPurgedConversationOrBranch(t *testing.T) {
 	redated := strings.Replace(healthChat(gptNode("a3", "a", "user", "More", "")), "1700000000.5", "1700000007", 1)
 	o.download(exportFiles{"x/conversations.json": "[" + redated + "]"})
 	o.start("import", "chatgpt", "x").exits(0, "Added nothing", "Health", "you purged it")
+	must(0, os.RemoveAll(o.beside("x")))
 	equal(t, "a trace is left", strings.Contains(o.everything(), "biopsy"), false)
 }
 
@@ -57,6 +59,7 @@ func TestAnImportAfterAnOlderBackupLeavesOutWhatWasPurged(t *testing.T) {
 	}
 	o.ok("restore", "--replace", "b.tgz")
 	o.start("import", "chatgpt", "x").exits(0, "Added nothing", "Health", "memories/", "attachments/", "you purged it")
+	must(0, os.RemoveAll(o.beside("x")))
 	equal(t, "a trace is left", strings.Contains(o.everything(), "biopsy"), false)
 }
 
