@@ -134,15 +134,14 @@ func (s *Service) release(t *thread) {
 	var log *memory.Log
 	if t.users--; t.users == 0 {
 		delete(s.active, t.id)
-		if log = t.detach(); log != nil && log.Err() == nil {
+		if log = t.detach(); log != nil && t.header != nil { // its first message was never saved, as on a full disk
+			_ = s.Memory.Remove(fileOf(t.id))
+		} else if log != nil && log.Err() == nil {
 			s.idle.Add(t.id, t)
 		}
 	}
 	s.mu.Unlock()
 	if log != nil {
-		_ = log.Close()      // whatever was acknowledged has been synced
-		if t.header != nil { // its first message was never saved, as on a full disk
-			_ = s.Memory.Remove(fileOf(t.id))
-		}
+		_ = log.Close() // whatever was acknowledged has been synced
 	}
 }

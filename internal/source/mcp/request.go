@@ -169,7 +169,11 @@ func (n *session) explain(err error) error {
 // notMCP says what to do about bytes that are no message, or returns "" for
 // any other failure. The SDK gives these errors only as text.
 func (n *session) notMCP(failure string) string {
-	for _, sign := range []string{"invalid character", "invalid message version tag", "unmarshaling jsonrpc message", "unsupported content type"} {
+	signs := []string{"invalid character", "invalid message version tag", "unmarshaling jsonrpc message", "unsupported content type"}
+	if n.process == nil && n.ClientSession == nil {
+		signs = append(signs, "client is closing: EOF") // the SDK may close over a bad first answer before it says why
+	}
+	for _, sign := range signs {
 		at := strings.Index(failure, sign)
 		switch {
 		case at < 0:
