@@ -29,3 +29,19 @@ func TestNoProgramReadsWhatIsNeverDisclosed(t *testing.T) {
 	reads("files/health/result.md", "refused")
 	reads("files/notes.md", "a note")
 }
+
+func TestNoScriptReadsSavedResultsOrAWithheldItemUnderAnotherCase(t *testing.T) {
+	t.Parallel()
+	o := newScripter(t, `{}`)
+	const saved = "agents/assistant/work/results/result_1.txt"
+	o.write(saved, "from another conversation")
+	o.write("agents/assistant/work/plan.md", "a plan")
+	o.write("files/health/result.md", "it came back")
+	o.declare(`{"scripts": {"shell": {"read": ["files", "work"]}}}`)
+	o.ok("agent", "allow", "assistant")
+	o.ok("memory", "level", "files/health", "never")
+	equal(t, "renaming", os.Rename(filepath.Join(o.memory, "files/health"), filepath.Join(o.memory, "files/Health")), nil)
+	o.shell("cat agents/assistant/work/plan.md").exits(0, "a plan")
+	o.shell("cat "+saved+" || echo refused").exits(0, "refused")
+	o.shell("cat files/Health/result.md || echo refused").exits(0, "refused")
+}

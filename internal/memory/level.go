@@ -4,9 +4,11 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -109,19 +111,37 @@ func (m *Memory) WithheldPlaces() (places []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		places = append(places, filepath.Join(m.Dir, r.Path))
+		places = append(places, spellings(m.Dir, r.Path)...)
 		for _, l := range links {
 			if rest, ok := l.below(r.Path); ok || r.Path == "files" {
-				place := filepath.Join(l.Dir, rest)
-				if actual, err := filepath.EvalSymlinks(place); err == nil {
-					place = actual
+				for _, place := range spellings(l.Dir, rest) {
+					if actual, err := filepath.EvalSymlinks(place); err == nil {
+						place = actual
+					}
+					places = append(places, place)
 				}
-				places = append(places, place)
 			}
 		}
 	}
 	slices.Sort(places)
 	return places, err
+}
+
+// spellings returns a path below dir, and those there that differ from it only
+// in case, since a level covers them all.
+func spellings(dir, name string) []string {
+	if name == "" || name == "." {
+		return []string{dir}
+	}
+	first, rest, _ := strings.Cut(name, "/")
+	all := spellings(filepath.Join(dir, first), rest)
+	entries, _ := os.ReadDir(dir) // what is no directory has none
+	for _, e := range entries {
+		if e.Name() != first && Fold(e.Name()) == Fold(first) {
+			all = append(all, spellings(filepath.Join(dir, e.Name()), rest)...)
+		}
+	}
+	return all
 }
 
 // Disclosable returns an error if a path from the Memory's root is never disclosed.

@@ -80,6 +80,9 @@ func (s *Sandbox) plan(program Program, temp string) (plan, error) {
 		}
 	}
 	withheld, err := s.memory.WithheldPlaces()
+	if p.declared {
+		withheld = append(withheld, program.Declared.Hidden...)
+	}
 	for _, item := range withheld {
 		maps.DeleteFunc(p.rules, func(path string, _ access) bool { return within(path, item) })
 		if exists(item) && p.at(item) != hidden {

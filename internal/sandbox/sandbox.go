@@ -59,7 +59,9 @@ type Program struct {
 type Declared struct {
 	// Read and Write are absolute paths that exist, with no link in them.
 	Read, Write []string
-	Network     bool
+	// Hidden are absolute paths below those that it may not reach after all.
+	Hidden  []string
+	Network bool
 }
 
 // mechanism is one way to confine.

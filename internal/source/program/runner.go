@@ -138,6 +138,13 @@ func (r *runner) start(command []string, dir string, env []string) (*sandbox.Pro
 		return nil, err
 	}
 	declared := &sandbox.Declared{Read: []string{r.root()}, Network: r.Access.Network}
+	// Long results are their own conversation's alone. The folder must exist to be hidden.
+	results := agent.WorkDir(r.agentName) + "/results"
+	if declared.Hidden = []string{r.abs(results)}; slices.Contains(slices.Concat(r.Access.Read, r.Access.Write), "work") {
+		if err := r.config.Memory.MakeDir(results); err != nil {
+			return nil, err
+		}
+	}
 	for _, name := range r.places(r.Access.Read) {
 		declared.Read = append(declared.Read, r.abs(name))
 	}
