@@ -4,7 +4,6 @@ import (
 	"io"
 	"mime"
 	"net/http"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/goccy/go-yaml"
 
+	"github.com/satchel/satchel/internal/gateway/openapi"
 	"github.com/satchel/satchel/internal/tool"
 )
 
@@ -26,7 +26,7 @@ type contract struct {
 }
 
 var gatewayContract = sync.OnceValue(func() *contract {
-	text := must(yaml.YAMLToJSON(must(os.ReadFile("../internal/gateway/openapi.yaml"))))
+	text := must(yaml.YAMLToJSON(must(openapi.Description())))
 	c := &contract{routes: http.NewServeMux()}
 	if err := json.Unmarshal([]byte(strings.ReplaceAll(string(text), "#/components/schemas/", "#/$defs/")), &c.document); err != nil {
 		panic(err)

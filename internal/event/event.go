@@ -1,5 +1,5 @@
 // Package event is what a client hears while work goes on. The Gateway sends
-// each as a server-sent event; internal/gateway/openapi.yaml describes them.
+// each as a server-sent event; internal/gateway/openapi/events.yaml describes them.
 package event
 
 import (

@@ -1,5 +1,5 @@
 // Package gateway is the HTTP API that every client uses, the CLI included.
-// openapi.yaml describes it, and a test holds the handlers to that file.
+// Package openapi describes it, and a test holds the handlers to that description.
 //
 // Every route but /health needs a token, wherever the request comes from. A
 // route names the permission that it needs in the table below, so no handler
@@ -8,10 +8,10 @@ package gateway
 
 import (
 	"context"
-	_ "embed"
 	"encoding/base64"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -19,6 +19,7 @@ import (
 	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/conversation"
+	"github.com/satchel/satchel/internal/gateway/openapi"
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/memory"
@@ -31,9 +32,6 @@ import (
 	"github.com/satchel/satchel/internal/source/web"
 	"github.com/satchel/satchel/internal/usage"
 )
-
-//go:embed openapi.yaml
-var description []byte
 
 // Gateway is the parts that the API reaches.
 type Gateway struct {
@@ -81,6 +79,12 @@ type route struct {
 }
 
 func (g *Gateway) routes() []route {
+	return slices.Concat(
+		g.coreRoutes(),
+	)
+}
+
+func (g *Gateway) coreRoutes() []route {
 	return []route{
 		{"GET /openapi.yaml", "", read, describe},
 
@@ -277,6 +281,10 @@ func (g *Gateway) present(r *request) error {
 }
 
 func describe(r *request) (any, error) {
+	description, err := openapi.Description()
+	if err != nil {
+		return nil, err
+	}
 	r.w.Header().Set("Content-Type", "application/yaml")
 	_, _ = r.w.Write(description) // the client has gone
 	r.answered = true

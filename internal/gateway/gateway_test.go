@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/goccy/go-yaml"
+
+	"github.com/satchel/satchel/internal/gateway/openapi"
 )
 
 // The bodies are held to the description in package e2e, for every response that its tests get.
@@ -17,7 +19,11 @@ func TestTheDescriptionHasEachRouteAndItsPermission(t *testing.T) {
 	var document struct {
 		Paths map[string]map[string]any `yaml:"paths"`
 	}
-	if err := yaml.Unmarshal(description, &document); err != nil {
+	description, err := openapi.Description()
+	if err == nil {
+		err = yaml.Unmarshal(description, &document)
+	}
+	if err != nil {
 		t.Fatal(err)
 	}
 	described := map[string]string{}
