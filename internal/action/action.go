@@ -152,6 +152,7 @@ type call struct {
 	stopped <-chan struct{}
 	// approval is the one last given for it, or nil.
 	approval *inbox.Approval
+	account  *tool.Account
 
 	// Each step finds the rest anew.
 	tool   *tool.Tool
@@ -206,7 +207,7 @@ func (a *Actions) Do(ctx context.Context, r Request) (Result, error) {
 	r.FlowScope = cmp.Or(r.FlowScope, r.ConversationID)
 	c := &call{Request: r, receiptID: id.New("rcp"), stopped: ctx.Done()}
 	for {
-		result, question := a.step(ctx, c)
+		result, question := a.advance(ctx, c)
 		if question == nil {
 			if result.ReceiptID != "" && ctx.Err() != nil { // whoever stopped it may believe that it did not happen
 				a.notify(c, result)
@@ -249,7 +250,7 @@ func (a *Actions) prepare(c *call, question *inbox.Approval) error {
 		return err
 	}
 	return a.config.Inbox.CancelUnattended("asked again", func(earlier *inbox.Approval) bool {
-		return earlier.ActorID == question.ActorID && earlier.ToolName == question.ToolName && tool.SameJSON(earlier.Arguments, question.Arguments)
+		return earlier.ActorID == question.ActorID && earlier.ToolName == question.ToolName && c.repeats(earlier.Arguments, earlier.Account)
 	})
 }
 

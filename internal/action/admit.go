@@ -80,7 +80,10 @@ func (a *Actions) admit(ctx context.Context, c *call) error {
 	if err = c.tool.Check(c.Args); err == nil && c.tool.Destination != nil {
 		c.destination, err = c.tool.Destination(c.Args)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return c.chooseAccount()
 }
 
 func (c *call) refused() error {

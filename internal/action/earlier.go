@@ -8,7 +8,6 @@ import (
 
 	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/plain"
-	"github.com/satchel/satchel/internal/tool"
 )
 
 // recentReceipts is how far back a repeat is looked for, besides every unknown receipt.
@@ -21,7 +20,7 @@ const recentReceipts = 20
 func (a *Actions) reviewEarlier(ctx context.Context, c *call) (reasons []string, earlier *Result) {
 	receipts, err := a.Receipts.List(recentReceipts)
 	// This call takes the place of the same one, approved and never sent.
-	for _, l := range a.takeLeftover(func(l *inbox.Approval) bool { return l.ToolName == c.Tool && tool.SameJSON(l.Arguments, c.Args) }) {
+	for _, l := range a.takeLeftover(func(l *inbox.Approval) bool { return l.ToolName == c.Tool && c.repeats(l.Arguments, l.Account) }) {
 		err = errors.Join(err, a.config.Inbox.Close(l.RequestID))
 	}
 	if err != nil {
@@ -34,7 +33,7 @@ func (a *Actions) reviewEarlier(ctx context.Context, c *call) (reasons []string,
 		} else if r.Tool != "" { // a damaged one may have been any tool's
 			continue
 		}
-		switch repeats := tool.SameJSON(r.Arguments, c.Args); {
+		switch repeats := c.repeats(r.Arguments, r.Account); {
 		case repeats && r.Outcome == Done && !wasUnknown:
 			if r.Late && time.Since(r.FinishedAt) < inbox.Lifetime {
 				reasons = append(reasons, fmt.Sprintf("This same call was carried out at %s, after it had been interrupted: receipt %s.", r.FinishedAt.Format(time.RFC3339), r.ID))

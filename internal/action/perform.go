@@ -14,7 +14,6 @@ import (
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/spending"
 	"github.com/satchel/satchel/internal/tool"
-	"github.com/satchel/satchel/pap"
 )
 
 // run performs a call that changes nothing outside.
@@ -45,16 +44,15 @@ func done(out tool.Result) Result {
 // send performs a call that changes something outside. The caller holds the tool's gate.
 func (a *Actions) send(ctx context.Context, c *call) (Result, *tool.Proposal) {
 	r := &Receipt{
-		ID: c.receiptID, Tool: c.Tool, ActorID: c.ActorID, Callers: c.Callers, Destination: c.destination, Arguments: c.Args,
+		ID: c.receiptID, Tool: c.Tool, ActorID: c.ActorID, Callers: c.Callers, Destination: c.destination, Arguments: c.Args, Account: c.account,
 		ConversationID: c.ConversationID, CorrelationID: c.CorrelationID, Repeatable: c.tool.Deduplicates, Late: c.late,
 	}
 	if c.approval != nil {
-		if r.ApprovalID = c.approval.RequestID; !a.config.Inbox.IsOpen(r.ApprovalID) {
+		if r.ApprovalID = c.approval.RequestID; r.ApprovalID != "" && !a.config.Inbox.IsOpen(r.ApprovalID) {
 			return refusal(Denied, "Approval %s has already been used.", r.ApprovalID), nil
 		}
 		if op := c.approval.Operation; op != nil {
-			r.Operation, r.Repeatable = op, true
-			r.Approval = &pap.Approval{OperationID: op.ID, Revision: op.Revision, Approver: pap.ApproverUser, ApprovedAt: c.approval.Decision.DecidedAt.Unix(), Reference: r.ApprovalID}
+			r.Operation, r.Repeatable, r.Approval = op, true, c.statement()
 		}
 	}
 	if err := a.commit(ctx, c, r); err != nil {
@@ -62,7 +60,7 @@ func (a *Actions) send(ctx context.Context, c *call) (Result, *tool.Proposal) {
 	}
 
 	// Stopping now would only turn a known outcome into an unknown one.
-	out, err := a.invoke(context.WithoutCancel(ctx), c, r.Approval)
+	out, err := a.invoke(context.WithoutCancel(ctx), c, r)
 	result := unknown(r, out, err)
 	switch {
 	case err == nil && out.Proposal != nil:
@@ -123,7 +121,7 @@ func (a *Actions) resend(ctx context.Context, c *call, r *Receipt, pauses ...tim
 			return unknown(r, out, context.Cause(ctx))
 		}
 		a.config.Log.Warn("action.resent", "tool", c.Tool, "receipt_id", r.ID)
-		switch out, err = a.invoke(ctx, c, r.Approval); {
+		switch out, err = a.invoke(ctx, c, r); {
 		case err == nil && out.Proposal != nil:
 			return unknown(r, out, errors.New("asked again, the company offered new terms, which does not say what became of the first"))
 		case err == nil:
@@ -155,8 +153,8 @@ func (a *Actions) conclude(r *Receipt, result Result) Result {
 	return result
 }
 
-// invoke calls the tool, and labels and cleans what it returns.
-func (a *Actions) invoke(ctx context.Context, c *call, approval *pap.Approval) (tool.Result, error) {
+// invoke calls the tool, and labels and cleans what it returns. r is nil unless it changes something outside.
+func (a *Actions) invoke(ctx context.Context, c *call, r *Receipt) (tool.Result, error) {
 	var hide []func()
 	defer func() {
 		for _, h := range hide {
@@ -164,7 +162,12 @@ func (a *Actions) invoke(ctx context.Context, c *call, approval *pap.Approval) (
 		}
 	}()
 	call := c.forTool()
-	call.Approval = approval
+	if r != nil {
+		call.Approval, call.Terms = r.Approval, r.Operation
+	}
+	if c.account != nil {
+		call.Account = *c.account
+	}
 	view := sync.OnceValue(func() *auth.View { return a.config.Auth.View(c.ActorID, c.Callers...) })
 	call.Allowed = func(resource, action string) bool {
 		d, err := view().Check(auth.Request{Resources: []string{resource}, Actions: []string{action}})

@@ -21,7 +21,7 @@ func (a *Actions) question(c *call, terms *tool.Proposal, reasons []string) (q *
 	actor := c.decision.Actor
 	q = &inbox.Approval{
 		ApprovalRequest: event.ApprovalRequest{ToolName: c.Tool, ToolCallID: c.ToolCallID, ActorID: c.ActorID, CorrelationID: c.CorrelationID},
-		ActorName:       actor.Name, Callers: c.Callers, Arguments: c.Args, Reasons: slices.Clone(reasons), Operation: terms,
+		ActorName:       actor.Name, Callers: c.Callers, Arguments: c.Args, Reasons: slices.Clone(reasons), Operation: terms, Account: c.account,
 		Destination: c.destination, ConversationID: c.ConversationID, FlowScope: c.FlowScope, Origins: c.Origins, ReceiptID: c.receiptID,
 	}
 	// A tool that proposes costs one question, about its terms.
@@ -55,6 +55,9 @@ func summarize(q *inbox.Approval) string {
 	summary := q.ActorName + " wants to use " + q.ToolName
 	if q.Destination != "" {
 		summary += " at " + q.Destination
+	}
+	if q.Account != nil && q.Account.Label != "" {
+		summary += ", as your account " + q.Account.Label
 	}
 	if q.Amount != nil {
 		summary += ", for " + q.Amount.String()
@@ -113,6 +116,9 @@ func (a *Actions) cost(c *call, q *inbox.Approval) error {
 
 // checkProposal refuses terms that the owner could not be shown whole, or could not answer in time.
 func checkProposal(p *tool.Proposal) error {
+	if err := p.Check(); err != nil {
+		return err
+	}
 	if len(p.Summary)+len(p.Terms) > tool.MaxShown {
 		return fmt.Errorf("%s proposed terms of more than %d KiB, which is too much to review; nothing was done", p.Domain, tool.MaxShown>>10)
 	}

@@ -38,6 +38,7 @@ type Receipt struct {
 	CorrelationID  string         `json:"correlation_id,omitzero"`
 	StartedAt      time.Time      `json:"started_at,omitzero"`
 	Arguments      jsontext.Value `json:"arguments,omitzero"`
+	Account        *tool.Account  `json:"account,omitzero"`
 	ApprovalID     string         `json:"approval_id,omitzero"`
 	Operation      *tool.Proposal `json:"operation,omitzero"`
 	// Approval is exactly what the company was sent, and is sent again.

@@ -22,6 +22,11 @@ func (a *Actions) Decide(ctx context.Context, approvalID, decision, by, reason s
 			if err := a.config.Home.Check(); err != nil {
 				return nil, err
 			}
+			if waiting.Operation != nil {
+				if err := waiting.Operation.Check(); err != nil {
+					return nil, problem.New(problem.Damaged, "%w; deny approval %s, and ask again", err, approvalID)
+				}
+			}
 		}
 	}
 	approval, unattended, err := a.config.Inbox.Decide(approvalID, decision, by, reason)
@@ -39,12 +44,12 @@ func (a *Actions) Decide(ctx context.Context, approvalID, decision, by, reason s
 
 func (a *Actions) resume(ctx context.Context, approval *inbox.Approval) {
 	_ = approval.Arguments.Compact() // its file is indented; what is not JSON is refused below
-	c := &call{receiptID: approval.ReceiptID, approval: approval, late: true, Request: Request{
+	c := &call{receiptID: approval.ReceiptID, approval: approval, account: approval.Account, late: true, Request: Request{
 		ActorID: approval.ActorID, Callers: approval.Callers, FlowScope: approval.FlowScope,
 		Tool: approval.ToolName, Args: approval.Arguments, Origins: approval.Origins, Emit: func(event.Event) {},
 		ConversationID: approval.ConversationID, ToolCallID: approval.ToolCallID, CorrelationID: approval.CorrelationID,
 	}}
-	result, question := a.step(ctx, c)
+	result, question := a.advance(ctx, c)
 	if question != nil {
 		err := a.config.Inbox.Post(question)
 		if err == nil {
@@ -164,7 +169,7 @@ func (a *Actions) settleHeld(ctx context.Context, r *Receipt) {
 	if r.Approval == nil && time.Since(r.StartedAt) > time.Hour {
 		return
 	}
-	c := &call{receiptID: r.ID, Request: Request{
+	c := &call{receiptID: r.ID, account: r.Account, Request: Request{
 		ActorID: r.ActorID, Callers: r.Callers,
 		Tool: r.Tool, Args: r.Arguments, ConversationID: r.ConversationID, CorrelationID: r.CorrelationID, Emit: func(event.Event) {},
 	}}

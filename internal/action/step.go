@@ -3,7 +3,6 @@ package action
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/satchel/satchel/internal/auth"
@@ -58,7 +57,7 @@ func (a *Actions) step(ctx context.Context, c *call) (result Result, question *i
 	if err != nil {
 		return failure(err), nil
 	}
-	if slices.ContainsFunc(question.Reasons, func(r string) bool { return c.approval == nil || !slices.Contains(c.approval.Reasons, r) }) {
+	if c.asksMore(question) {
 		return Result{}, question
 	}
 
@@ -105,6 +104,9 @@ func (a *Actions) audit(c *call, outcome, receiptID string) {
 	}
 	if c.approval != nil {
 		r.Details.ApprovalID = c.approval.RequestID
+	}
+	if op := c.terms(); op != nil && op.Standing != "" {
+		r.Details.ApprovalID = op.Standing
 	}
 	if c.amount != nil {
 		r.Details.Amount = c.amount.String()

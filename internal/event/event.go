@@ -76,9 +76,12 @@ type ApprovalResult struct {
 // Display is for the owner's eyes alone: no model sees it, and it is not saved.
 type Display struct {
 	// Kind is "sign-in".
-	Kind      string    `json:"kind"`
-	Company   string    `json:"company"`
-	Domain    string    `json:"domain"`
+	Kind    string `json:"kind"`
+	Company string `json:"company"`
+	Domain  string `json:"domain"`
+	// Account is the owner's label for the account at a company. Method is "device", or "direct", which has no Code.
+	Account   string    `json:"account,omitzero"`
+	Method    string    `json:"method,omitzero"`
 	Link      string    `json:"link"`
 	Code      string    `json:"code"`
 	Scopes    []string  `json:"scopes"`

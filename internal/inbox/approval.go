@@ -45,6 +45,8 @@ type Approval struct {
 	Arguments jsontext.Value `json:"arguments"`
 	// Reasons says why the owner is asked.
 	Reasons []string `json:"reasons,omitempty"`
+	// Account is the one that it will act as, at a service that has several.
+	Account *tool.Account `json:"account,omitzero"`
 	// Operation is the terms, if a company proposed any.
 	Operation *tool.Proposal `json:"operation,omitzero"`
 	// Amount is what it spends, if that is known.

@@ -88,6 +88,9 @@ type Tool struct {
 	// Service is the ID of its source, for a tool with an Origin. A grant on
 	// external:SERVICE covers it.
 	Service string
+	// Account, unless nil, says which of the owner's accounts a call would act as.
+	// An error refuses the call before the owner is asked or anything is sent.
+	Account func(Call) (Account, error)
 	// Proposes promises that a call without an approval changes nothing, and
 	// returns terms to approve.
 	Proposes bool
@@ -157,6 +160,10 @@ type Call struct {
 	RequestID string
 	// Approval is the owner's approval of the terms that the tool proposed, or nil.
 	Approval *pap.Approval
+	// Terms are those that Approval approves.
+	Terms *Proposal
+	// Account is what the tool's Account gave when the call was first made.
+	Account Account
 	// Allowed reports whether the actor may, unasked, do something to a
 	// resource, so that a listing can leave out what it may not see.
 	Allowed func(resource, action string) bool
@@ -177,16 +184,6 @@ type Result struct {
 	Reveals []string
 	// Proposal means that nothing was done, and these terms need approval.
 	Proposal *Proposal
-}
-
-// Proposal is an operation, and who proposes it.
-type Proposal struct {
-	// Company is the name that it gives itself. Only Domain is verified.
-	Company string `json:"company"`
-	Domain  string `json:"domain"`
-	// Account is the label of the owner's account there; "" when signed out.
-	Account string `json:"account,omitzero"`
-	pap.Operation
 }
 
 // Of returns a Result that holds v as JSON.

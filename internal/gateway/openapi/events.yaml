@@ -88,6 +88,8 @@ components:
         kind: {const: sign-in}
         company: {type: string}
         domain: {type: string}
+        account: {type: string}
+        method: {enum: [device, direct]}
         link: {type: string}
         code: {type: string}
         scopes: {$ref: '#/components/schemas/Strings'}

@@ -113,6 +113,18 @@ components:
         summary: {type: string}
         terms: {$ref: '#/components/schemas/Object'}
         expires_at: {$ref: '#/components/schemas/Time'}
+        changes:
+          description: How the terms differ from the revision before
+          type: array
+          items: {type: object, required: [path], additionalProperties: false, properties: {path: {type: string, description: A JSON Pointer}, before: {}, after: {}}}
+        standing: {type: string, description: "In a receipt, the standing permission that approved it"}
+    Account:
+      type: object
+      required: [label]
+      additionalProperties: false
+      properties:
+        label: {type: string, description: "Empty when signed out"}
+        sign_in: {type: string, description: "Differs after each sign-in"}
     Approval:
       type: object
       required: [request_id, tool_name, summary, status, created_at, expires_at, actor_name, arguments, receipt_id]
@@ -130,6 +142,7 @@ components:
         actor_name: {type: string}
         callers: {$ref: '#/components/schemas/Strings'}
         tool_digest: {type: string}
+        account: {$ref: '#/components/schemas/Account'}
         amount: {$ref: '#/components/schemas/Amount'}
         flows: {type: array, items: {$ref: '#/components/schemas/Flow'}}
         flow_scope: {type: string}
@@ -170,6 +183,8 @@ components:
         kind: {const: sign-in}
         company: {type: string}
         domain: {type: string}
+        account: {type: string, description: "The owner's label for it"}
+        method: {enum: [device, direct], description: "Direct has no code"}
         link: {type: string}
         code: {type: string}
         scopes: {$ref: '#/components/schemas/Strings'}
@@ -210,6 +225,7 @@ components:
         correlation_id: {type: string}
         started_at: {$ref: '#/components/schemas/Time'}
         arguments: {$ref: '#/components/schemas/Object'}
+        account: {$ref: '#/components/schemas/Account'}
         approval_id: {type: string}
         operation: {$ref: '#/components/schemas/Operation'}
         approval: {$ref: '#/components/schemas/Object', description: "What the company was sent"}
