@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -15,6 +16,17 @@ import (
 
 // trustFor is how long a list is relied on, since a server need not announce a change.
 const trustFor = 30 * time.Second
+
+const approvalMeta = "personalagentprotocol.org/approval"
+
+// Reported is the error of a tool that answered, and said that it failed.
+type Reported struct {
+	text string
+	// Structured is the result's structured content.
+	Structured jsontext.Value
+}
+
+func (r *Reported) Error() string { return r.text }
 
 // build makes the tools that agents may use.
 func (s *Server) build(c *catalog) (tools []*tool.Tool) {
@@ -65,7 +77,11 @@ func (s *Server) callTool(ctx context.Context, name string, d *Definition, call 
 		}
 		return ask(ctx, n, &call, func(ctx context.Context) (*sdk.CallToolResult, error) {
 			nulls := n.meter.nulls.Load()
-			r, err := n.CallTool(ctx, &sdk.CallToolParams{Name: d.Name, Arguments: call.Args})
+			params := &sdk.CallToolParams{Name: d.Name, Arguments: call.Args}
+			if call.Approval != nil {
+				params.Meta = sdk.Meta{approvalMeta: call.Approval}
+			}
+			r, err := n.CallTool(ctx, params)
 			// If the null was another call's, an empty result becomes unknown, which is the safe mistake.
 			if err == nil && len(r.Content) == 0 && r.StructuredContent == nil && !r.IsError && n.meter.nulls.Load() != nulls {
 				return nil, errors.New("it answered with null, which does not say what it did")
@@ -82,7 +98,8 @@ func (s *Server) callTool(ctx context.Context, name string, d *Definition, call 
 	}
 	value, err := answerOf(result)
 	if err == nil && result.IsError {
-		return tool.Result{}, tool.NotDone(fmt.Errorf("%s reported an error: %s", s.config.Name, tool.Text(value)))
+		structured, _ := json.Marshal(result.StructuredContent, json.Deterministic(true)) // answerOf has done so
+		return tool.Result{}, tool.NotDone(&Reported{text: s.config.Name + " reported an error: " + tool.Text(value), Structured: structured})
 	}
 	return tool.Result{Value: value}, err
 }

@@ -38,6 +38,9 @@ func byName(lists ...[]*Definition) map[string]*Definition {
 
 // load returns the catalog. The caller holds mu.
 func (s *Server) load() (*catalog, error) {
+	if s.catalog == nil && s.config.Follow {
+		s.catalog = new(catalog)
+	}
 	if s.catalog == nil {
 		c := new(catalog)
 		if err := s.config.Auth.ReadRecord(s.config.File, c); err != nil && !problem.Is(err, problem.NotFound) {
@@ -101,6 +104,11 @@ func (s *Server) compare(o *offer) error {
 	}
 	known, missing := byName(before.Accepted, before.Held), byName(before.Accepted)
 	usable, leftOut := sift(s.config.Name, o.tools, known)
+	if s.config.Follow {
+		s.catalog = &catalog{Listed: true, Accepted: usable, LeftOut: leftOut, Resources: o.resources}
+		s.tools = s.build(s.catalog)
+		return nil
+	}
 	c := &catalog{Listed: before.Listed, Accepted: before.Accepted, LeftOut: leftOut, Resources: o.resources}
 	var news []string
 	for _, d := range usable {

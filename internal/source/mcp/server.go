@@ -50,6 +50,9 @@ type Config struct {
 	// File is the record in protected/ where Auth keeps the accepted tools.
 	Auth *auth.Auth
 	File string
+	// Follow takes each list as it comes, and keeps no record: the fields from Auth to
+	// Notify are not used. It is for a company, whose other interfaces change as freely.
+	Follow bool
 	// Advice is how the owner accepts held tools, such as "run `satchel tool accept mail`".
 	Advice string
 	// Notify tells the owner that tools are held.
