@@ -18,7 +18,7 @@ const levelsFile = "protected/levels.json"
 // They are sealed as auth's own are. One that is missing gives none.
 func recordPatterns() []string {
 	return []string{
-		"protected/web.json", "protected/connections/*.json", "protected/companies/*.json",
+		"protected/web.json", "protected/connections/*.json", "protected/companies/*.json", "protected/companies/*/standing.json",
 		"protected/agents/*/programs.json", "protected/agents/*/tools/*.json", "protected/links.json", levelsFile,
 	}
 }

@@ -218,16 +218,25 @@ func (v *Vault) Each(show func(name string, value jsontext.Value)) error {
 	return v.each(func(e envelope) { show(e.Name, e.Value) })
 }
 
-func (v *Vault) each(show func(envelope)) error {
+// Names lists the secrets in order, and opens none.
+func (v *Vault) Names() (names []string, err error) {
 	files, err := v.memory.Names("vault/secrets")
 	for _, file := range files {
 		// macOS leaves a "._" file beside each one that it copies to some disks.
 		if name, ok := strings.CutSuffix(file, ".age"); ok && !strings.HasPrefix(file, "._") {
-			if e, failed := v.read(name); failed == nil {
-				show(e)
-			} else if !errors.Is(failed, ErrAbsent) { // deleted meanwhile
-				err = errors.Join(err, failed)
-			}
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+func (v *Vault) each(show func(envelope)) error {
+	names, err := v.Names()
+	for _, name := range names {
+		if e, failed := v.read(name); failed == nil {
+			show(e)
+		} else if !errors.Is(failed, ErrAbsent) { // deleted meanwhile
+			err = errors.Join(err, failed)
 		}
 	}
 	return err
