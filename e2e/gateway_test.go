@@ -115,8 +115,8 @@ func TestEveryRouteNeedsATokenAndConfiguringNeedsTheOwner(t *testing.T) {
 	c := gatewayContract()
 	for _, pattern := range c.patterns() {
 		method, template, _ := strings.Cut(pattern, " ")
-		if template == "/health" {
-			continue
+		if security, given := at(c.document, "paths", template, strings.ToLower(method))["security"].([]any); given && len(security) == 0 {
+			continue // the gateway's own test holds these to the routes that are marked public
 		}
 		path := regexp.MustCompile(`{\w+}`).ReplaceAllString(template, "x")
 		app.as("").answers(401, method, path, "not JSON", "X-Actor-ID", "owner", "X-Actor-Permissions", "*")

@@ -1,7 +1,7 @@
 // Package gateway is the HTTP API that every client uses, the CLI included.
 // Package openapi describes it, and a test holds the handlers to that description.
 //
-// Every route but /health needs a token, wherever the request comes from. A
+// Every route that is not marked public needs a token, wherever the request comes from. A
 // route names the permission that it needs in the table below, so no handler
 // can forget to check.
 package gateway
@@ -68,6 +68,8 @@ const (
 	configure = "configure"
 	// attend is configure for what is safe without the passphrase of protected mode.
 	attend = "attend"
+	// public is for a route with no resource that needs no token: it checks a secret of its own, or has none to keep.
+	public = "public"
 )
 
 type route struct {
@@ -231,6 +233,9 @@ func (g *Gateway) serve(rt route) http.HandlerFunc {
 func (g *Gateway) admit(r *request, rt route) (err error) {
 	if g.Retired != nil && rt.pattern != "POST /home/claim" {
 		return g.Retired
+	}
+	if rt.action == public {
+		return nil
 	}
 	token := r.Header.Get("X-Api-Key")
 	if scheme, value, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {

@@ -30,13 +30,19 @@ func TestTheDescriptionHasEachRouteAndItsPermission(t *testing.T) {
 	for path, item := range document.Paths {
 		for method, operation := range item {
 			if operation, ok := operation.(map[string]any); ok {
-				described[strings.ToUpper(method)+" "+path], _ = operation["x-needs"].(string)
+				needs, _ := operation["x-needs"].(string)
+				if security, given := operation["security"].([]any); given && len(security) == 0 {
+					needs = public
+				}
+				described[strings.ToUpper(method)+" "+path] = needs
 			}
 		}
 	}
-	served := map[string]string{"GET /health": ""}
+	served := map[string]string{"GET /health": public}
 	for _, r := range new(Gateway).routes() {
 		switch {
+		case r.action == public:
+			served[r.pattern] = public
 		case r.resource == "":
 			served[r.pattern] = ""
 		case r.action == configure || r.action == attend:

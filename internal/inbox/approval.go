@@ -98,6 +98,7 @@ func (in *Inbox) Post(a *Approval) error {
 }
 
 func (in *Inbox) post(a *Approval) error {
+	defer in.Touch()
 	a.RequestID, a.Status, a.CreatedAt = id.New("apr"), Pending, time.Now().UTC()
 	if a.ExpiresAt = a.CreatedAt.Add(Lifetime); a.Operation != nil && a.Operation.ExpiresAt.Before(a.ExpiresAt) {
 		a.ExpiresAt = a.Operation.ExpiresAt.UTC()
@@ -233,6 +234,7 @@ func (in *Inbox) CancelUnattended(reason string, match func(*Approval) bool) err
 }
 
 func (in *Inbox) settle(a *Approval, decision, by, reason string) error {
+	defer in.Touch()
 	a.Status = decision
 	a.Decision = &event.ApprovalResult{
 		RequestID: a.RequestID, Decision: decision, DecidedAt: time.Now().UTC(),
@@ -266,6 +268,7 @@ func (in *Inbox) settle(a *Approval, decision, by, reason string) error {
 // Close files a decided approval away. Closing an approved one uses it up: it
 // fails for every caller but the first.
 func (in *Inbox) Close(approvalID string) error {
+	defer in.Touch()
 	return in.memory.Rename(openName(approvalID), closedName(approvalID))
 }
 

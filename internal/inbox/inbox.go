@@ -24,6 +24,8 @@ type Inbox struct {
 	memory *memory.Memory
 	audit  *auth.Audit
 
+	changes changes
+
 	mu      sync.Mutex
 	waiters map[string]chan event.ApprovalResult
 	// displays and questions are not saved: each belongs to work that ends with the process.
@@ -42,10 +44,12 @@ func (in *Inbox) Show(d event.Display) (hide func()) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.displays[key] = d
+	in.Touch()
 	return func() {
 		in.mu.Lock()
 		defer in.mu.Unlock()
 		delete(in.displays, key)
+		in.Touch()
 	}
 }
 
@@ -76,6 +80,7 @@ func (in *Inbox) Notify(text string) error { return in.Keep(Notice{Text: text}) 
 // Keep keeps a notice until the owner dismisses it. It fills in the ID and time.
 func (in *Inbox) Keep(n Notice) error {
 	n.ID, n.CreatedAt = id.New("ntc"), time.Now().UTC()
+	defer in.Touch()
 	return in.memory.WriteJSON(noticeDir+"/"+n.ID+".json", n)
 }
 
@@ -88,6 +93,7 @@ func (in *Inbox) Dismiss(noticeID string) error {
 	if _, err := in.memory.Stat(name); err != nil || !id.Valid("ntc", noticeID) {
 		return problem.New(problem.NotFound, "there is no notice %q; `satchel inbox` lists them", noticeID)
 	}
+	defer in.Touch()
 	return in.memory.Remove(name)
 }
 

@@ -32,6 +32,7 @@ func (in *Inbox) Question(ctx context.Context, stopped <-chan struct{}, q event.
 	in.mu.Lock()
 	in.questions[q.ID] = waiting
 	in.mu.Unlock()
+	in.Touch()
 	posted(q)
 	select {
 	case answer := <-waiting.answered:
@@ -74,6 +75,7 @@ func (in *Inbox) Answer(questionID string, answer event.Answer) (err error) {
 	}
 	delete(in.questions, questionID)
 	q.answered <- answer
+	in.Touch()
 	return nil
 }
 

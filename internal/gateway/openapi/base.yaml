@@ -6,7 +6,7 @@ info:
     The API that every client of a Memory uses, the satchel command included. The conversation
     routes and the decision route follow the Personal AI Architecture's Gateway contract.
 
-    Every route but /health needs a token. `x-needs` says what else: a permission, which
+    Every route needs a token, unless its `security` is empty. `x-needs` says what else: a permission, which
     `satchel client add NAME --owner` gives for conversations, the inbox and reading receipts;
     or `owner`, the owner's own credential, which only the satchel command has.
 
