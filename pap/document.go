@@ -40,12 +40,28 @@ type Auth struct {
 	ScopeHints map[string]ScopeHint `json:"scope_hints,omitempty"`
 }
 
+// The values of ScopeHint.Changes. Any other counts as ChangesIrreversible.
+const (
+	ChangesNone         = "none"
+	ChangesReversible   = "reversible"
+	ChangesIrreversible = "irreversible"
+)
+
 // ScopeHint says how consequential a scope is (4.7).
 type ScopeHint struct {
-	// Changes is "none", "reversible" or "irreversible".
 	Changes      string `json:"changes"`
 	PersonalData bool   `json:"personal_data"`
 }
+
+// The types of API (7) and of AgentProtocol (8.1) that 1.0 defines.
+const (
+	TypeOpenAPI = "openapi"
+	TypeMCP     = "mcp"
+	TypePoppy   = "poppy"
+)
+
+// AccessSignedIn is the AgentProtocol.Access of an agent that is of no use signed out (3.2).
+const AccessSignedIn = "signed_in"
 
 // Agent lists the ways to talk to a company's own agent.
 type Agent struct {
@@ -60,7 +76,7 @@ type AgentProtocol struct {
 	Access      string `json:"access,omitzero"`
 }
 
-// API is an interface of type "openapi" or "mcp" (7).
+// API is an interface of TypeOpenAPI or TypeMCP (7).
 type API struct {
 	Type        string `json:"type"`
 	URL         string `json:"url"`
@@ -79,16 +95,46 @@ type Tasks struct {
 	Endpoint string `json:"endpoint"`
 }
 
-// Lists reports whether the document offers that version of an extension.
-func (d *Document) Lists(e Extension) bool {
+// Entry returns the document's entry for that version of an extension.
+func (d *Document) Entry(e Extension) (ExtensionEntry, bool) {
 	var entries []jsontext.Value
 	_ = json.Unmarshal(d.Extensions[e.Name], &entries) // what cannot be read is not offered
-	return slices.ContainsFunc(entries, func(raw jsontext.Value) bool {
-		var entry struct {
-			Version string `json:"version"`
+	for _, raw := range entries {
+		var entry ExtensionEntry
+		if json.Unmarshal(raw, &entry) == nil && entry.Version == e.Version {
+			return entry, true
 		}
-		return json.Unmarshal(raw, &entry) == nil && entry.Version == e.Version
-	})
+	}
+	return ExtensionEntry{}, false
+}
+
+// Lists reports whether the document offers that version of an extension.
+func (d *Document) Lists(e Extension) bool {
+	_, ok := d.Entry(e)
+	return ok
+}
+
+// Offer lists an extension, in that version alone. endpoint may be "".
+func (d *Document) Offer(e Extension, endpoint string) error {
+	raw, err := json.Marshal([]ExtensionEntry{{Version: e.Version, Endpoint: endpoint}})
+	if d.Extensions == nil {
+		d.Extensions = map[string]jsontext.Value{}
+	}
+	d.Extensions[e.Name] = raw
+	return err
+}
+
+// ListsAPI reports whether the document lists an API of that type at that URL.
+func (d *Document) ListsAPI(apiType, url string) bool {
+	return slices.ContainsFunc(d.APIs, func(api API) bool { return api.Type == apiType && api.URL == url })
+}
+
+// Conversations returns the entries of agent.protocols that are of TypePoppy.
+func (d *Document) Conversations() []AgentProtocol {
+	if d.Agent == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(d.Agent.Protocols), func(p AgentProtocol) bool { return p.Type != TypePoppy })
 }
 
 // Validate checks the rules that need nothing but the document itself.
@@ -108,13 +154,13 @@ func (d *Document) Validate() error {
 		required = append(required, field{"tasks.endpoint", d.Tasks.Endpoint})
 	}
 	for i, api := range d.APIs {
-		if api.Type == "openapi" || api.Type == "mcp" {
+		if api.Type == TypeOpenAPI || api.Type == TypeMCP {
 			required = append(required, field{fmt.Sprintf("apis[%d].url", i), api.URL})
 		}
 	}
 	if d.Agent != nil {
 		for i, p := range d.Agent.Protocols {
-			if p.Type == "poppy" {
+			if p.Type == TypePoppy {
 				required = append(required, field{fmt.Sprintf("agent.protocols[%d].endpoint", i), p.Endpoint})
 			}
 		}
@@ -127,6 +173,8 @@ type ResourceMetadata struct {
 	Resource             string   `json:"resource"`
 	AuthorizationServers []string `json:"authorization_servers,omitempty"`
 	Scopes               []string `json:"scopes_supported,omitempty"`
+	BearerMethods        []string `json:"bearer_methods_supported,omitempty"`
+	DPoPAlgorithms       []string `json:"dpop_signing_alg_values_supported,omitempty"`
 }
 
 // IssuerMetadata is authorization server metadata (RFC 8414, and 3.2).
@@ -136,6 +184,13 @@ type IssuerMetadata struct {
 	RevocationEndpoint          string   `json:"revocation_endpoint"`
 	AuthorizationEndpoint       string   `json:"authorization_endpoint,omitzero"`
 	DeviceAuthorizationEndpoint string   `json:"device_authorization_endpoint,omitzero"`
+	PushEndpoint                string   `json:"pushed_authorization_request_endpoint,omitzero"`
+	RequirePush                 bool     `json:"require_pushed_authorization_requests,omitzero"`
+	JWKSURI                     string   `json:"jwks_uri,omitzero"`
+	ChallengeMethods            []string `json:"code_challenge_methods_supported,omitempty"`
+	IssuerInResponse            bool     `json:"authorization_response_iss_parameter_supported,omitzero"`
+	ClientDocuments             bool     `json:"client_id_metadata_document_supported,omitzero"`
+	RevocationAuthMethods       []string `json:"revocation_endpoint_auth_methods_supported,omitempty"`
 	GrantTypes                  []string `json:"grant_types_supported"`
 	ResponseTypes               []string `json:"response_types_supported"`
 	Scopes                      []string `json:"scopes_supported,omitempty"`
@@ -160,13 +215,18 @@ func (m *IssuerMetadata) Validate() error {
 	if m.Offers(GrantDevice) {
 		required = append(required, field{"device_authorization_endpoint", m.DeviceAuthorizationEndpoint})
 	}
-	return checkURLs(required, nil)
+	push := field{"pushed_authorization_request_endpoint", m.PushEndpoint}
+	if m.RequirePush && m.Offers(GrantCode) {
+		required = append(required, push)
+	}
+	return checkURLs(required, []field{push})
 }
 
 // ClientMetadata is the document at an agent's client_id (4.1).
 type ClientMetadata struct {
 	ClientID     string   `json:"client_id"`
 	Name         string   `json:"client_name"`
+	LogoURI      string   `json:"logo_uri,omitzero"`
 	JWKSURI      string   `json:"jwks_uri"`
 	RedirectURIs []string `json:"redirect_uris"`
 	AuthMethod   string   `json:"token_endpoint_auth_method"`
@@ -196,15 +256,15 @@ func (m *ClientMetadata) Validate(clientID string) error {
 		return errors.New("token_endpoint_auth_method is not private_key_jwt")
 	}
 	for _, redirect := range m.RedirectURIs {
-		if u, err := ParseURL(redirect); (err != nil || !Within(u.Hostname(), id.Hostname())) && !isLoopback(redirect) {
+		if u, err := ParseURL(redirect); (err != nil || !Within(u.Hostname(), id.Hostname())) && !IsLoopback(redirect) {
 			return fmt.Errorf("the redirect URI %q is neither HTTPS on the domain of client_id nor on loopback", redirect)
 		}
 	}
 	return nil
 }
 
-// isLoopback reports whether a redirect URI is for an app on the user's computer (RFC 8252, 7.3).
-func isLoopback(redirect string) bool {
+// IsLoopback reports whether a redirect URI is for an app on the user's computer (RFC 8252, 7.3).
+func IsLoopback(redirect string) bool {
 	u, err := url.Parse(redirect)
 	return err == nil && u.Scheme == "http" && slices.Contains([]string{"127.0.0.1", "::1", "localhost"}, u.Hostname())
 }
@@ -245,6 +305,12 @@ type DeviceResponse struct {
 	VerificationURIComplete string `json:"verification_uri_complete,omitzero"`
 	ExpiresIn               int    `json:"expires_in"`
 	Interval                int    `json:"interval,omitzero"`
+}
+
+// PushResponse is the answer to a pushed authorization request (RFC 9126, 2.2).
+type PushResponse struct {
+	RequestURI string `json:"request_uri"`
+	ExpiresIn  int    `json:"expires_in"`
 }
 
 type field struct{ name, value string }

@@ -18,21 +18,33 @@ const (
 	ApprovalRequired   = "approval_required"
 	ApprovalDeclined   = "approval_declined"
 
-	InvalidRequest         = "invalid_request"
-	InvalidClient          = "invalid_client"
-	InvalidGrant           = "invalid_grant"
-	InvalidScope           = "invalid_scope"
-	InvalidTarget          = "invalid_target"
-	InvalidToken           = "invalid_token"
-	InsufficientScope      = "insufficient_scope"
-	UnsupportedGrantType   = "unsupported_grant_type"
-	AuthorizationPending   = "authorization_pending"
-	SlowDown               = "slow_down"
-	AccessDenied           = "access_denied"
-	ExpiredToken           = "expired_token"
-	TemporarilyUnavailable = "temporarily_unavailable"
-	InvalidDPoPProof       = "invalid_dpop_proof"
-	UseDPoPNonce           = "use_dpop_nonce"
+	ConversationNotFound   = "conversation_not_found"
+	ConversationClosed     = "conversation_closed"
+	DirectConversationOpen = "direct_conversation_open"
+	RequestIDConflict      = "request_id_conflict"
+	InvalidCursor          = "invalid_cursor"
+	CursorExpired          = "cursor_expired"
+	VersionMismatch        = "version_mismatch"
+
+	UnauthorizedClient      = "unauthorized_client"
+	UnsupportedResponseType = "unsupported_response_type"
+	InvalidRequestURI       = "invalid_request_uri"
+	ServerError             = "server_error"
+	InvalidRequest          = "invalid_request"
+	InvalidClient           = "invalid_client"
+	InvalidGrant            = "invalid_grant"
+	InvalidScope            = "invalid_scope"
+	InvalidTarget           = "invalid_target"
+	InvalidToken            = "invalid_token"
+	InsufficientScope       = "insufficient_scope"
+	UnsupportedGrantType    = "unsupported_grant_type"
+	AuthorizationPending    = "authorization_pending"
+	SlowDown                = "slow_down"
+	AccessDenied            = "access_denied"
+	ExpiredToken            = "expired_token"
+	TemporarilyUnavailable  = "temporarily_unavailable"
+	InvalidDPoPProof        = "invalid_dpop_proof"
+	UseDPoPNonce            = "use_dpop_nonce"
 )
 
 // Error is an error response's status and JSON body.
@@ -44,10 +56,15 @@ type Error struct {
 	Extension string `json:"extension,omitzero"`
 	// Operation comes with ApprovalRequired.
 	Operation *Operation `json:"operation,omitzero"`
-	// OperationID, Revision and Reason come with ApprovalDeclined.
-	OperationID string `json:"operation_id,omitzero"`
-	Revision    string `json:"revision,omitzero"`
-	Reason      string `json:"reason,omitzero"`
+	// OperationID, Revision, Reason and Alternative come with ApprovalDeclined.
+	OperationID string       `json:"operation_id,omitzero"`
+	Revision    string       `json:"revision,omitzero"`
+	Reason      string       `json:"reason,omitzero"`
+	Alternative *Alternative `json:"alternative,omitzero"`
+	// ConversationID comes with DirectConversationOpen.
+	ConversationID string `json:"conversation_id,omitzero"`
+	// ProtocolVersion comes with VersionMismatch.
+	ProtocolVersion string `json:"protocol_version,omitzero"`
 }
 
 func (e *Error) Error() string {

@@ -63,6 +63,9 @@ func VerifyAssertion(token, issuer string, find KeyFinder, now time.Time) (*Asse
 	return &a, nil
 }
 
+// CodeChallenge returns the S256 challenge of a PKCE verifier (RFC 7636, 4.2).
+func CodeChallenge(verifier string) string { return hashToken(verifier) }
+
 // Proof is a DPoP proof (RFC 9449).
 type Proof struct {
 	Binding

@@ -83,18 +83,40 @@ func ParseApproval(header []string) (*Approval, error) {
 	if err != nil {
 		return nil, errors.New("the approval is not a structured dictionary")
 	}
-	value := func(name string) any {
-		m, _ := d.Get(name)
-		item, _ := m.(httpsfv.Item)
-		return item.Value
-	}
 	var a Approval
 	for _, m := range a.members() {
-		*m.value, _ = value(m.name).(string)
+		*m.value, _ = itemOf(d, m.name).(string)
 	}
-	a.ApprovedAt, _ = value("approved_at").(int64)
-	if !ValidID(a.OperationID) || !ValidID(a.Revision) || a.Approver != ApproverUser && a.Approver != ApproverAgent {
-		return nil, errors.New("the approval needs operation_id, revision, and an approver of user or agent")
+	a.ApprovedAt, _ = itemOf(d, "approved_at").(int64)
+	if err := a.Validate(); err != nil {
+		return nil, err
 	}
 	return &a, nil
+}
+
+func itemOf(d *httpsfv.Dictionary, name string) any {
+	m, _ := d.Get(name)
+	item, _ := m.(httpsfv.Item)
+	return item.Value
+}
+
+// Validate checks the members that every approval needs.
+func (a Approval) Validate() error {
+	if !ValidID(a.OperationID) || !ValidID(a.Revision) || a.Approver != ApproverUser && a.Approver != ApproverAgent {
+		return errors.New("the approval needs operation_id, revision, and an approver of user or agent")
+	}
+	return nil
+}
+
+// MetaApproval is the key of an Approval in the _meta of an MCP tool call.
+// The tool's answer is an Error in structuredContent: an Operation, with or
+// without the code, or the members of ApprovalDeclined (Operations, 4 and 6).
+const MetaApproval = "personalagentprotocol.org/approval"
+
+// Declined says that a company will not act on an approval, and has performed nothing (Operations, 6).
+type Declined struct {
+	OperationID string       `json:"operation_id"`
+	Revision    string       `json:"revision"`
+	Reason      string       `json:"reason,omitzero"`
+	Alternative *Alternative `json:"alternative,omitzero"`
 }

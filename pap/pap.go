@@ -21,6 +21,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"unicode"
 )
 
 // The protocol's headers.
@@ -29,6 +30,7 @@ const (
 	HeaderVersion    = "Poppy-Version"
 	HeaderExtensions = "Poppy-Extensions"
 	HeaderApproval   = "Poppy-Approval"
+	HeaderOperation  = "Poppy-Operation"
 	HeaderDPoP       = "DPoP"
 	HeaderDPoPNonce  = "DPoP-Nonce"
 )
@@ -51,9 +53,12 @@ const (
 func NewID() string { return rand.Text() }
 
 // ValidID reports whether s has the form that 8.2 gives to IDs.
-func ValidID(s string) bool {
-	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
-	return s != "" && len(s) <= 256 && strings.Trim(s, alphabet) == ""
+func ValidID(s string) bool { return spelledWith(s, idAlphabet, 256) }
+
+const idAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
+
+func spelledWith(s, alphabet string, longest int) bool {
+	return s != "" && len(s) <= longest && strings.Trim(s, alphabet) == ""
 }
 
 // ParseURL parses a URL that the protocol exchanges, which must be HTTPS (3).
@@ -63,6 +68,17 @@ func ParseURL(raw string) (*url.URL, error) {
 		return nil, fmt.Errorf("%q is not a plain HTTPS URL", raw)
 	}
 	return u, nil
+}
+
+// ParsePage parses a link that a person will be shown. It may have a fragment,
+// and no space or control character, with which they could see another link
+// than the one that was checked.
+func ParsePage(link string) (*url.URL, error) {
+	page, _, _ := strings.Cut(link, "#")
+	if strings.ContainsFunc(link, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
+		return nil, fmt.Errorf("%q is not a plain HTTPS URL", link)
+	}
+	return ParseURL(page)
 }
 
 // Domain returns a URL's host as organization.domain spells it: in lower case,

@@ -52,6 +52,15 @@ type Extension struct{ Name, Version string }
 // Operations is the extension for approving exact terms.
 func Operations() Extension { return Extension{Name: "operations", Version: "3"} }
 
+// Links is the extension for links in a company's messages.
+func Links() Extension { return Extension{Name: "links", Version: "1"} }
+
+// ExtensionEntry is one version of an extension, as poppy.json lists it.
+type ExtensionEntry struct {
+	Version  string `json:"version"`
+	Endpoint string `json:"endpoint,omitzero"`
+}
+
 // FormatExtensions returns the value of Poppy-Extensions.
 func FormatExtensions(extensions ...Extension) (string, error) {
 	var list httpsfv.List
