@@ -69,6 +69,7 @@ type Actions struct {
 	Spending *spending.Spending
 
 	config Config
+	performer
 
 	mu      sync.Mutex
 	sources []tool.Source // sorted by ID; replaced, never changed
@@ -81,6 +82,8 @@ func New(config Config) *Actions {
 	a := &Actions{config: config, Receipts: &Receipts{memory: config.Memory, audit: config.Auth.Audit, gates: map[string]chan struct{}{}}}
 	a.Spending = spending.Open(config.Memory, config.Now, a.Receipts.chargeState)
 	a.Receipts.spending = a.Spending
+	a.performer = performer{ledger: files{a.Receipts}, redact: config.Redact, log: config.Log, attendant: a.attend}
+	a.resolving = "the owner then runs `satchel receipts resolve %s` with --done or --not-done."
 	a.sources = []tool.Source{tool.Builtin("tool", a.searchTool())}
 	return a
 }
@@ -152,6 +155,8 @@ type call struct {
 	stopped <-chan struct{}
 	// approval is the one last given for it, or nil.
 	approval *inbox.Approval
+	// failed is the error that its tool last returned.
+	failed error
 
 	// Each step finds the rest anew.
 	tool   *tool.Tool

@@ -61,14 +61,22 @@ func (a *Actions) send(ctx context.Context, c *call) (Result, *tool.Proposal) {
 		return failure(errors.Join(err, a.config.Auth.Release(c.decision))), nil
 	}
 
-	// Stopping now would only turn a known outcome into an unknown one.
-	out, err := a.invoke(context.WithoutCancel(ctx), c, r.Approval)
-	result := unknown(r, out, err)
-	switch {
-	case err == nil && out.Proposal != nil:
+	result, proposal := a.deliver(ctx, c, r)
+	if proposal != nil {
 		if err := a.Receipts.discard(r); err != nil {
 			return failure(err), nil
 		}
+	}
+	return result, proposal
+}
+
+// deliver takes a call whose intent is written to its outcome, or to terms that the other side proposes instead.
+func (a *performer) deliver(ctx context.Context, c *call, r *Receipt) (Result, *tool.Proposal) {
+	// Stopping now would only turn a known outcome into an unknown one.
+	out, err := a.invoke(context.WithoutCancel(ctx), c, r.Approval)
+	result := a.unknown(r, out, err)
+	switch {
+	case err == nil && out.Proposal != nil:
 		return Result{}, out.Proposal
 	case err == nil:
 		result = done(out)
@@ -97,7 +105,7 @@ func (a *Actions) commit(ctx context.Context, c *call, r *Receipt) error {
 			return err
 		}
 	}
-	if err := a.Receipts.begin(r); err != nil {
+	if err := a.ledger.Begin(r); err != nil {
 		return errors.Join(err, a.Receipts.discard(r))
 	}
 	if r.ApprovalID == "" {
@@ -113,19 +121,19 @@ func (a *Actions) commit(ctx context.Context, c *call, r *Receipt) error {
 // resend asks again, after each pause, for an action that the other side does
 // at most once. A refusal now says nothing about the first copy, so only a
 // success or a declined approval ends the doubt.
-func (a *Actions) resend(ctx context.Context, c *call, r *Receipt, pauses ...time.Duration) Result {
+func (a *performer) resend(ctx context.Context, c *call, r *Receipt, pauses ...time.Duration) Result {
 	var out tool.Result
 	var err error
 	for _, pause := range pauses {
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return unknown(r, out, context.Cause(ctx))
+			return a.unknown(r, out, context.Cause(ctx))
 		}
-		a.config.Log.Warn("action.resent", "tool", c.Tool, "receipt_id", r.ID)
+		a.log.Warn("action.resent", "tool", c.Tool, "receipt_id", r.ID)
 		switch out, err = a.invoke(ctx, c, r.Approval); {
 		case err == nil && out.Proposal != nil:
-			return unknown(r, out, errors.New("asked again, the company offered new terms, which does not say what became of the first"))
+			return a.unknown(r, out, errors.New("asked again, the company offered new terms, which does not say what became of the first"))
 		case err == nil:
 			return done(out)
 		case errors.Is(err, tool.ErrDeclined):
@@ -133,38 +141,31 @@ func (a *Actions) resend(ctx context.Context, c *call, r *Receipt, pauses ...tim
 			result.Origins = out.Origins
 			return result
 		case tool.IsNotDone(err):
-			return unknown(r, out, err)
+			return a.unknown(r, out, err)
 		}
 	}
-	return unknown(r, out, err)
+	return a.unknown(r, out, err)
 }
 
-func unknown(r *Receipt, out tool.Result, cause error) Result {
+func (a *performer) unknown(r *Receipt, out tool.Result, cause error) Result {
 	result := refusal(Unknown, "The request was sent, and it is unknown whether it took effect (%v). Do not repeat it. "+
-		"Check with the other side; the owner then runs `satchel receipts resolve %s` with --done or --not-done.", cause, r.ID)
+		"Check with the other side; "+a.resolving, cause, r.ID)
 	result.Origins = out.Origins
 	return result
 }
 
-func (a *Actions) conclude(r *Receipt, result Result) Result {
+func (a *performer) conclude(r *Receipt, result Result) Result {
 	result.ReceiptID = r.ID
-	if err := a.Receipts.finish(r, result.Outcome, result.Value, ""); err != nil {
+	if err := a.ledger.Finish(r, result.Outcome, result.Value); err != nil {
 		// The receipt stays unknown, which is the safe side; the caller still hears the truth.
-		a.config.Log.Error("receipt.failed", "receipt_id", r.ID, "error", err)
+		a.log.Error("receipt.failed", "receipt_id", r.ID, "error", err)
 	}
 	return result
 }
 
-// invoke calls the tool, and labels and cleans what it returns.
-func (a *Actions) invoke(ctx context.Context, c *call, approval *pap.Approval) (tool.Result, error) {
+// attend lets a tool reach the owner's rules and screen, until done is called.
+func (a *Actions) attend(c *call, call *tool.Call) (done func()) {
 	var hide []func()
-	defer func() {
-		for _, h := range hide {
-			h()
-		}
-	}()
-	call := c.forTool()
-	call.Approval = approval
 	view := sync.OnceValue(func() *auth.View { return a.config.Auth.View(c.ActorID, c.Callers...) })
 	call.Allowed = func(resource, action string) bool {
 		d, err := view().Check(auth.Request{Resources: []string{resource}, Actions: []string{action}})
@@ -175,31 +176,44 @@ func (a *Actions) invoke(ctx context.Context, c *call, approval *pap.Approval) (
 		c.Emit(d)
 	}
 	call.Ask = func(ctx context.Context, q event.Question) event.Answer {
-		q.From, q.Tool, q.Message = c.destination, c.Tool, a.config.Redact(q.Message)
+		q.From, q.Tool, q.Message = c.destination, c.Tool, a.redact(q.Message)
 		return a.config.Inbox.Question(ctx, c.stopped, q, c.Emit)
 	}
+	return func() {
+		for _, h := range hide {
+			h()
+		}
+	}
+}
+
+// invoke calls the tool, and labels and cleans what it returns.
+func (a *performer) invoke(ctx context.Context, c *call, approval *pap.Approval) (tool.Result, error) {
+	call := c.forTool()
+	if call.Approval = approval; a.attendant != nil {
+		defer a.attendant(c, &call)()
+	}
 	out, err := c.tool.Run(ctx, call)
-	if c.destination != "" {
+	if c.failed = err; c.destination != "" {
 		out.Origins = out.Origins.With(c.destination) // an error's text is outside content too
 	}
 	if err != nil {
-		return out, redactedError{text: a.config.Redact(err.Error()), cause: err}
+		return out, redactedError{text: a.redact(err.Error()), cause: err}
 	}
 	if len(out.Value) > tool.MaxResult {
 		return out, problem.New(problem.TooLarge, "the result of %s is over the limit of %d MiB", c.Tool, tool.MaxResult>>20)
 	}
 	if p := out.Proposal; p != nil {
-		p.Summary, p.Terms = a.config.Redact(p.Summary), a.redactJSON(p.Terms)
+		p.Summary, p.Terms = a.redact(p.Summary), a.redactJSON(p.Terms)
 	}
 	out.Value = a.redactJSON(out.Value)
 	return out, nil
 }
 
-func (a *Actions) redactJSON(value jsontext.Value) jsontext.Value {
+func (a *performer) redactJSON(value jsontext.Value) jsontext.Value {
 	if value == nil {
 		return jsontext.Value("null")
 	}
-	text := a.config.Redact(string(value))
+	text := a.redact(string(value))
 	if text == string(value) {
 		return value
 	}

@@ -87,7 +87,7 @@ func (a *Actions) step(ctx context.Context, c *call) (result Result, question *i
 
 // audit records how a call ended. By then it has ended either way, so a
 // failure to write is logged; the next decision meets it and refuses.
-func (a *Actions) audit(c *call, outcome, receiptID string) {
+func (a *performer) audit(c *call, outcome, receiptID string) {
 	r := auth.Record{
 		Event: "tool.executed", ActorID: c.ActorID, Action: auth.Execute, Resource: "tool:(unknown)",
 		Result: auth.Failed, CorrelationID: c.CorrelationID, Details: auth.Details{ReceiptID: receiptID},
@@ -109,7 +109,7 @@ func (a *Actions) audit(c *call, outcome, receiptID string) {
 	if c.amount != nil {
 		r.Details.Amount = c.amount.String()
 	}
-	if err := a.config.Auth.Audit.Write(r); err != nil {
-		a.config.Log.Error("audit.failed", "error", err)
+	if err := a.ledger.Audit(r); err != nil {
+		a.log.Error("audit.failed", "error", err)
 	}
 }
