@@ -10,6 +10,8 @@ import (
 	"os"
 	"sync"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/vault"
@@ -57,11 +59,21 @@ func OpenWith(m *memory.Memory, key OwnerKey, roots *x509.CertPool) (*Broker, er
 
 func around(v *vault.Vault, roots *x509.CertPool) (*Broker, error) {
 	known, err := newKnown(v)
-	b := &Broker{vault: v, known: known, roots: sync.OnceValues(systemRoots)}
-	if roots != nil {
+	return trusting(&Broker{vault: v, known: known}, roots), err
+}
+
+// WithoutVault returns the broker of a process that has no Memory, and whose
+// secrets are in its environment. It gives transports, variables and redaction.
+func WithoutVault(roots *x509.CertPool) (*Broker, error) {
+	recent, err := simplelru.NewLRU[string, struct{}](maxRecent, nil)
+	return trusting(&Broker{known: &known{loaded: true, recent: recent}}, roots), err
+}
+
+func trusting(b *Broker, roots *x509.CertPool) *Broker {
+	if b.roots = sync.OnceValues(systemRoots); roots != nil {
 		b.roots = func() (*x509.CertPool, error) { return roots, nil }
 	}
-	return b, err
+	return b
 }
 
 // systemRoots adds SSL_CERT_FILE to the system's authorities. Go alone would

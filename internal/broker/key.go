@@ -17,6 +17,8 @@ type Service struct {
 	URL string
 	// Secret names its key in the vault; "" if it needs none.
 	Secret string
+	// Variable names its key in the environment instead, for a broker WithoutVault.
+	Variable string
 	// Header and Prefix say how the key is sent, such as "Authorization" and "Bearer ".
 	Header, Prefix string
 }
@@ -57,6 +59,17 @@ func (b *Broker) Transport(s Service) (http.RoundTripper, error) {
 			return nil, problem.New(problem.NotConfigured, "the vault has no secret named %s", s.Secret)
 		} else if err != nil {
 			return nil, err
+		}
+		b.conceal(key)
+		t.value = s.Prefix + key
+	}
+	if s.Variable != "" {
+		key, _ := b.Variable(s.Variable)
+		if key = strings.TrimSpace(key); key == "" {
+			return nil, problem.New(problem.NotConfigured, "the variable %s is not set; set it where satchel is started", s.Variable)
+		}
+		if err := checkKey(key); err != nil {
+			return nil, fmt.Errorf("in the variable %s, %w", s.Variable, err)
 		}
 		b.conceal(key)
 		t.value = s.Prefix + key

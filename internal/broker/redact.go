@@ -84,7 +84,11 @@ func (k *known) finder() *finder {
 		k.loaded = !problem.Is(k.vault.Each(k.hold), problem.Storage)
 	}
 	if k.built == nil {
-		k.built = newFinder(slices.Concat(append(slices.Collect(maps.Values(k.held)), k.recent.Keys(), k.vault.Keys())...))
+		secrets := append(slices.Collect(maps.Values(k.held)), k.recent.Keys())
+		if k.vault != nil {
+			secrets = append(secrets, k.vault.Keys())
+		}
+		k.built = newFinder(slices.Concat(secrets...))
 	}
 	return k.built
 }

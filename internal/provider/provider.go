@@ -214,6 +214,16 @@ func (m *Models) connect(name string, profile model.Profile) (*model.Model, erro
 	return connected, nil
 }
 
+// Connect connects to a model that is no Memory's. Its Secret names a variable of the environment.
+func Connect(name string, profile model.Profile, b *broker.Broker, log *slog.Logger) (*model.Model, error) {
+	if err := check(profile); err != nil {
+		return nil, err
+	}
+	adapter := adapters()[profile.API]
+	transport, err := b.Transport(broker.Service{URL: profile.URL, Variable: profile.Secret, Header: adapter.KeyHeader, Prefix: adapter.KeyPrefix})
+	return &model.Model{Name: name, Profile: profile, Adapter: adapter, Transport: transport, Redact: b.Redact, Log: log}, err
+}
+
 func check(p model.Profile) error {
 	u, err := url.Parse(p.URL)
 	switch _, known := adapters()[p.API]; {
@@ -223,7 +233,7 @@ func check(p model.Profile) error {
 		return problem.New(problem.NotConfigured, "the URL must start with http:// or https://, such as http://localhost:11434/v1")
 	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
 		return problem.New(problem.NotConfigured, "the URL may not hold a password or a query, since it is stored in the clear; give a key with --key-env or --key-stdin")
-	case u.Scheme == "http" && p.Secret != "" && !nearby(u.Hostname()):
+	case u.Scheme == "http" && p.Secret != "" && !Nearby(u.Hostname()):
 		return problem.New(problem.NotConfigured, "a key would cross the internet unencrypted to %s; use https://", u.Host)
 	case p.Model == "":
 		return problem.New(problem.NotConfigured, "the model's ID is missing; give it with --model")
@@ -240,8 +250,8 @@ func check(p model.Profile) error {
 	return nil
 }
 
-// nearby reports whether a host is on this machine or the owner's own network.
-func nearby(host string) bool {
+// Nearby reports whether a host is on this machine or the owner's own network.
+func Nearby(host string) bool {
 	if ip, err := netip.ParseAddr(host); err == nil {
 		return ip.IsLoopback() || ip.IsPrivate() || netip.MustParsePrefix("100.64.0.0/10").Contains(ip)
 	}
