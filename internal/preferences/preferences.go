@@ -57,7 +57,7 @@ func Open(m *memory.Memory) *File { return &File{memory: m, watched: memory.Watc
 func parse(data []byte) (Preferences, error) {
 	comments := yaml.CommentMap{}
 	var p Preferences
-	if err := decode(strings.ReplaceAll(string(memory.Text(data)), "\r\n", "\n"), &p, comments); err != nil {
+	if _, err := Decode(strings.ReplaceAll(string(memory.Text(data)), "\r\n", "\n"), &p, comments); err != nil {
 		// Without its source lines, in case the owner pasted a key there.
 		return p, problem.New(problem.NotConfigured, "%s cannot be read: %s; correct it", fileName, yaml.FormatError(err, false, false))
 	}

@@ -17,10 +17,11 @@ import (
 
 const maxNesting = 128
 
-// decode reads the file without the guesses by which YAML would change its
+// Decode reads a YAML file that a person wrote, and returns its tree, or nil if
+// it is empty. It makes none of the guesses by which YAML would change its
 // meaning in silence: a model 4.10 into 4.1, a limit of 500.000 into 500, or a
 // second document into nothing.
-func decode(text string, p *Preferences, comments yaml.CommentMap) error {
+func Decode(text string, into any, comments yaml.CommentMap) (ast.Node, error) {
 	tokens, depth := lexer.Tokenize(text), 0
 	for _, t := range tokens {
 		switch t.Type {
@@ -28,7 +29,7 @@ func decode(text string, p *Preferences, comments yaml.CommentMap) error {
 			t.Type = token.StringType
 		case token.SequenceStartType, token.MappingStartType:
 			if depth++; depth > maxNesting {
-				return &yaml.SyntaxError{Token: t, Message: "it is nested deeper than the limit of 128"}
+				return nil, &yaml.SyntaxError{Token: t, Message: "it is nested deeper than the limit of 128"}
 			}
 		case token.SequenceEndType, token.MappingEndType:
 			depth--
@@ -36,25 +37,25 @@ func decode(text string, p *Preferences, comments yaml.CommentMap) error {
 	}
 	file, err := parser.Parse(tokens, parser.ParseComments)
 	if before, _, found := strings.Cut(text, "\u00a0"); err != nil && found {
-		return fmt.Errorf("line %d has a no-break space, as text from a web page may, where YAML needs a plain one", 1+strings.Count(before, "\n"))
+		return nil, fmt.Errorf("line %d has a no-break space, as text from a web page may, where YAML needs a plain one", 1+strings.Count(before, "\n"))
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var body ast.Node
 	for _, d := range file.Docs {
 		switch {
 		case d.Body == nil || d.Body.Type() == ast.CommentType || d.Body.Type() == ast.DirectiveType:
 		case body != nil:
-			return errors.New("a line of --- makes more than one document of it")
+			return nil, errors.New("a line of --- makes more than one document of it")
 		default:
 			body = d.Body
 		}
 	}
 	if body == nil {
-		return nil
+		return nil, nil
 	}
-	return yaml.NodeToValue(body, p, yaml.Strict(), yaml.CommentToMap(comments), yaml.CustomUnmarshaler(count))
+	return body, yaml.NodeToValue(body, into, yaml.Strict(), yaml.CommentToMap(comments), yaml.CustomUnmarshaler(count))
 }
 
 // count reads a number. All of them here count something, and a 0 could mean none or no limit.
