@@ -82,10 +82,15 @@ func (s *Server) callTool(ctx context.Context, name string, d *Definition, call 
 	}
 	value, err := answerOf(result)
 	if err == nil && result.IsError {
-		return tool.Result{}, tool.NotDone(fmt.Errorf("%s reported an error: %s", s.config.Name, tool.Text(value)))
+		return tool.Result{}, tool.NotDone(&Reported{Server: s.config.Name, Text: tool.Text(value)})
 	}
 	return tool.Result{Value: value}, err
 }
+
+// Reported is an error that a tool gave as its result.
+type Reported struct{ Server, Text string }
+
+func (e *Reported) Error() string { return e.Server + " reported an error: " + e.Text }
 
 // stillAccepted refuses a call that was checked against a definition which
 // the server, now that it has been asked, no longer stands by.

@@ -40,8 +40,10 @@ func byName(lists ...[]*Definition) map[string]*Definition {
 func (s *Server) load() (*catalog, error) {
 	if s.catalog == nil {
 		c := new(catalog)
-		if err := s.config.Auth.ReadRecord(s.config.File, c); err != nil && !problem.Is(err, problem.NotFound) {
-			return nil, err
+		if s.config.Auth != nil {
+			if err := s.config.Auth.ReadRecord(s.config.File, c); err != nil && !problem.Is(err, problem.NotFound) {
+				return nil, err
+			}
 		}
 		if slices.Contains(c.Accepted, nil) || slices.Contains(c.Held, nil) {
 			return nil, problem.New(problem.Damaged, "%s lists a tool that is null; restore it from a backup", s.config.File)
@@ -55,8 +57,10 @@ func (s *Server) save(c *catalog) error {
 	if s.closed {
 		return fmt.Errorf("the server %s has been stopped", s.config.Name)
 	}
-	if err := s.config.Auth.WriteRecord(s.config.File, c); err != nil {
-		return err
+	if s.config.Auth != nil {
+		if err := s.config.Auth.WriteRecord(s.config.File, c); err != nil {
+			return err
+		}
 	}
 	s.catalog, s.tools = c, s.build(c)
 	return nil
@@ -71,6 +75,16 @@ func (s *Server) Tools(context.Context) ([]*tool.Tool, error) {
 		err = ErrUnlisted
 	}
 	return s.tools, err
+}
+
+// Tool returns the accepted tool that the server itself gives this name, or nil.
+func (s *Server) Tool(ownName string) *tool.Tool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := slices.IndexFunc(s.tools, func(t *tool.Tool) bool { return t.Name == toolName(s.config.Name, ownName) }); i >= 0 {
+		return s.tools[i]
+	}
+	return nil
 }
 
 // Absent says why the server's tool of this full name is not among Tools. It

@@ -48,6 +48,7 @@ type Config struct {
 	Timeout time.Duration
 
 	// File is the record in protected/ where Auth keeps the accepted tools.
+	// With no Auth, they last as long as the process.
 	Auth *auth.Auth
 	File string
 	// Advice is how the owner accepts held tools, such as "run `satchel tool accept mail`".
