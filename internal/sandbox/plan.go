@@ -41,9 +41,8 @@ const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /nix/store /System/Libra
 	/etc/mime.types /etc/nsswitch.conf /etc/os-release /etc/passwd /etc/pki/ca-trust /etc/pki/tls/certs /etc/protocols
 	/etc/resolv.conf /etc/services /etc/ssl/cert.pem /etc/ssl/certs /etc/ssl/openssl.cnf`
 
-func (s *Sandbox) plan(program Program, temp string) (plan, error) {
-	p := plan{rules: map[string]access{}, links: map[string]string{}, temp: temp, declared: program.Declared != nil, network: true}
-	files, agents := filepath.Join(s.memory.Dir, "files"), filepath.Join(s.memory.Dir, "agents")
+func (s *Sandbox) plan(program Program, temp string) (p plan, err error) {
+	p = plan{rules: map[string]access{}, links: map[string]string{}, temp: temp, declared: program.Declared != nil, network: true}
 	private := s.private()
 	if d := program.Declared; d == nil {
 		p.rules["/"] = write
@@ -69,7 +68,7 @@ func (s *Sandbox) plan(program Program, temp string) (plan, error) {
 	}
 	// The Memory is hidden whole, so that what is made in it later is hidden too.
 	for path := range p.rules {
-		declarable := p.declared && (within(path, files) || within(path, agents))
+		declarable := p.declared && s.memory != nil && (within(path, filepath.Join(s.memory.Dir, "files")) || within(path, filepath.Join(s.memory.Dir, "agents")))
 		if !declarable && slices.ContainsFunc(private, func(dir string) bool { return within(path, dir) }) {
 			delete(p.rules, path)
 		}
@@ -79,7 +78,10 @@ func (s *Sandbox) plan(program Program, temp string) (plan, error) {
 			p.rules[path] = hidden
 		}
 	}
-	withheld, err := s.memory.WithheldPlaces()
+	var withheld []string
+	if s.memory != nil {
+		withheld, err = s.memory.WithheldPlaces()
+	}
 	if p.declared {
 		withheld = append(withheld, program.Declared.Hidden...)
 	}
@@ -95,6 +97,9 @@ func (s *Sandbox) plan(program Program, temp string) (plan, error) {
 
 // private returns what no program may reach, as far as it exists.
 func (s *Sandbox) private() []string {
+	if s.memory == nil {
+		return nil
+	}
 	paths := []string{s.memory.Dir, s.stateDir, s.keyFile}
 	beside, _ := os.ReadDir(filepath.Dir(s.keyFile))
 	for _, entry := range beside { // a rotation leaves the earlier keys there, which may still open a backup

@@ -36,7 +36,7 @@ type Sandbox struct {
 	machine           machine
 }
 
-// New does no work until a program is started.
+// New does no work until a program is started. With no Memory, every program must be Declared.
 func New(m *memory.Memory, keyFile, stateDir string) *Sandbox {
 	return &Sandbox{memory: m, keyFile: keyFile, stateDir: stateDir}
 }
