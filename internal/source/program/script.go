@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -51,7 +52,7 @@ func (r *runner) runScript(ctx context.Context, _ tool.Call, args scriptArgument
 	if err != nil {
 		return tool.Result{}, tool.NotDone(err)
 	}
-	command, err := commandFor(script)
+	command, err := CommandFor(script)
 	if err != nil {
 		return tool.Result{}, tool.NotDone(err)
 	}
@@ -61,7 +62,7 @@ func (r *runner) runScript(ctx context.Context, _ tool.Call, args scriptArgument
 		return tool.Result{}, tool.NotDone(err)
 	}
 	name := filepath.Base(script)
-	output, err := r.collect(ctx, process, args.Stdin)
+	output, err := Collect(ctx, process, args.Stdin, r.timeout())
 	if complaint := process.Stderr(); complaint != "" {
 		output = strings.TrimSuffix(output, "\n") + "\n[standard error]\n" + complaint
 	}
@@ -79,10 +80,10 @@ func (r *runner) runScript(ctx context.Context, _ tool.Call, args scriptArgument
 	return tool.Result{}, fmt.Errorf("%s was stopped: %w\n%s", name, err, output)
 }
 
-// collect feeds a script and reads it to its end, within the limits.
-func (r *runner) collect(ctx context.Context, process *sandbox.Process, stdin string) (string, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, r.timeout(),
-		fmt.Errorf("it took more than %d s; timeout_seconds in its declaration raises that", int(r.timeout().Seconds())))
+// Collect feeds a script and reads it to its end, within the limits.
+func Collect(ctx context.Context, process *sandbox.Process, stdin string, timeout time.Duration) (string, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout,
+		fmt.Errorf("it took more than %d s; timeout_seconds in its declaration raises that", int(timeout.Seconds())))
 	defer cancel()
 	defer process.Stop(0)
 	defer context.AfterFunc(ctx, func() { process.Stop(0) })()
@@ -100,10 +101,10 @@ func (r *runner) collect(ctx context.Context, process *sandbox.Process, stdin st
 	return string(output), err
 }
 
-// commandFor returns the command that runs a script. It reads the #! line
+// CommandFor returns the command that runs a script. It reads the #! line
 // itself, since archives drop the bit that makes a file executable, and editors
 // add a byte-order mark or a carriage return.
-func commandFor(script string) ([]string, error) {
+func CommandFor(script string) ([]string, error) {
 	name := filepath.Base(script)
 	if info, err := os.Stat(script); err != nil || !info.Mode().IsRegular() {
 		return nil, problem.New(problem.Invalid, "%s is not a file; name one of the skill's scripts", name)

@@ -41,7 +41,7 @@ func (r *runner) startServer() (_ *sandbox.Process, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if command, err = commandFor(path); err != nil {
+		if command, err = CommandFor(path); err != nil {
 			return nil, err
 		}
 	}
