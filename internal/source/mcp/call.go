@@ -12,21 +12,11 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/satchel/satchel/internal/tool"
+	"github.com/satchel/satchel/pap"
 )
 
 // trustFor is how long a list is relied on, since a server need not announce a change.
 const trustFor = 30 * time.Second
-
-const approvalMeta = "personalagentprotocol.org/approval"
-
-// Reported is the error of a tool that answered, and said that it failed.
-type Reported struct {
-	text string
-	// Structured is the result's structured content.
-	Structured jsontext.Value
-}
-
-func (r *Reported) Error() string { return r.text }
 
 // build makes the tools that agents may use.
 func (s *Server) build(c *catalog) (tools []*tool.Tool) {
@@ -79,7 +69,7 @@ func (s *Server) callTool(ctx context.Context, name string, d *Definition, call 
 			nulls := n.meter.nulls.Load()
 			params := &sdk.CallToolParams{Name: d.Name, Arguments: call.Args}
 			if call.Approval != nil {
-				params.Meta = sdk.Meta{approvalMeta: call.Approval}
+				params.Meta = sdk.Meta{pap.MetaApproval: call.Approval}
 			}
 			r, err := n.CallTool(ctx, params)
 			// If the null was another call's, an empty result becomes unknown, which is the safe mistake.
@@ -99,10 +89,19 @@ func (s *Server) callTool(ctx context.Context, name string, d *Definition, call 
 	value, err := answerOf(result)
 	if err == nil && result.IsError {
 		structured, _ := json.Marshal(result.StructuredContent, json.Deterministic(true)) // answerOf has done so
-		return tool.Result{}, tool.NotDone(&Reported{text: s.config.Name + " reported an error: " + tool.Text(value), Structured: structured})
+		return tool.Result{}, tool.NotDone(&Reported{Server: s.config.Name, Text: tool.Text(value), Structured: structured})
 	}
 	return tool.Result{Value: value}, err
 }
+
+// Reported is an error that a tool gave as its result.
+type Reported struct {
+	Server, Text string
+	// Structured is the result's structured content.
+	Structured jsontext.Value
+}
+
+func (e *Reported) Error() string { return e.Server + " reported an error: " + e.Text }
 
 // stillAccepted refuses a call that was checked against a definition which
 // the server, now that it has been asked, no longer stands by.

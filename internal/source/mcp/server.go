@@ -48,10 +48,11 @@ type Config struct {
 	Timeout time.Duration
 
 	// File is the record in protected/ where Auth keeps the accepted tools.
+	// With no Auth, they last as long as the process.
 	Auth *auth.Auth
 	File string
-	// Follow takes each list as it comes, and keeps no record: the fields from Auth to
-	// Notify are not used. It is for a company, whose other interfaces change as freely.
+	// Follow accepts each list as it comes, and holds nothing. It is for a
+	// company, whose other interfaces change as freely.
 	Follow bool
 	// Advice is how the owner accepts held tools, such as "run `satchel tool accept mail`".
 	Advice string
