@@ -57,16 +57,16 @@ func OpenWith(m *memory.Memory, key OwnerKey, roots *x509.CertPool) (*Broker, er
 
 func around(v *vault.Vault, roots *x509.CertPool) (*Broker, error) {
 	known, err := newKnown(v)
-	b := &Broker{vault: v, known: known, roots: sync.OnceValues(systemRoots)}
+	b := &Broker{vault: v, known: known, roots: sync.OnceValues(SystemRoots)}
 	if roots != nil {
 		b.roots = func() (*x509.CertPool, error) { return roots, nil }
 	}
 	return b, err
 }
 
-// systemRoots adds SSL_CERT_FILE to the system's authorities. Go alone would
+// SystemRoots adds SSL_CERT_FILE to the system's authorities. Go alone would
 // ignore it on macOS, and say nothing of a file that it cannot read.
-func systemRoots() (*x509.CertPool, error) {
+func SystemRoots() (*x509.CertPool, error) {
 	file := os.Getenv("SSL_CERT_FILE")
 	if file == "" {
 		return nil, nil

@@ -44,7 +44,10 @@ func (a *app) archiveCommands() []*cobra.Command {
 // archiving is a command that writes an archive. It makes the file first, so that a bad name stops no work.
 func (a *app) archiving(use, short string, how system.Use, write func(api, *system.Connection, *archive.File) (archive.Summary, error)) *cobra.Command {
 	return a.command(use, short, cobra.ExactArgs(1), how, func(g api, args []string) error {
-		connection := g.transport.(*system.Connection)
+		connection, atHome := g.transport.(*system.Connection)
+		if !atHome {
+			return errOnlyAtHome()
+		}
 		file, err := connection.NewArchive(args[0])
 		if err != nil {
 			return err

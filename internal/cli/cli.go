@@ -14,13 +14,13 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/satchel/satchel/internal/gateway"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/system"
 )
@@ -41,6 +41,7 @@ type app struct {
 	stdout, stderr io.Writer
 
 	memory, keyFile    string
+	server             string
 	json, yes, verbose bool
 
 	// ran says that the arguments were accepted, and a command began.
@@ -111,7 +112,7 @@ func (a *app) root() *cobra.Command {
 		Use:           "satchel",
 		Short:         "A personal agent that you own",
 		Long:          "A personal agent that you own. Its whole state is one folder, the Memory.\n\nTry `satchel demo`, and then start with `satchel init`.",
-		Version:       version(),
+		Version:       gateway.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -120,6 +121,7 @@ func (a *app) root() *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.memory, "memory", "", "the Memory `folder` (default $SATCHEL_MEMORY, or ~/satchel-memory)")
 	flags.StringVar(&a.keyFile, "key-file", "", "the vault key's `file` (default $SATCHEL_KEY_FILE, or satchel/key in your configuration directory)")
+	flags.StringVar(&a.server, "server", "", "the `URL` of a server that this machine is paired with, in place of a Memory here (default $SATCHEL_SERVER)")
 	flags.BoolVar(&a.json, "json", false, "print the result as one JSON value")
 	flags.BoolVar(&a.yes, "yes", false, "confirm this command; it never approves an agent's action")
 	flags.BoolVar(&a.verbose, "verbose", false, "write the structured log to standard error")
@@ -132,16 +134,10 @@ func (a *app) root() *cobra.Command {
 		a.keyCommand(), a.auditCommand(), a.protectedCommand(),
 	)
 	root.AddCommand(a.grantCommands()...)
+	root.AddCommand(a.channelCommands()...)
 	root.AddCommand(a.archiveCommands()...)
 	root.AddCommand(a.importCommand())
 	return root
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
-	}
-	return "unknown"
 }
 
 // group is a command that only holds others.
@@ -172,6 +168,9 @@ func (a *app) command(use, short string, args cobra.PositionalArgs, how system.U
 }
 
 func (a *app) connected(ctx context.Context, how system.Use, run func(api) error) error {
+	if a.remoteServer() != "" {
+		return a.connectedRemotely(ctx, run)
+	}
 	options, err := a.options()
 	if err != nil {
 		return err
@@ -198,12 +197,14 @@ func (a *app) connectedTo(ctx context.Context, options system.Options, how syste
 }
 
 func (a *app) options() (system.Options, error) {
-	config, err := os.UserConfigDir()
+	state, err := stateDir()
+	if a.remoteServer() != "" {
+		err = errOnlyAtHome()
+	}
 	if err != nil {
-		return system.Options{}, problem.New(problem.NotConfigured, "cannot find your configuration directory (%w); set HOME", err)
+		return system.Options{}, err
 	}
 	home, _ := os.UserHomeDir() // without one, the default is in the working directory
-	state := filepath.Join(config, "satchel")
 	return system.Options{
 		Dir:      cmp.Or(a.memory, os.Getenv("SATCHEL_MEMORY"), filepath.Join(home, "satchel-memory")),
 		KeyFile:  cmp.Or(a.keyFile, os.Getenv("SATCHEL_KEY_FILE"), filepath.Join(state, "key")),
@@ -212,6 +213,14 @@ func (a *app) options() (system.Options, error) {
 		Log:      a.log(),
 		Waiting:  func() { a.notef("Waiting for another satchel process to let go of this Memory.") },
 	}, nil
+}
+
+func stateDir() (string, error) {
+	config, err := os.UserConfigDir()
+	if err != nil {
+		return "", problem.New(problem.NotConfigured, "cannot find your configuration directory (%w); set HOME", err)
+	}
+	return filepath.Join(config, "satchel"), nil
 }
 
 // log writes JSON Lines. A message is an event's stable name; docs/logs.md lists them.

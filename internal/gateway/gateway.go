@@ -35,6 +35,7 @@ import (
 
 // Gateway is the parts that the API reaches.
 type Gateway struct {
+	Process
 	Auth          *auth.Auth
 	Agents        *agent.Agents
 	Inbox         *inbox.Inbox
@@ -81,6 +82,7 @@ type route struct {
 func (g *Gateway) routes() []route {
 	return slices.Concat(
 		g.coreRoutes(),
+		g.channelRoutes(),
 	)
 }
 

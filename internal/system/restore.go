@@ -110,13 +110,7 @@ func (f *folder) alone(ctx context.Context) (*memory.Lock, error) {
 	inUse := problem.New(problem.Conflict, "another satchel process is using this Memory; stop it, and run this again")
 	ctx, cancel := context.WithTimeoutCause(ctx, maxWait, inUse)
 	defer cancel()
-	lock, err := f.await(ctx, func() bool {
-		remote := f.dial(ctx)
-		if remote != nil {
-			remote.CloseIdleConnections()
-		}
-		return remote != nil
-	})
+	lock, err := f.seize(ctx, true)
 	if lock == nil && err == nil {
 		return nil, inUse
 	}

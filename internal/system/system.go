@@ -113,6 +113,7 @@ func BorrowModel(o Options, name string) (*model.Model, error) {
 type system struct {
 	*folder
 	gateway.Gateway
+	serving
 	preferences *preferences.File
 	home        memory.Home
 	handler     http.Handler
