@@ -80,8 +80,8 @@ func (g api) sendOnce(method, path string, body any, passphrase string) (*http.R
 	}
 	defer resp.Body.Close()
 	refusal := new(problem.Error)
-	if err := json.UnmarshalRead(resp.Body, refusal); err != nil {
-		return nil, g.lost(err)
+	if err := json.UnmarshalRead(io.LimitReader(resp.Body, gateway.MaxBody), refusal); err != nil || refusal.Code == "" {
+		return nil, g.lost(problem.New(problem.Internal, "the server answered HTTP %d, and not as satchel does; check --server, and any proxy in front of it", resp.StatusCode))
 	}
 	return nil, refusal
 }
@@ -89,6 +89,9 @@ func (g api) sendOnce(method, path string, body any, passphrase string) (*http.R
 func (g api) lost(err error) error {
 	if cause := context.Cause(g.ctx); cause != nil {
 		return problem.New(problem.Cancelled, "%w", cause)
+	}
+	if _, explained := errors.AsType[*problem.Error](err); explained {
+		return err
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("it went away")

@@ -10,11 +10,16 @@ import (
 
 func (a *app) serveCommand() *cobra.Command {
 	var listen system.Listen
+	var background bool
 	c := a.offline("serve", "Serve the Gateway API", cobra.NoArgs, func(ctx context.Context, _ []string) error {
-		a.verbose = true
+		a.verbose = !background
 		options, err := a.options()
 		if err != nil {
 			return err
+		}
+		if background {
+			options.Waiting = nil
+			return system.Background(ctx, options)
 		}
 		options.Waiting = func() {
 			options.Log.Warn("server.waiting", "reason", "another process holds this Memory; this one will take over when it ends")
@@ -28,5 +33,7 @@ func (a *app) serveCommand() *cobra.Command {
 	c.Flags().StringVar(&listen.Origin, "origin", "", "the server's `URL` behind a proxy")
 	c.Flags().StringVar(&listen.CertFile, "tls-cert", "", "the certificate's PEM `file`")
 	c.Flags().StringVar(&listen.KeyFile, "tls-key", "", "the certificate key's PEM `file`")
+	c.Flags().BoolVar(&background, "background", false, "serve only other satchel commands, and exit when idle")
+	c.Flags().Lookup("background").Hidden = true // chat, mcp and spawn start it
 	return c
 }

@@ -30,7 +30,14 @@ const (
 	AtLength
 	// ToAct is AtLength, for a command that calls Recover when it is done.
 	ToAct
+	// Lasting stays for as long as the owner likes, or leaves work behind it. It
+	// never holds the Memory itself, and starts the background server if need be.
+	Lasting
 )
+
+func errHeld() error {
+	return problem.New(problem.Conflict, "another satchel process has held this Memory for %s without answering; stop it, and try again", maxWait)
+}
 
 // Connection is the owner's way to a Memory's Gateway, in this process or another.
 type Connection struct {
@@ -42,15 +49,18 @@ type Connection struct {
 
 // Connect reaches the process that holds a Memory, or becomes it.
 func Connect(ctx context.Context, o Options, use Use) (*Connection, error) {
+	if use == Lasting {
+		return connectLasting(ctx, o)
+	}
 	f, err := openFolder(o)
 	if err != nil {
 		return nil, err
 	}
 	c := &Connection{folder: f}
-	ctx, cancel := context.WithTimeoutCause(ctx, maxWait, problem.New(problem.Conflict, "another satchel process has held this Memory for %s without answering; stop it, and try again", maxWait))
+	ctx, cancel := context.WithTimeoutCause(ctx, maxWait, errHeld())
 	defer cancel()
 	lock, err := f.await(ctx, func() bool {
-		remote := f.dial(ctx)
+		remote, _ := f.dial(ctx)
 		if remote != nil {
 			c.transport = remote
 		}
@@ -99,28 +109,28 @@ func (f *folder) await(ctx context.Context, reached func() bool) (*memory.Lock, 
 	}
 }
 
-// dial returns a transport to the holder, or nil. The connection that asks for
-// /health stays open, and the holder does not leave while it is.
-func (f *folder) dial(ctx context.Context) *http.Transport {
+// dial returns a transport to the holder, or nil, and which kind of server that is. The
+// connection that asks for /health stays open, and the holder does not leave while it is.
+func (f *folder) dial(ctx context.Context) (_ *http.Transport, kind string) {
 	path, ok := announced(f.memory)
 	if !ok {
-		return nil
+		return nil, ""
 	}
 	transport := &http.Transport{DisableCompression: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", path)
 	}}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, Base+"/health", nil)
 	if err != nil {
-		return nil
+		return nil, ""
 	}
 	resp, err := transport.RoundTrip(req)
 	if err == nil {
 		_, err = pap.ReadBody(resp, 1024)
 	}
 	if err != nil {
-		return nil
+		return nil, ""
 	}
-	return transport
+	return transport, resp.Header.Get(headerServer)
 }
 
 // RoundTrip sends a request as the owner.
@@ -144,8 +154,12 @@ func (c *Connection) Recover(ctx context.Context) bool {
 // Close ends the connection. If this process holds the Memory, it first serves
 // other commands until they are done or ctx ends, and calls lingering if that takes a while.
 func (c *Connection) Close(ctx context.Context, lingering func()) (err error) {
-	if remote, ok := c.transport.(*http.Transport); ok {
+	switch remote := c.transport.(type) {
+	case *http.Transport:
 		remote.CloseIdleConnections()
+		return c.folder.memory.Close()
+	case *lasting:
+		remote.close()
 		return c.folder.memory.Close()
 	}
 	if c.holder.socket != nil {

@@ -28,6 +28,8 @@ type holder struct {
 	work    sync.WaitGroup
 	servers []*http.Server
 	socket  *socket // nil if it serves none
+	// kind is foreground or background for a server, and "" for a command.
+	kind string
 }
 
 func hold(f *folder, lock *memory.Lock) (*holder, error) {
@@ -38,18 +40,30 @@ func hold(f *folder, lock *memory.Lock) (*holder, error) {
 	h := &holder{system: s, lock: lock}
 	h.life, h.stop = context.WithCancelCause(context.Background())
 	h.Leave = h.leave
+	h.Go = func(work func(context.Context)) {
+		h.busy.Add(1)
+		h.work.Go(func() {
+			defer h.busy.Add(-1)
+			work(h.life)
+		})
+	}
 	return h, nil
+}
+
+// newServer returns a server whose requests end with life.
+func (s *system) newServer(life context.Context, handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler:           handler,
+		BaseContext:       func(net.Listener) context.Context { return life },
+		ReadHeaderTimeout: 10 * time.Second,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(asEvent{s.folder.Log.Handler()}, slog.LevelWarn),
+	}
 }
 
 // serve answers on a listener until the holder closes.
 func (h *holder) serve(listener net.Listener, handler http.Handler) {
-	server := &http.Server{
-		Handler:           handler,
-		BaseContext:       func(net.Listener) context.Context { return h.life },
-		ReadHeaderTimeout: 10 * time.Second,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(asEvent{h.folder.Log.Handler()}, slog.LevelWarn),
-	}
+	server := h.newServer(h.life, h.counted(handler))
 	if _, local := listener.(*socket); !local { // there, an open connection is what keeps the holder alive
 		server.IdleTimeout = 2 * time.Minute
 	}
@@ -69,7 +83,12 @@ func (h asEvent) Handle(ctx context.Context, r slog.Record) error {
 // share lets other processes be this one's clients.
 func (h *holder) share() (err error) {
 	if h.socket, err = listen(h.memory); err == nil {
-		h.serve(h.socket, h.handler)
+		h.serve(h.socket, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if h.kind != "" {
+				w.Header().Set(headerServer, h.kind)
+			}
+			h.handler.ServeHTTP(w, r)
+		}))
 	}
 	return err
 }

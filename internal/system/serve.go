@@ -23,7 +23,7 @@ type Listen struct {
 }
 
 // Serve holds a Memory and serves its Gateway until ctx ends. If another
-// process holds the Memory, it waits to take over.
+// process holds the Memory, it waits to take over; the background server hands it over.
 func Serve(ctx context.Context, o Options, l Listen) (err error) {
 	address, tlsConfig, err := l.check()
 	if err != nil {
@@ -34,7 +34,7 @@ func Serve(ctx context.Context, o Options, l Listen) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, f.memory.Close()) }()
-	lock, err := f.await(ctx, func() bool { return false })
+	lock, err := f.seize(ctx, false)
 	if ctx.Err() != nil && lock == nil {
 		return nil
 	}
@@ -54,21 +54,18 @@ func Serve(ctx context.Context, o Options, l Listen) (err error) {
 	if err != nil {
 		return problem.New(problem.NotConfigured, "cannot listen: %w; stop what is there, or choose another address with --listen", err)
 	}
-	h.Search.Follow()
-	finish := h.Actions.Recovery()
-	if err := h.share(); err != nil {
-		return errors.Join(err, listener.Close())
-	}
 	address.Listener = listener.Addr().String()
 	at := "http://" + address.Listener
 	if tlsConfig != nil {
 		listener, at = tls.NewListener(listener, tlsConfig), "https://"+address.Listener
 	}
-	h.serve(listener, address.Guard(h.handler))
-	if finish != nil {
-		h.work.Go(func() { finish(h.life) })
+	if h.Origin = at; address.Origin != nil {
+		h.Origin = address.Origin.String()
 	}
-	h.work.Go(func() { h.Connections.KeepFresh(h.life) })
+	if err := h.start(foreground); err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	h.serve(listener, address.Guard(h.handler))
 	o.Log.Info("server.ready", "url", at)
 	l.Ready(at)
 	select {

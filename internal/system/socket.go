@@ -101,6 +101,22 @@ func (s *socket) leave() {
 	}
 }
 
+func (s *socket) inUse() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.clients > 0
+}
+
+// retire turns all later clients away if there are none now, and reports whether it did.
+func (s *socket) retire() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.clients == 0 {
+		s.drained = make(chan struct{})
+	}
+	return s.clients == 0
+}
+
 // drain returns once there are no clients, or ctx has ended. It calls waiting if that is not at once.
 func (s *socket) drain(ctx context.Context, waiting func()) {
 	s.mu.Lock()

@@ -1,0 +1,140 @@
+package system
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/satchel/satchel/internal/problem"
+)
+
+// lasting is the transport of a command that may outlive any holder. Each
+// request goes to whoever holds the Memory then, and if no server does, it
+// starts the background one.
+type lasting struct {
+	*folder
+	// passphrase is that of the key, for the background server, which has no terminal.
+	passphrase string
+
+	mu sync.Mutex
+	// anchor stays connected to the server at anchored, so that it is not idle.
+	anchor   *http.Transport
+	anchored string
+	// ended is closed when the server that this process started has, and is nil before one was.
+	ended   chan struct{}
+	failure error
+}
+
+func (l *lasting) RoundTrip(req *http.Request) (*http.Response, error) {
+	remote, err := l.reach(req.Context())
+	if err != nil {
+		return nil, err
+	}
+	req.Close = true // a command that happens to hold the Memory must not wait for this one
+	return remote.RoundTrip(req)
+}
+
+func (l *lasting) reach(ctx context.Context) (*http.Transport, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, maxWait, errHeld())
+	defer cancel()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for pause := time.Millisecond; ; pause = min(pause+time.Millisecond, 50*time.Millisecond) {
+		remote, kind := l.dial(ctx)
+		if kind == "" {
+			if err := l.start(); err != nil {
+				return nil, err
+			}
+		} else if at := l.memory.Announced(); at != l.anchored {
+			l.close()
+			l.anchor, _ = l.dial(ctx)
+			l.anchored = at
+		}
+		if remote != nil {
+			return remote, nil
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// start starts the background server, unless the last one is still there or has failed.
+func (l *lasting) start() error {
+	if l.ended != nil {
+		select {
+		case <-l.ended:
+		default:
+			return nil
+		}
+		if failure := l.failure; failure != nil {
+			l.ended, l.failure = nil, nil
+			return failure
+		}
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	keyFile, err := filepath.Abs(l.KeyFile)
+	if err != nil {
+		return err
+	}
+	var said bytes.Buffer
+	server := exec.Command(self, "serve", "--background", "--memory", l.memory.Dir, "--key-file", keyFile)
+	server.Dir, server.Stderr, server.SysProcAttr = "/", &said, &syscall.SysProcAttr{Setsid: true}
+	if l.passphrase != "" {
+		server.Env, server.Stdin = append(os.Environ(), "SATCHEL_PASSPHRASE_FILE=/dev/stdin"), strings.NewReader(l.passphrase)
+	}
+	if err := server.Start(); err != nil {
+		return problem.New(problem.Internal, "cannot start the background server (%w); run `satchel serve` first", err)
+	}
+	ended := make(chan struct{})
+	l.ended = ended
+	go func() {
+		defer close(ended)
+		// One that was killed says nothing, and is simply started again.
+		if err := server.Wait(); err != nil && server.ProcessState.Exited() {
+			why := cmp.Or(strings.TrimPrefix(strings.TrimSpace(said.String()), "satchel: "), err.Error())
+			l.failure = problem.New(problem.NotPermitted, "the background server stopped: %s", why)
+		}
+	}()
+	return nil
+}
+
+func (l *lasting) close() {
+	if l.anchor != nil {
+		l.anchor.CloseIdleConnections()
+	}
+}
+
+// connectLasting is Connect for Lasting.
+func connectLasting(ctx context.Context, o Options) (_ *Connection, err error) {
+	l := new(lasting)
+	if ask := o.Prompts.Passphrase; ask != nil {
+		o.Prompts.Passphrase = func(file string) (_ string, err error) {
+			l.passphrase, err = ask(file)
+			return l.passphrase, err
+		}
+	}
+	if l.folder, err = openFolder(o); err != nil {
+		return nil, err
+	}
+	remote, err := l.reach(ctx)
+	if err != nil {
+		_ = l.memory.Close() // it was only read
+		return nil, err
+	}
+	remote.CloseIdleConnections()
+	return &Connection{folder: l.folder, transport: l}, nil
+}

@@ -1,0 +1,68 @@
+package system
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// serving is what the parts ask of a process that is a server: `serve`, or the background one.
+type serving struct {
+	tasks []func(context.Context)
+	stays []func() bool
+	// busy counts requests in flight, and work that outlives one.
+	busy atomic.Int64
+}
+
+// whileServing adds a task that a server runs until it stops, and then waits for.
+func (s *serving) whileServing(task func(context.Context)) { s.tasks = append(s.tasks, task) }
+
+// stayFor keeps the background server from leaving as idle while needed is true.
+func (s *serving) stayFor(needed func() bool) { s.stays = append(s.stays, needed) }
+
+// counted is a handler whose requests count as busy. A poll of /health does not.
+func (s *serving) counted(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/health" {
+			s.busy.Add(1)
+			defer s.busy.Add(-1)
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// serveOn serves the Gateway to confined programs until ctx ends. The owner's token is no good there.
+func (s *system) serveOn(ctx context.Context, listener net.Listener) {
+	server := s.newServer(ctx, s.counted(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for _, name := range []string{"Authorization", "X-Api-Key"} {
+			if strings.Contains(r.Header.Get(name), s.token) {
+				r.Header.Del(name)
+			}
+		}
+		s.handler.ServeHTTP(w, r)
+	})))
+	server.IdleTimeout = 2 * time.Minute
+	go func() { _ = server.Serve(listener) }() // it returns at the shutdown
+	<-ctx.Done()
+	_ = server.Shutdown(context.WithoutCancel(ctx)) // the holder bounds its wait for this
+}
+
+// start begins what only a server does, and lets other processes in. kind is what they are told it is.
+func (h *holder) start(kind string) error {
+	h.Search.Follow()
+	finish := h.Actions.Recovery()
+	h.kind = kind
+	if err := h.share(); err != nil {
+		return err
+	}
+	if finish != nil {
+		h.Go(finish)
+	}
+	for _, task := range append(h.tasks, h.Connections.KeepFresh) {
+		h.work.Go(func() { task(h.life) })
+	}
+	return nil
+}
