@@ -77,7 +77,9 @@ func (h *harness) begin(ctx context.Context, name, arguments string) <-chan stri
 	return answered
 }
 
-func (h *harness) call(name, arguments string) string { return <-h.begin(h.t.Context(), name, arguments) }
+func (h *harness) call(name, arguments string) string {
+	return <-h.begin(h.t.Context(), name, arguments)
+}
 
 func TestMCPClientIsItsOwnActor(t *testing.T) {
 	t.Parallel()

@@ -121,7 +121,9 @@ func (c *mcpCall) hear(e event.Event) {
 	}
 }
 
-func (c *mcpCall) status() string { return *cmp.Or(c.waiting.Load(), new("This call is still running.")) }
+func (c *mcpCall) status() string {
+	return *cmp.Or(c.waiting.Load(), new("This call is still running."))
+}
 
 func (c *mcpCall) answer(again bool) *mcp.CallToolResult {
 	if c.err != nil {
