@@ -112,7 +112,7 @@ func (a *app) root() *cobra.Command {
 		Use:           "satchel",
 		Short:         "A personal agent that you own",
 		Long:          "A personal agent that you own. Its whole state is one folder, the Memory.\n\nTry `satchel demo`, and then start with `satchel init`.",
-		Version:       gateway.Version(),
+		Version:       gateway.Build(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -31,7 +31,7 @@ func (g *Gateway) serveMCP(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	server := mcp.NewServer(&mcp.Implementation{Name: "satchel", Version: Version()}, &mcp.ServerOptions{
+	server := mcp.NewServer(&mcp.Implementation{Name: "satchel", Version: Build()}, &mcp.ServerOptions{
 		Instructions: mcpInstructions(actor), Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
@@ -52,8 +52,8 @@ func (g *Gateway) serveMCP(r *request) (any, error) {
 	return nil, nil
 }
 
-// Version is that of this build.
-func Version() string {
+// Build returns the version of this build.
+func Build() string {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		return info.Main.Version
 	}
