@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -64,9 +62,7 @@ func (a *app) decideCommand(verb, short, decision string) *cobra.Command {
 
 // decide answers an approval, after remembering its reasons if a scope is given.
 func decide(g api, approvalID string, body gateway.Decision, remember string) (record event.ApprovalResult, err error) {
-	ask := g.passphrase
-	once := sync.OnceValue(func() string { return ask(g.ctx) })
-	g.passphrase = func(context.Context) string { return once() }
+	g = g.askingOnce()
 	if remember != "" {
 		if err := g.do(http.MethodPost, path("approvals", approvalID, "remembering"), gateway.Remembering{Scope: remember}); err != nil {
 			return record, err

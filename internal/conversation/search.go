@@ -144,10 +144,10 @@ func excerpt(m *model.Message, text string, from, size int) string {
 	from = len(plain.Start(text, max(from, 0)))
 	part := plain.Start(text[from:], size)
 	who := m.Role
-	if m.StartsTurn() {
-		who = "owner"
-	} else if m.Notice {
+	if m.Notice {
 		who = "satchel"
+	} else if m.Role == model.User {
+		who = "owner"
 	}
 	heading := fmt.Sprintf("%s, %s, %s", m.ID, who, m.CreatedAt.Format(time.RFC3339))
 	if len(part) < len(text) {

@@ -139,8 +139,8 @@ func (m *Message) Calls() []Part {
 	return calls
 }
 
-// StartsTurn reports whether the message is one that the owner sent.
-func (m *Message) StartsTurn() bool { return m.Role == User && !m.Notice }
+// StartsTurn reports whether the message is one that the owner or an outside agent sent.
+func (m *Message) StartsTurn() bool { return m.Role == User && (!m.Notice || m.Origins.Outside()) }
 
 // shown returns a user message's parts as a model gets them: a text file as
 // text, and the client's metadata as one more.

@@ -170,5 +170,5 @@ func wire(f *folder) (s *system, err error) {
 		Memory: m, Agents: s.Agents, Actions: g.Actions, Auth: g.Auth, Usage: g.Usage, Model: active, Now: s.preferences.Now, Log: log,
 	})
 	s.handler = g.Handler()
-	return s, nil
+	return s, s.openChannels()
 }

@@ -96,7 +96,7 @@ func newRecord(s Settings) (Record, error) {
 	named := slices.DeleteFunc([]string{s.URL, s.OpenAPI}, func(at string) bool { return at == "" || at == s.OpenAPI && !isURL(at) })
 	r.AllowPrivate = r.AllowPrivate || slices.ContainsFunc(named, isPrivate)
 	for _, at := range named {
-		if err := checkURL(at, s.AllowPrivate); err != nil {
+		if err := CheckURL(at, s.AllowPrivate); err != nil {
 			return r, err
 		}
 	}
@@ -105,8 +105,8 @@ func newRecord(s Settings) (Record, error) {
 
 func isURL(at string) bool { return strings.Contains(at, "://") }
 
-// checkURL does not repeat a URL that it refuses, since it may hold a secret.
-func checkURL(at string, allowPrivate bool) error {
+// CheckURL does not repeat a URL that it refuses, since it may hold a secret.
+func CheckURL(at string, allowPrivate bool) error {
 	u, err := url.Parse(at)
 	if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" {
 		return invalid("a URL starts with https:// and a host, as in https://mcp.example.com/mcp")
