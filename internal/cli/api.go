@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,6 +30,14 @@ type api struct {
 // with returns the same api under another context.
 func (g api) with(ctx context.Context) api {
 	g.ctx = ctx
+	return g
+}
+
+// askingOnce returns the same api for several requests, which share one asking of the passphrase.
+func (g api) askingOnce() api {
+	ask, ctx := g.passphrase, g.ctx
+	once := sync.OnceValue(func() string { return ask(ctx) })
+	g.passphrase = func(context.Context) string { return once() }
 	return g
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -32,4 +33,16 @@ func (a *app) clientCommand() *cobra.Command {
 			}
 			return a.saidf(named{Name: args[0], Status: "revoked"}, "Revoked %s.", args[0])
 		}))
+}
+
+// ensureClient returns the client of a name, and makes it if there is none. Only a new one has its token.
+func ensureClient(g api, name string) (gateway.Client, error) {
+	clients, err := get[gateway.List[gateway.Client]](g, "/clients")
+	if err != nil {
+		return gateway.Client{}, err
+	}
+	if i := slices.IndexFunc(clients.Items, func(c gateway.Client) bool { return c.Name == name }); i >= 0 {
+		return clients.Items[i], nil
+	}
+	return call[gateway.Client](g, http.MethodPost, "/clients", gateway.NewClient{Name: name})
 }

@@ -42,7 +42,7 @@ func (a *app) mcpSetupCommand() *cobra.Command {
 			setups = append(setups, setupFor(name, client, command))
 		}
 		client := setups[0].Client
-		if err := ensureClient(g, client); err != nil {
+		if _, err := ensureClient(g, client); err != nil { // its token is never shown, and so never used
 			return err
 		}
 		err := a.result(setups, func(w io.Writer) {
@@ -59,14 +59,6 @@ func (a *app) mcpSetupCommand() *cobra.Command {
 	})
 	c.ValidArgs = apps
 	return c
-}
-
-func ensureClient(g api, name string) error {
-	clients, err := get[gateway.List[gateway.Client]](g, "/clients")
-	if err != nil || slices.ContainsFunc(clients.Items, func(c gateway.Client) bool { return c.Name == name }) {
-		return err
-	}
-	return g.do(http.MethodPost, "/clients", gateway.NewClient{Name: name}) // its token is never shown, and so never used
 }
 
 // mcpCommandLine names everything in full, since an app starts it with a directory and an environment of its own.

@@ -45,6 +45,9 @@ func tokenFor(remote *system.Remote) (_ string, err error) {
 		return token, nil
 	}
 	named := os.Getenv("SATCHEL_TOKEN_FILE")
+	if named == "" && strings.HasPrefix(remote.Name, "unix:") { // an instance's socket adds its own
+		return "", nil
+	}
 	file := named
 	if file == "" {
 		if file, err = pairingFile(remote); err != nil {
