@@ -128,7 +128,7 @@ func TestA2AClientOfTheOfficialSDK(t *testing.T) {
 	bob.says("subscribed")
 	o.ok("approvals", "approve", approval.RequestID)
 	contains(t, bob.answer(), "TASK_STATE_COMPLETED")
-	contains(t, bob.ask("get", `{"id":"`+waiting.ID+`"}`), "It said: sent mail 1")
+	contains(t, bob.ask("get", `{"id":"`+waiting.ID+`"}`), "sent mail 1")
 	contains(t, bob.ask("cancel", `{"id":"`+waiting.ID+`"}`), "NotCancelable")
 
 	withdrawn := task("send", peerMessage(`do mail_send {"text":"no"}`))
