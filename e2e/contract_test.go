@@ -87,6 +87,9 @@ func (c *contract) check(t *testing.T, resp *http.Response, sent, body string) {
 	case "application/json":
 		c.fits(t, pattern, at(content, "schema"), body)
 	case "text/event-stream":
+		if at(content, "schema") == nil { // it is another protocol's
+			return
+		}
 		for frame := range strings.SplitSeq(strings.TrimSuffix(body, "\n\n"), "\n\n") {
 			if !strings.HasPrefix(frame, "event: ") || strings.Count(frame, "\n") != 1 {
 				t.Errorf("%s sent a frame that is not one event line and one data line: %q", pattern, frame)

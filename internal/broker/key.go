@@ -102,9 +102,7 @@ func (t *bound) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t.value == "" {
 		return t.base.RoundTrip(req)
 	}
-	keyed := req.Clone(req.Context())
-	keyed.Header.Set(t.header, t.value)
-	resp, err := t.base.RoundTrip(keyed)
+	resp, err := t.base.RoundTrip(t.withKey(req))
 	if err == nil {
 		resp.Request = req // the copy holds the key
 	}

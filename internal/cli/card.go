@@ -20,6 +20,10 @@ const cardWidth = 64
 // field writes one labelled entry of a card. Every line of a value is behind
 // the bar, so text from outside cannot pass for a label or a question.
 func field(w io.Writer, label string, lines ...string) {
+	if fields, ok := w.(*cardFields); ok {
+		fields.add(label, lines)
+		return
+	}
 	for _, line := range lines {
 		for piece := range wrap(line) {
 			fmt.Fprintf(w, "  %-9s | %s\n", label, piece)

@@ -50,6 +50,8 @@ type app struct {
 	printed bool
 	input   *bufio.Reader
 	lines   <-chan string
+	// abandon calls off the reading of lines from a terminal.
+	abandon func()
 }
 
 // Main runs the command, and returns its exit status.
@@ -59,6 +61,7 @@ func Main(args []string) int {
 	defer stop()
 	root := a.root()
 	root.SetArgs(args)
+	a.offerCompletions(root, args)
 	command, err := root.ExecuteContextC(ctx)
 	switch {
 	case err == nil:

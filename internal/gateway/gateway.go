@@ -243,7 +243,7 @@ func (g *Gateway) admit(r *request, rt route) (err error) {
 	if scheme, value, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		token = strings.TrimSpace(value)
 	}
-	if r.actor, err = g.Auth.Authenticate(token); err != nil || rt.resource == "" {
+	if r.actor, err = g.bearer(r, token); err != nil || rt.resource == "" {
 		return err
 	}
 	// No rule binds the owner here, so a bad edit of the policy cannot lock them out of mending it.

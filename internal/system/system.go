@@ -13,6 +13,7 @@ import (
 	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/broker"
+	"github.com/satchel/satchel/internal/channel"
 	"github.com/satchel/satchel/internal/conversation"
 	"github.com/satchel/satchel/internal/gateway"
 	"github.com/satchel/satchel/internal/inbox"
@@ -47,6 +48,8 @@ type Options struct {
 	Roots *x509.CertPool
 	// Model, unless nil, is used in place of the Memory's active model.
 	Model *model.Model
+	// Card gives what a channel shows of an approval. A server needs it.
+	Card func(*inbox.Approval) []channel.Field
 }
 
 // Init makes a Memory with its owner, its vault and the default agent. It
