@@ -45,7 +45,7 @@ func startScript(t *testing.T, npm, name string, args ...string) *script {
 }
 
 func (s *script) url() string {
-	return regexp.MustCompile(`listening (\S+)`).FindStringSubmatch(s.says("listening ").stdout.String())[1]
+	return regexp.MustCompile(`listening (\S+)`).FindStringSubmatch(s.says("listening ").stderr.String())[1]
 }
 
 func (s *script) tell(method, params string) {

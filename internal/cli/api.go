@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -11,12 +10,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/satchel/satchel/internal/gateway"
+	"github.com/satchel/satchel/internal/gateway/client"
 	"github.com/satchel/satchel/internal/problem"
-	"github.com/satchel/satchel/internal/system"
 )
 
 // api calls the Gateway for one command.
@@ -65,34 +63,15 @@ func (g api) send(method, path string, body any) (*http.Response, error) {
 }
 
 func (g api) sendOnce(method, path string, body any, passphrase string) (*http.Response, error) {
-	var content io.Reader
-	if body != nil {
-		data, err := json.Marshal(body, jsontext.AllowInvalidUTF8(true))
-		if err != nil {
-			return nil, err
-		}
-		content = bytes.NewReader(data)
-	}
-	req, err := http.NewRequestWithContext(g.ctx, method, system.Base+path, content)
-	if err != nil {
-		return nil, err
-	}
+	header := http.Header{}
 	if passphrase != "" {
-		req.Header.Set(gateway.HeaderPassphrase, base64.StdEncoding.EncodeToString([]byte(passphrase)))
+		header.Set(gateway.HeaderPassphrase, base64.StdEncoding.EncodeToString([]byte(passphrase)))
 	}
-	resp, err := g.transport.RoundTrip(req)
+	resp, err := client.Send(g.ctx, g.transport, method, path, body, header)
 	if err != nil {
 		return nil, g.lost(err)
 	}
-	if resp.StatusCode/100 == 2 {
-		return resp, nil
-	}
-	defer resp.Body.Close()
-	refusal := new(problem.Error)
-	if err := json.UnmarshalRead(io.LimitReader(resp.Body, gateway.MaxBody), refusal); err != nil || refusal.Code == "" {
-		return nil, g.lost(problem.New(problem.Internal, "the server answered HTTP %d, and not as satchel does; check --server, and any proxy in front of it", resp.StatusCode))
-	}
-	return nil, refusal
+	return resp, nil
 }
 
 func (g api) lost(err error) error {
@@ -114,11 +93,8 @@ func call[T any](g api, method, path string, body any) (answer T, err error) {
 	if err != nil {
 		return answer, err
 	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusNoContent {
-		if err := json.UnmarshalRead(resp.Body, &answer); err != nil {
-			return answer, g.lost(err)
-		}
+	if answer, err = client.Decode[T](resp); err != nil {
+		return answer, g.lost(err)
 	}
 	return answer, nil
 }

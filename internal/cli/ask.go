@@ -103,7 +103,7 @@ func (a *app) ask(f *follower, agent, conversation, text string, out io.Writer) 
 		}
 		return also(e)
 	}
-	last, err := f.follow(route+"?agent="+url.QueryEscape(agent), gateway.Message{Content: []model.Part{{Type: model.Text, Text: text}}})
+	last, err := f.follow(route+"?"+url.Values{"agent": {agent}, "model": {f.model}}.Encode(), gateway.Message{Content: []model.Part{{Type: model.Text, Text: text}}})
 	endLine()
 	done, _ := last.(event.Done)
 	if done.FinishReason == model.MaxTokens {

@@ -9,13 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tmaxmax/go-sse"
-
 	"github.com/satchel/satchel/internal/event"
 	"github.com/satchel/satchel/internal/gateway"
+	"github.com/satchel/satchel/internal/gateway/client"
 	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/problem"
-	"github.com/satchel/satchel/internal/tool"
 )
 
 // follower reads a stream of events, shows the owner what needs them, and takes their answers.
@@ -24,6 +22,8 @@ type follower struct {
 	api api
 	// piped takes answers from standard input even if it is not a terminal.
 	piped bool
+	// model, unless "", answers in place of the active one.
+	model string
 	// on hears every event before it is shown. It may be nil.
 	on func(event.Event) error
 
@@ -88,20 +88,12 @@ func (f *follower) follow(path string, body any) (event.Event, error) {
 }
 
 func readEvents(ctx context.Context, stream io.Reader, events chan<- received) {
-	deliver := func(r received) {
+	for e, err := range client.Events(stream) {
 		select {
-		case events <- r:
+		case events <- received{event: e, err: err}:
 		case <-ctx.Done():
 		}
 	}
-	for frame, err := range sse.Read(stream, &sse.ReadConfig{MaxEventSize: 8 * tool.MaxResult}) {
-		var e event.Event
-		if err == nil {
-			e, err = event.Parse(frame.Type, []byte(frame.Data))
-		}
-		deliver(received{event: e, err: err})
-	}
-	deliver(received{err: io.ErrUnexpectedEOF})
 }
 
 func (f *follower) handle(e event.Event) (last bool, err error) {
@@ -122,6 +114,7 @@ func (f *follower) handle(e event.Event) (last bool, err error) {
 	case event.ApprovalResult:
 		f.notef("%sApproval %s: %s.", choose(f.asking, "\n", ""), e.RequestID, e.Decision)
 		f.waiting, f.asking = nil, false
+		f.abandonLine()
 	case event.Question:
 		f.question(e)
 	case event.ContextNotice:
@@ -160,6 +153,27 @@ func (f *follower) ask(approvalID string) error {
 	}
 	fmt.Fprintf(f.stderr, "Approve? [%s/N] ", keys)
 	return nil
+}
+
+// settle asks about an approval that no stream of this command waits for.
+func (f *follower) settle(approvalID string) error {
+	started := time.Now()
+	if err := f.ask(approvalID); err != nil || !f.asking {
+		return err
+	}
+	select {
+	case answer, open := <-f.nextLine():
+		f.took()
+		f.answer(answer, open)
+	case <-f.api.ctx.Done():
+		return f.api.lost(nil)
+	}
+	decided, err := get[*inbox.Approval](f.api, path("approvals", approvalID))
+	if err == nil {
+		f.notef("Approval %s: %s.", approvalID, decided.Status)
+		f.noteNotices(f.api, started)
+	}
+	return err
 }
 
 func (f *follower) answer(answer string, open bool) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -30,22 +31,16 @@ type mcpSetup struct {
 
 func (a *app) mcpSetupCommand() *cobra.Command {
 	apps := []string{"claude-code", "claude-desktop", "cursor", "codex", "vscode"}
-	c := a.command("setup [APP]", "Print an MCP client's set-up; APP is "+strings.Join(apps, ", "), cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs), system.AtLength, func(g api, args []string) error {
-		var setups []mcpSetup
-		for _, name := range choose(len(args) > 0, args, apps) {
-			// Unless one is named, nothing is made: they share the client that `satchel mcp` makes itself.
-			client := choose(len(args) > 0, name, gateway.MCPClient)
-			command, err := a.mcpCommandLine(client)
-			if err != nil {
-				return err
-			}
-			setups = append(setups, setupFor(name, client, command))
-		}
-		client := setups[0].Client
-		if _, err := ensureClient(g, client); err != nil { // its token is never shown, and so never used
+	c := a.command("setup [APP]", "Print an MCP client's set-up; APP is "+strings.Join(apps, ", ")+" or chatgpt", cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs), system.AtLength, func(g api, args []string) error {
+		setUp := choose(slices.Contains(args, "chatgpt"), a.setUpHosted, a.setUpLocal)
+		// Unless one is named, they share the client that `satchel mcp` makes itself.
+		client := append(args, gateway.MCPClient)[0]
+		g = g.askingOnce()
+		setups, err := setUp(g, client, choose(len(args) > 0, args, apps))
+		if err != nil {
 			return err
 		}
-		err := a.result(setups, func(w io.Writer) {
+		err = a.result(setups, func(w io.Writer) {
 			for _, s := range setups {
 				fmt.Fprintf(w, "%s\n\n%s\n\n", s.Where, s.Text)
 			}
@@ -57,8 +52,36 @@ func (a *app) mcpSetupCommand() *cobra.Command {
 		}
 		return a.offerProtection(g)
 	})
-	c.ValidArgs = apps
+	c.ValidArgs = append(slices.Clone(apps), "chatgpt")
 	return c
+}
+
+func (a *app) setUpLocal(g api, client string, apps []string) (setups []mcpSetup, err error) {
+	command, err := a.mcpCommandLine(client)
+	for _, name := range choose(err == nil, apps, nil) {
+		setups = append(setups, setupFor(name, client, command))
+	}
+	if err == nil {
+		_, err = ensureClient(g, client) // its token is never shown, and so never used
+	}
+	return setups, err
+}
+
+// setUpHosted is for an app that calls from its maker's servers.
+func (a *app) setUpHosted(g api, client string, _ []string) ([]mcpSetup, error) {
+	server, err := get[gateway.Server](g, "/server")
+	if err == nil && !strings.HasPrefix(server.Origin, "https://") {
+		err = problem.New(problem.NotConfigured, "ChatGPT calls from OpenAI's servers, so it needs a public https address; start `satchel serve --origin https://NAME` behind a proxy or tunnel, and run this again")
+	}
+	if err != nil {
+		return nil, err
+	}
+	made, err := ensureClient(g, client)
+	secret := cmp.Or(made.Token, "the one shown before; for another, run `satchel client revoke "+client+"` and then this")
+	return []mcpSetup{{
+		Client: client, Where: "In ChatGPT's settings, turn on developer mode and create an app with these. The secret is shown only now.",
+		Text: fmt.Sprintf("MCP server URL:  %s/mcp\nAuthentication:  OAuth\nClient ID:       %s\nClient secret:   %s", server.Origin, client, secret),
+	}}, err
 }
 
 // mcpCommandLine names everything in full, since an app starts it with a directory and an environment of its own.

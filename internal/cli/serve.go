@@ -17,7 +17,7 @@ func (a *app) serveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if background {
+		if options.Card = channelCard; background {
 			options.Waiting = nil
 			return system.Background(ctx, options)
 		}

@@ -30,13 +30,16 @@ func (a *app) interactive() bool {
 // read. The channel is closed at the end of the input. Call took after receiving.
 func (a *app) nextLine() <-chan string {
 	if a.lines == nil {
-		if a.input == nil {
+		if a.input == nil && a.interactive() {
+			ctx, abandon := context.WithCancel(context.Background())
+			a.input, a.abandon = bufio.NewReader(terminalInput{file: a.stdin, ctx: ctx}), abandon
+		} else if a.input == nil {
 			a.input = bufio.NewReader(a.stdin)
 		}
-		lines := make(chan string, 1)
+		input, lines := a.input, make(chan string, 1)
 		go func() {
 			defer close(lines)
-			if line, err := a.input.ReadString('\n'); err == nil || line != "" {
+			if line, err := input.ReadString('\n'); err == nil || line != "" {
 				lines <- strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))
 			}
 		}()
@@ -46,6 +49,15 @@ func (a *app) nextLine() <-chan string {
 }
 
 func (a *app) took() { a.lines = nil }
+
+// abandonLine stops reading the answer to a question that is no longer open, so that it does not take what is typed next.
+func (a *app) abandonLine() {
+	if a.lines != nil && a.abandon != nil {
+		a.abandon()
+		a.input, a.lines = nil, nil
+		_ = flushInput(int(a.stdin.Fd())) // half an answer; it is a terminal
+	}
+}
 
 // dropTypeahead discards what was typed before a question was shown, so that a
 // stray "y" cannot answer it.

@@ -36,7 +36,7 @@ func (v *visit) contextsDir() string { return "protected/contexts/" + v.actor.ID
 
 func (v *visit) noteContext(conversationID string) {
 	if err := v.Memory.WriteFile(v.contextsDir()+"/"+conversationID, nil); err != nil { // only ListTasks will miss it
-		v.Log.Error("notice.failed", "conversation_id", conversationID, "error", err)
+		v.Log.Error("record.failed", "conversation_id", conversationID, "error", err)
 	}
 }
 

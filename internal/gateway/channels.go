@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/satchel/satchel/internal/auth"
+	"github.com/satchel/satchel/internal/channel"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/source/a2a"
 )
@@ -19,21 +20,30 @@ type Process struct {
 	// HandOver asks the background server to give the Memory up. It is nil in any other process.
 	HandOver func()
 
-	Peers *a2a.Peers
+	Channels *channel.Channels
+	Peers    *a2a.Peers
 	// Reach, unless nil, refuses a peer that an agent's type puts out of its reach, whichever of them calls.
 	Reach func(agentName, peerName string) error
 
 	// reading is held while the record of what a caller has read is in use.
 	reading sync.Mutex
+	// pairing is held while the devices change, and threading while a front end's thread finds its conversation.
+	pairing, threading sync.Mutex
 	// parked holds each MCP call that outlasted its request, by callKey.
 	parked    sync.Map
 	peerTasks peerTasks
 }
 
 func (g *Gateway) channelRoutes() []route {
-	return slices.Concat(g.peerRoutes(), []route{
+	return slices.Concat(g.peerRoutes(), g.deviceRoutes(), g.oauthRoutes(), []route{
 		{"POST /handover", "home", attend, g.handOver},
+		{"GET /server", "home", attend, g.getServer},
 		{"GET /protection", "auth", attend, g.getProtection},
+		{"GET /channels", "channels", attend, g.listChannels},
+		{"POST /channels", "channels", configure, g.addChannel},
+		{"DELETE /channels/{name}", "channels", attend, g.removeChannel},
+		{"POST /ag-ui", "conversations", "write", g.serveAGUI},
+		{"POST /ai-sdk", "conversations", "write", g.serveAISDK},
 		{"POST /mcp", "", auth.Execute, g.serveMCP},
 		{"GET /mcp", "", read, g.serveMCP},
 		{"DELETE /mcp", "", read, g.serveMCP},
@@ -48,6 +58,14 @@ func (g *Gateway) handOver(*request) (any, error) {
 	return nil, nil
 }
 
+// Server is what holds the Memory.
+type Server struct {
+	// Origin is "" unless it is `serve`.
+	Origin string `json:"origin"`
+}
+
+func (g *Gateway) getServer(*request) (any, error) { return Server{Origin: g.Origin}, nil }
+
 // Protected says whether the Memory is in protected mode.
 type Protected struct {
 	On bool `json:"on"`
@@ -59,4 +77,28 @@ func (g *Gateway) getProtection(*request) (any, error) {
 		return Protected{On: true}, nil
 	}
 	return Protected{}, err
+}
+
+func (g *Gateway) listChannels(*request) (any, error) {
+	return List[channel.Status]{Items: g.Channels.List()}, nil
+}
+
+// NewChannel is the body that adds a channel.
+type NewChannel struct {
+	Name string `json:"name"`
+	// Key is the bot's token. URL is "" for the messenger's own API.
+	Key string `json:"key"`
+	URL string `json:"url,omitzero"`
+}
+
+func (g *Gateway) addChannel(r *request) (any, error) {
+	var body NewChannel
+	if err := r.decode(&body); err != nil {
+		return nil, err
+	}
+	return g.Channels.Add(r.Context(), body.Name, body.URL, body.Key, r.actor.ID)
+}
+
+func (g *Gateway) removeChannel(r *request) (any, error) {
+	return nil, g.Channels.Remove(r.PathValue("name"), r.actor.ID)
 }

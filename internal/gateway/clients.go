@@ -36,6 +36,15 @@ func (g *Gateway) listClients(*request) (any, error) {
 	return list, err
 }
 
+// OwnerClientRules let a client chat, read conversations and decide approvals.
+func OwnerClientRules() []auth.Rule {
+	return slices.Concat(
+		auth.Allowing("system:conversations", read, "write"),
+		auth.Allowing("system:inbox", read, approve),
+		auth.Allowing("system:receipts", read),
+	)
+}
+
 func (g *Gateway) addClient(r *request) (any, error) {
 	var body NewClient
 	if err := r.decode(&body); err != nil {
@@ -43,11 +52,7 @@ func (g *Gateway) addClient(r *request) (any, error) {
 	}
 	var rules []auth.Rule
 	if body.Owner {
-		rules = slices.Concat(
-			auth.Allowing("system:conversations", read, "write"),
-			auth.Allowing("system:inbox", read, approve),
-			auth.Allowing("system:receipts", read),
-		)
+		rules = OwnerClientRules()
 	}
 	added, err := g.Auth.Add(auth.Client, body.Name, r.actor.ID, rules)
 	if err != nil {

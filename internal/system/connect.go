@@ -7,13 +7,14 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/satchel/satchel/internal/gateway/client"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/pap"
 )
 
 // Base is the URL that a Connection's requests start with.
-const Base = "http://satchel"
+const Base = client.Base
 
 // maxWait is how long a command waits for a holder that does not answer.
 const maxWait = 2 * time.Minute
@@ -79,7 +80,7 @@ func (c *Connection) become(lock *memory.Lock, use Use) (err error) {
 	if c.holder, err = hold(c.folder, lock); err != nil {
 		return err
 	}
-	c.transport = local{c.holder}
+	c.transport = local{holder: c.holder}
 	if use == ToAct {
 		c.recover = c.holder.Actions.Recovery()
 	}

@@ -4,10 +4,16 @@ import (
 	"context"
 	"io"
 	"net/http"
+
+	"github.com/satchel/satchel/internal/gateway"
 )
 
 // local calls the Gateway's handlers in this process, as an http.RoundTripper.
-type local struct{ holder *holder }
+type local struct {
+	holder *holder
+	// actorID, unless "", is whose the requests are, with no token.
+	actorID string
+}
 
 func (l local) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(l.holder.life)
@@ -18,13 +24,16 @@ func (l local) RoundTrip(req *http.Request) (*http.Response, error) {
 		cancel(context.Cause(req.Context()))
 		writer.CloseWithError(context.Cause(req.Context()))
 	})
+	if l.actorID != "" {
+		ctx = gateway.As(ctx, l.actorID)
+	}
 	served := req.WithContext(ctx)
 	if served.Body == nil {
 		served.Body = http.NoBody
 	}
 	l.holder.work.Go(func() {
 		defer cancel(nil)
-		l.holder.handler.ServeHTTP(w, served)
+		l.holder.counted(l.holder.handler).ServeHTTP(w, served)
 		w.Flush()
 		unhook()
 		writer.CloseWithError(nil)

@@ -61,7 +61,7 @@ func (h *holder) start(kind string) error {
 	if finish != nil {
 		h.Go(finish)
 	}
-	for _, task := range append(h.tasks, h.Connections.KeepFresh) {
+	for _, task := range append(h.tasks, h.Connections.KeepFresh, func(ctx context.Context) { h.Channels.Run(ctx, h.as) }) {
 		h.work.Go(func() { task(h.life) })
 	}
 	return nil

@@ -87,7 +87,7 @@ func (s *socket) Accept() (net.Conn, error) {
 		}
 		s.mu.Unlock()
 		if welcome {
-			return &client{Conn: conn, gone: sync.OnceFunc(s.leave)}, nil
+			return &visitor{Conn: conn, gone: sync.OnceFunc(s.leave)}, nil
 		}
 		_ = conn.Close()
 	}
@@ -131,13 +131,13 @@ func (s *socket) drain(ctx context.Context, waiting func()) {
 	}
 }
 
-// client counts as gone when it hangs up, even if a turn that it started goes on.
-type client struct {
+// visitor counts as gone when it hangs up, even if a turn that it started goes on.
+type visitor struct {
 	net.Conn
 	gone func()
 }
 
-func (c *client) Read(p []byte) (int, error) {
+func (c *visitor) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 		c.gone()
@@ -145,7 +145,7 @@ func (c *client) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (c *client) Close() error {
+func (c *visitor) Close() error {
 	c.gone()
 	return c.Conn.Close()
 }

@@ -35,5 +35,5 @@ const server = app.listen(0, "127.0.0.1", () => {
   app.use("/.well-known/agent-card.json", agentCardHandler({ agentCardProvider: requestHandler }));
   app.use("/rpc", (req, res, next) => (req.headers.authorization === `Bearer ${process.argv[2]}` ? next() : res.sendStatus(401)));
   app.use("/rpc", jsonRpcHandler({ requestHandler, userBuilder: UserBuilder.noAuthentication }));
-  console.log(`listening ${url}`);
+  console.error(`listening ${url}`);
 });
