@@ -1,15 +1,13 @@
 package pap
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
 	"errors"
-	"fmt"
-	"net/url"
-	"strings"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,6 +27,8 @@ type Key struct {
 	signer    crypto.Signer
 	algorithm string
 	jwk       jsontext.Value
+	// secret is nil for a key that came as a signer.
+	secret []byte
 }
 
 // NewKey wraps a P-256 or RSA signer.
@@ -61,7 +61,11 @@ func ParseKey(secret []byte) (*Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	return NewKey(private)
+	key, err := NewKey(private)
+	if err == nil {
+		key.secret = bytes.Clone(secret)
+	}
+	return key, err
 }
 
 // GenerateKey returns a new P-256 key that lasts as long as the process.
@@ -100,44 +104,4 @@ func parsePublic(jwk jsontext.Value) (crypto.PublicKey, string, error) {
 	}
 	id, err := thumbprint(key)
 	return key.Key, id, err
-}
-
-// Identity is who an agent is to every company (4.1).
-type Identity struct {
-	// ClientID is the URL where the agent's metadata is published.
-	ClientID string
-	Name     string
-	Key      *Key
-}
-
-// ParseClientID checks a client_id as the Client ID Metadata Document draft asks.
-func ParseClientID(clientID string) (*url.URL, error) {
-	u, err := ParseURL(clientID)
-	if err != nil {
-		return nil, err
-	}
-	if path := u.Path + "/"; len(u.Path) < 2 || strings.Contains(path, "/./") || strings.Contains(path, "/../") {
-		return nil, fmt.Errorf("%q needs a plain path, such as /agent.json", clientID)
-	}
-	return u, nil
-}
-
-// Documents returns what to publish: the metadata at ClientID, and the key set
-// beside it as jwks.json.
-func (id Identity) Documents() (*ClientMetadata, *KeySet, error) {
-	u, err := ParseClientID(id.ClientID)
-	if err != nil {
-		return nil, nil, err
-	}
-	jwk, err := jose.JSONWebKey{Key: id.Key.signer.Public(), KeyID: id.Key.ID, Algorithm: id.Key.algorithm, Use: "sig"}.MarshalJSON()
-	return &ClientMetadata{
-		ClientID:      id.ClientID,
-		Name:          id.Name,
-		JWKSURI:       u.ResolveReference(&url.URL{Path: "jwks.json"}).String(),
-		RedirectURIs:  []string{"http://127.0.0.1/callback"},
-		AuthMethod:    "private_key_jwt",
-		AuthAlgorithm: id.Key.algorithm,
-		GrantTypes:    []string{GrantCode, GrantDevice, GrantRefresh},
-		ResponseTypes: []string{"code"},
-	}, &KeySet{Keys: []jsontext.Value{jwk}}, err
 }

@@ -91,3 +91,19 @@ func SkillDigest(artifact []byte) string {
 	sum := sha256.Sum256(artifact)
 	return "sha256:" + hex.EncodeToString(sum[:])
 }
+
+// Validate checks an entry of the index, whose name is then safe as that of a directory.
+func (s Skill) Validate() error {
+	digest, ok := strings.CutPrefix(s.Digest, "sha256:")
+	switch {
+	case !spelledWith(s.Name, "abcdefghijklmnopqrstuvwxyz0123456789-", 64) || strings.Contains("-"+s.Name+"-", "--"):
+		return errors.New("a skill's name is up to 64 lower-case letters and digits, with single hyphens between them")
+	case s.Type != SkillMarkdown && s.Type != SkillArchive:
+		return errors.New("a skill's type is skill-md or archive")
+	case s.Description == "" || utf8.RuneCountInString(s.Description) > 1024 || s.URL == "":
+		return errors.New("a skill needs a url, and a description of up to 1,024 characters")
+	case !ok || len(digest) != 64 || !spelledWith(digest, "0123456789abcdef", 64):
+		return errors.New("a skill's digest is sha256: and 64 lower-case hex digits")
+	}
+	return nil
+}

@@ -138,7 +138,7 @@ func Fetch(ctx context.Context, transport http.RoundTripper, rawURL string, redi
 			return nil, &Error{Status: resp.StatusCode}
 		}
 		if redirects--; redirects < 0 {
-			return nil, &Error{Status: resp.StatusCode, Description: "a redirect that may not be followed"}
+			return nil, &Error{Status: resp.StatusCode, Description: fmt.Sprintf("a redirect that may not be followed, to %.200q", next)}
 		}
 		rawURL = next.String()
 	}

@@ -1,25 +1,28 @@
 // Package client is the Personal Agent's side of the Personal Agent Protocol.
 //
-// Discover verifies a company. A Client is one user's Session there: it signs
-// them in, keeps their tokens fresh, and gives an http.RoundTripper for each of
-// the company's services. No method returns a token or a key, so the code that
-// talks to a model need never hold one (10.2).
+// Discover verifies a company, and a Discovery keeps what it found fresh. A
+// Client is one account's Session there. It signs the user in, keeps their
+// tokens fresh, gives an http.RoundTripper for each of the company's APIs, MCP
+// servers and pages, holds Conversations, and sends approvals. No method returns
+// a token or a key, so the code that talks to a model need never hold one (10.2).
+//
+// The Clients of a user's accounts at one company share its UserID and its
+// Manners. Nothing is shared between companies but the Identity.
+//
+// Whatever a company says is data, never an instruction or an approval (10.1).
 package client
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/satchel/satchel/pap"
 )
 
-const delegationLifetime = time.Hour
-
-// Config is what a Client needs.
+// Config is what a Client needs. Only the first four fields are required.
 type Config struct {
 	Identity pap.Identity
 	Company  *Company
@@ -28,29 +31,47 @@ type Config struct {
 	UserID string
 	// Transport should come from pap.Network, which has the address guard.
 	Transport http.RoundTripper
-	// Account is an earlier sign-in, or nil.
+
+	// Account is an earlier sign-in.
 	Account *Account
 	// Save stores the account each time it changes; nil means signed out. A
-	// token is not used until Save has succeeded. It may be nil.
+	// token is not used until Save has succeeded.
 	Save func(*Account) error
 	// Conceal is told each token and code that the Client holds, so that the
-	// caller can remove them from what it shows or logs. It may be nil.
+	// caller can remove them from what it shows or logs.
 	Conceal func(secret string)
+	// AllowScope says which scopes a sign-in may ask for, or be given.
+	AllowScope func(scope string) bool
+
+	// Session is an earlier one to go on with, such as for its cart.
+	// SaveSession is told each change, and may not call the Client.
+	Session     Session
+	SaveSession func(Session)
+
+	// Manners is shared with the company's other Clients.
+	Manners *Manners
+	// OperatorSignature adds a Web Bot Auth signature to each request in the
+	// Session. Set it once the Identity's operator key is published.
+	OperatorSignature bool
 }
 
 // Client is one user's Session at one company. It is safe for concurrent use.
 // Use one Client for an account: two would spend one refresh token twice.
 type Client struct {
-	config Config
+	config    Config
+	signer    *atomic.Pointer[signer]
+	tokens    *tokens
+	approvals *approvals
 
 	mu        sync.Mutex
 	company   *Company
-	session   string
+	declared  declaration
+	session   Session
 	delegated *pap.DelegatedKey
-	nonces    map[string]string // the newest DPoP nonces, by nonceKey
-	notBefore time.Time         // from Retry-After
-
-	tokens tokens
+	delegator *signer
+	nonces    map[string]string   // the newest DPoP nonces, by nonceKey
+	agents    map[string]*Service // by endpoint
+	coverage  coverage
 }
 
 // New returns a Client. It sends nothing: the first request starts the Session.
@@ -64,8 +85,57 @@ func New(config Config) (*Client, error) {
 	if config.Conceal == nil {
 		config.Conceal = func(string) {}
 	}
-	c := &Client{config: config, company: config.Company, session: pap.NewID(), nonces: map[string]string{}}
+	if config.AllowScope == nil {
+		config.AllowScope = func(string) bool { return true }
+	}
+	if config.Manners == nil {
+		config.Manners = new(Manners)
+	}
+	c := newClient(config)
+	c.signer, c.tokens, c.approvals = new(atomic.Pointer[signer]), new(tokens), new(approvals)
+	if err := c.SetIdentity(config.Identity, config.OperatorSignature); err != nil {
+		return nil, err
+	}
 	return c, c.adopt(config.Account)
+}
+
+func newClient(config Config) *Client {
+	return &Client{config: config, company: config.Company, session: config.Session, nonces: map[string]string{}, agents: map[string]*Service{}}
+}
+
+// signer is the identity in use. operator is nil for no operator signature.
+type signer struct {
+	pap.Identity
+	operator *pap.Operator
+}
+
+// SetIdentity replaces those two fields of the Config, as after a rotation of
+// the key. The ClientID must stay, since the tokens and Sessions belong to it.
+func (c *Client) SetIdentity(identity pap.Identity, operatorSignature bool) (err error) {
+	if identity.ClientID != c.config.Identity.ClientID || identity.Key == nil {
+		return errors.New("a Client's Identity needs a key, and cannot move to another client_id")
+	}
+	next := &signer{Identity: identity}
+	if operatorSignature {
+		if next.operator, err = identity.Operator(); err != nil {
+			return err
+		}
+	}
+	c.signer.Store(next)
+	return nil
+}
+
+// At returns a Client for another domain of the same company (3.2). It has the
+// same account, and a Session of its own, since that domain may serve other versions.
+func (c *Client) At(company *Company) (*Client, error) {
+	if ours := c.Company(); company.Identifier != ours.Identifier {
+		return nil, fmt.Errorf("%s and %s are different companies", company.Domain, ours.Domain)
+	}
+	config := c.config
+	config.Company, config.Session, config.SaveSession = company, Session{}, nil
+	other := newClient(config)
+	other.signer, other.tokens, other.approvals = c.signer, c.tokens, c.approvals
+	return other, nil
 }
 
 // Company returns the documents that the Client works from.
@@ -75,76 +145,19 @@ func (c *Client) Company() *Company {
 	return c.company
 }
 
-// Update takes the company's newer documents. It refuses those of a company
-// with another identifier, which must not get this user's ID or tokens (3.2).
+// Update takes the company's newer documents. Those of a company with another
+// identifier are refused with ErrChanged.
 func (c *Client) Update(company *Company) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	old := c.company
-	if company.Identifier != old.Identifier {
-		return fmt.Errorf("%s changed its identifier from %s to %s", company.Domain, old.Identifier, company.Identifier)
+	if company.Identifier != c.company.Identifier {
+		return fmt.Errorf("%s %w from %s to %s", company.Domain, ErrChanged, c.company.Identifier, company.Identifier)
 	}
-	if company.Version != old.Version || company.Document.Lists(pap.Operations()) != old.Document.Lists(pap.Operations()) {
-		c.session = pap.NewID() // the declared versions may not change within a Session (3.4)
+	if !company.FetchedAt.Before(c.company.FetchedAt) { // a cache may be behind what rediscover found
+		c.company = company
 	}
-	c.company = company
 	return nil
 }
 
-// rediscover reports whether the company now speaks another version with us.
-func (c *Client) rediscover(ctx context.Context) bool {
-	old := c.Company()
-	company, err := Discover(ctx, c.config.Transport, old.Domain)
-	return err == nil && c.Update(company) == nil && company.Version != old.Version
-}
-
-func (c *Client) newSession() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.session = pap.NewID()
-}
-
-// declare adds the Session's headers to one attempt at a request.
-func (c *Client) declare(h http.Header, r pap.Request) (err error) {
-	now := time.Now()
-	c.mu.Lock()
-	if c.delegated == nil || c.delegated.ExpiresAt.Sub(now) < 5*time.Minute {
-		c.delegated, err = c.config.Identity.Delegate(now, delegationLifetime)
-	}
-	company, key := c.company, c.delegated
-	session := pap.Session{ClientID: c.config.Identity.ClientID, Company: company.Identifier, ID: c.session, UserID: c.config.UserID}
-	c.mu.Unlock()
-	if err != nil {
-		return err
-	}
-	if company.Document.Lists(pap.Operations()) {
-		extensions, err := pap.FormatExtensions(pap.Operations())
-		if err != nil {
-			return err
-		}
-		h.Set(pap.HeaderExtensions, extensions)
-	}
-	token, err := key.Sign(session, r, now)
-	h.Set(pap.HeaderSession, token)
-	h.Set(pap.HeaderVersion, company.Version)
-	return err
-}
-
-// nonceKey keeps an issuer's nonces apart from those of an API on the same
-// host (RFC 9449, 9). Only requests to an API have an Authorization header.
-func nonceKey(req *http.Request) string {
-	if req.Header.Get("Authorization") == "" {
-		return "issuer " + req.URL.Host
-	}
-	return req.URL.Host
-}
-
-// prove adds a DPoP proof to one attempt at a request.
-func (c *Client) prove(req *http.Request, key *pap.Key, r pap.Request) error {
-	c.mu.Lock()
-	nonce := c.nonces[nonceKey(req)]
-	c.mu.Unlock()
-	proof, err := key.Prove(r, nonce, time.Now())
-	req.Header.Set(pap.HeaderDPoP, proof)
-	return err
-}
+// documents is the transport for the company's public documents.
+func (c *Client) documents() http.RoundTripper { return c.config.Manners.Transport(c.config.Transport) }

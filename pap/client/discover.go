@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -8,31 +9,51 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/satchel/satchel/pap"
 )
 
 const maxRedirects = 10
 
-// ErrNoProtocol means that a domain answered, and publishes no poppy.json.
-var ErrNoProtocol = errors.New("does not offer the Personal Agent Protocol")
+// Why Discover can fail, other than by a check.
+var (
+	ErrNotDomain = errors.New("not a domain")
+	// ErrNoProtocol means that a domain answered, and publishes no poppy.json.
+	ErrNoProtocol = errors.New("does not offer the Personal Agent Protocol")
+	// ErrUnreachable means that a document could not be had now, and may be later.
+	ErrUnreachable = errors.New("cannot be reached")
+)
 
-// Company is what discovery found and verified.
-type Company struct {
-	// Domain is the host that served poppy.json, with its port unless that is 443.
-	Domain string
-	// Identifier is the issuer, or the domain's origin if there is none (3.2).
-	Identifier string
-	// Version is what the agent declares in Poppy-Version.
-	Version  string
-	Document pap.Document
-	Resource pap.ResourceMetadata
-	// Issuer is nil for a company that has none.
-	Issuer *pap.IssuerMetadata
+// unreachable is an error that also is ErrUnreachable.
+type unreachable struct{ error }
+
+func (e unreachable) Unwrap() []error { return []error{e.error, ErrUnreachable} }
+
+// observed marks the failures that may pass, and notes when the documents go stale.
+func (c *Company) observed(next http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(req *http.Request) (*http.Response, error) {
+		resp, err := next.RoundTrip(req)
+		if err != nil {
+			return nil, unreachable{err}
+		}
+		if passing(resp.StatusCode) {
+			_ = resp.Body.Close() // only the status matters
+			return nil, unreachable{&pap.Error{Status: resp.StatusCode}}
+		}
+		if stale := c.FetchedAt.Add(freshness(resp.Header, time.Minute)); c.FreshUntil.IsZero() || stale.Before(c.FreshUntil) {
+			c.FreshUntil = stale
+		}
+		return resp, nil
+	})
 }
 
-// ErrNotDomain means that Discover was given something else than a host and port.
-var ErrNotDomain = errors.New("not a domain")
+// passing reports whether a status is worth another try later.
+func passing(status int) bool {
+	return status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
+}
+
+var errPage = errors.New("a web page")
 
 // Discover fetches a domain's documents and makes every check of section 3.
 func Discover(ctx context.Context, transport http.RoundTripper, domain string) (*Company, error) {
@@ -40,11 +61,15 @@ func Discover(ctx context.Context, transport http.RoundTripper, domain string) (
 	if err != nil || u.Host != domain {
 		return nil, fmt.Errorf("%q is %w, such as shop.example or shop.example:8443", domain, ErrNotDomain)
 	}
-	c := new(Company)
+	c := &Company{FetchedAt: time.Now()}
+	transport = c.observed(transport)
 	at := "https://" + domain + pap.DiscoveryPath
 	err = c.fetchDocument(ctx, transport, at)
 	if isNotFound(err) && c.Domain == "" {
 		return nil, fmt.Errorf("%s %w: there is nothing at %s", domain, ErrNoProtocol, at)
+	}
+	if errors.Is(err, errPage) {
+		return nil, fmt.Errorf("%s %w: there is %w at %s, not a JSON document", domain, ErrNoProtocol, err, at)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", at, err)
@@ -63,8 +88,6 @@ func Discover(ctx context.Context, transport http.RoundTripper, domain string) (
 	return c, nil
 }
 
-func (c *Company) origin() string { return "https://" + c.Domain }
-
 func isNotFound(err error) bool {
 	e, ok := errors.AsType[*pap.Error](err)
 	return ok && e.Status == http.StatusNotFound
@@ -75,6 +98,9 @@ func (c *Company) fetchDocument(ctx context.Context, transport http.RoundTripper
 	f, err := pap.Fetch(ctx, transport, at, maxRedirects, pap.MaxDocument)
 	if err != nil {
 		return err
+	}
+	if bytes.HasPrefix(bytes.TrimSpace(f.Body), []byte("<")) { // many sites answer any path with a page
+		return errPage
 	}
 	if f.URL.EscapedPath() != pap.DiscoveryPath || f.URL.RawQuery != "" || f.URL.ForceQuery {
 		return fmt.Errorf("it redirects to %s, and only a document at the well-known path speaks for a domain", f.URL)
@@ -156,12 +182,6 @@ func (c *Company) findIssuer(ctx context.Context, transport http.RoundTripper) (
 	}
 }
 
-// isOrigin compares as 3.2 says: exactly, but for the case of the host.
-func (c *Company) isOrigin(resource string) bool {
-	host, ok := strings.CutPrefix(resource, "https://")
-	return ok && strings.EqualFold(host, c.Domain)
-}
-
 func (c *Company) fetchIssuer(ctx context.Context, transport http.RoundTripper, issuer string) error {
 	u, err := pap.ParseURL(issuer)
 	if err != nil {
@@ -183,32 +203,4 @@ func (c *Company) fetchIssuer(ctx context.Context, transport http.RoundTripper, 
 	}
 	c.Identifier, c.Issuer = issuer, &m
 	return m.Validate()
-}
-
-// Scopes returns the scopes that the company's documents name, each with its
-// description if it has one. offline_access is left out: it grants nothing.
-func (c *Company) Scopes() map[string]string {
-	scopes := map[string]string{}
-	if c.Issuer == nil {
-		return scopes
-	}
-	for _, name := range slices.Concat(c.Resource.Scopes, c.Issuer.Scopes) {
-		scopes[name] = ""
-	}
-	maps.Copy(scopes, c.Document.Auth.Scopes)
-	delete(scopes, offlineAccess)
-	return scopes
-}
-
-// CanSignIn returns why Device Sign-In is not possible, or nil.
-func (c *Company) CanSignIn() error {
-	switch {
-	case c.Issuer == nil || c.Document.Auth.Disabled:
-		return fmt.Errorf("%s offers no sign-in to personal agents", c.Domain)
-	case c.Issuer.Offers(pap.GrantDevice):
-		return nil
-	case !c.Issuer.Offers(pap.GrantCode) && c.Document.Extensions["mediated-sign-in"] != nil:
-		return fmt.Errorf("%s offers only Mediated Sign-In, which would hand your password to the agent", c.Domain)
-	}
-	return fmt.Errorf("%s does not offer Device Sign-In", c.Domain)
 }

@@ -53,7 +53,8 @@ func TestSection3Refusals(t *testing.T) {
 		cause string
 	}{
 		"3 no document":          {func(s *sites) { delete(s.atHome, pap.DiscoveryPath) }, client.ErrNoProtocol.Error()},
-		"3 a web page":           {func(s *sites) { s.atHome[pap.DiscoveryPath] = says(200, "<html>") }, "not valid JSON"},
+		"3 a web page":           {func(s *sites) { s.atHome[pap.DiscoveryPath] = says(200, "\n<html>") }, "there is a web page"},
+		"3 broken JSON":          {func(s *sites) { s.atHome[pap.DiscoveryPath] = says(200, "{") }, "not valid JSON"},
 		"3 too large":            {func(s *sites) { s.document["padding"] = strings.Repeat("x", pap.MaxDocument) }, "limit of 1 MiB"},
 		"3 a repeated member":    {func(s *sites) { s.atHome[pap.DiscoveryPath] = says(200, `{"web":{},"web":{}}`) }, "duplicate"},
 		"3 redirect to HTTP":     {func(s *sites) { s.atHome[pap.DiscoveryPath] = redirect("http://" + s.other.Domain + pap.DiscoveryPath) }, "not a plain HTTPS"},
@@ -106,7 +107,8 @@ func TestSection3Refusals(t *testing.T) {
 			c.spoil(s)
 			_, err := discover()
 			fails(t, err, c.cause)
-			equal(t, "it says that there is no protocol", errors.Is(err, client.ErrNoProtocol), name == "3 no document")
+			equal(t, "it says that there is no protocol", errors.Is(err, client.ErrNoProtocol), name == "3 no document" || name == "3 a web page")
+			equal(t, "it may pass", errors.Is(err, client.ErrUnreachable), name == "3.2 a server error" || name == "3.2 issuer is down")
 		})
 	}
 }

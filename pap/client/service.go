@@ -1,12 +1,9 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -24,119 +21,74 @@ import (
 type Service struct {
 	client *Client
 	url    *url.URL
+	// listed is asked at each request, so a service that the company withdraws gets no more.
+	listed func(*Company) bool
+	// exact allows nothing below the URL, and signedOut sends no token.
+	exact, signedOut bool
+	// fixed says that resource is not to be looked up.
+	fixed bool
 
 	mu       sync.Mutex
 	resource *string // what its tokens are for; nil until asked
 }
 
-// Service returns the service at a URL that the company's documents name: an
-// endpoint in poppy.json, or a server in a listed OpenAPI description.
+// Service returns the service at a URL on the company's domain, on its issuer's
+// host, under either, or on the host of an interface in poppy.json.
 func (c *Client) Service(rawURL string) (*Service, error) {
-	u, err := pap.ParseURL(rawURL)
+	s := &Service{client: c}
+	s.listed = func(company *Company) bool { return company.owns(s.url) || company.names(s.url) }
+	return s.at(rawURL)
+}
+
+// API returns the service at a server, on any host, that the OpenAPI
+// description at descriptionURL names. poppy.json must list that description.
+func (c *Client) API(descriptionURL, serverURL string) (*Service, error) {
+	listed := func(company *Company) bool { return company.Document.ListsAPI(pap.TypeOpenAPI, descriptionURL) }
+	return (&Service{client: c, listed: listed}).at(serverURL)
+}
+
+// MCP returns the transport for an MCP server that poppy.json lists. Its token
+// is always one issued for that server alone (7).
+func (c *Client) MCP(serverURL string) (*Service, error) {
+	listed := func(company *Company) bool { return company.Document.ListsAPI(pap.TypeMCP, serverURL) }
+	return (&Service{client: c, listed: listed, exact: true, fixed: true, resource: &serverURL}).at(serverURL)
+}
+
+// endpoint returns one of the protocol's own, which takes the default token or none (4.5).
+func (c *Client) endpoint(rawURL string, signedOut bool) (*Service, error) {
+	listed := func(*Company) bool { return true } // the caller has just read it from the documents
+	return (&Service{client: c, listed: listed, exact: true, signedOut: signedOut, fixed: true, resource: new("")}).at(rawURL)
+}
+
+func (s *Service) at(rawURL string) (_ *Service, err error) {
+	if s.url, err = pap.ParseURL(rawURL); err == nil {
+		err = s.check(s.url)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return &Service{client: c, url: u}, nil
+	return s, nil
 }
 
-func (s *Service) covers(u *url.URL) bool {
-	base := strings.TrimSuffix(pap.Target(s.url), "/") + "/"
-	segments := strings.Split(u.Path, "/")
-	return u.Scheme == "https" && strings.HasPrefix(pap.Target(u)+"/", base) && !slices.Contains(segments, "..")
-}
+// ErrNotListed means that a request was not sent, because the company's
+// documents do not name where it would go (5.2).
+var ErrNotListed = errors.New("does not get this Session")
 
-// RoundTrip implements http.RoundTripper.
-func (s *Service) RoundTrip(req *http.Request) (*http.Response, error) {
-	var body []byte
-	if req.Body != nil {
-		var err error
-		body, err = io.ReadAll(req.Body)
-		if err = errors.Join(err, req.Body.Close()); err != nil {
-			return nil, err
-		}
+func (s *Service) check(u *url.URL) error {
+	if company := s.client.Company(); !s.listed(company) {
+		return fmt.Errorf("the documents of %s do not name %s, so it %w", company.Domain, s.url, ErrNotListed)
 	}
-	if !s.covers(req.URL) {
-		return nil, fmt.Errorf("%s is not under %s, so it does not get this Session", pap.Target(req.URL), s.url)
+	base, target := pap.Target(s.url), pap.Target(u)
+	below := strings.HasPrefix(target+"/", strings.TrimSuffix(base, "/")+"/") && !slices.Contains(strings.Split(u.Path, "/"), "..")
+	if u.Scheme != "https" || !below || s.exact && target != base {
+		return fmt.Errorf("%s is not under %s, so it %w", target, s.url, ErrNotListed)
 	}
-	ctx := req.Context()
-	tried := map[string]bool{}
-	first := func(cure string) bool {
-		again := tried[cure]
-		tried[cure] = true
-		return !again
-	}
-	for {
-		token, err := s.token(ctx)
-		if errors.Is(err, ErrNoAnswer) { // whatever became of the token request, this one was not sent
-			err = errors.New(err.Error())
-		}
-		if err != nil {
-			return nil, fmt.Errorf("cannot get an access token: %w", err)
-		}
-		resp, err := s.client.send(ctx, req, body, func(attempt *http.Request) error { return s.sign(attempt, token) })
-		if errors.Is(err, ErrNoAnswer) && req.Method == http.MethodGet && ctx.Err() == nil && first("resend") {
-			continue
-		}
-		if err != nil || !s.cure(ctx, resp, token, first) {
-			return resp, err
-		}
-		_ = resp.Body.Close() // the next attempt replaces it
-	}
-}
-
-func (s *Service) sign(req *http.Request, token accessToken) error {
-	r := pap.Request{Method: req.Method, Target: pap.Target(req.URL), AccessToken: token.Value}
-	req.Header.Del("Authorization")
-	if token.Value != "" {
-		req.Header.Set("Authorization", token.Type+" "+token.Value)
-	}
-	if token.key != nil {
-		if err := s.client.prove(req, token.key, r); err != nil {
-			return err
-		}
-	}
-	return s.client.declare(req.Header, r)
-}
-
-// cure does what section 7 prescribes for a refusal, and reports whether to
-// send the request again. first allows each cure once.
-func (s *Service) cure(ctx context.Context, resp *http.Response, token accessToken, first func(string) bool) bool {
-	switch resp.StatusCode {
-	case http.StatusTooManyRequests:
-		wait := pap.RetryAfter(resp.Header)
-		return wait > 0 && wait <= patience && first("wait")
-	case http.StatusUnauthorized:
-		challenge := pap.ParseChallenge(resp.Header)
-		if challenge.Error == pap.InvalidToken && token.Value != "" && first(pap.InvalidToken) {
-			s.client.discard(token)
-			if challenge.ResourceMetadata != "" { // ours may be stale (4.5)
-				s.mu.Lock()
-				s.resource = nil
-				s.mu.Unlock()
-			}
-			return true
-		}
-		return challenge.Error == pap.UseDPoPNonce && first(pap.UseDPoPNonce)
-	case http.StatusBadRequest:
-		start, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // the caller meets any error again
-		resp.Body = struct {
-			io.Reader
-			io.Closer
-		}{io.MultiReader(bytes.NewReader(start), resp.Body), resp.Body}
-		switch code := ReadError(resp.StatusCode, start).Code; code {
-		case pap.SessionEnded:
-			s.client.newSession()
-			return first(code)
-		case pap.VersionUnsupported:
-			return first(code) && s.client.rediscover(ctx)
-		}
-	}
-	return false
+	return nil
 }
 
 // token returns the token for this service; none while signed out.
 func (s *Service) token(ctx context.Context) (accessToken, error) {
-	if s.client.Scopes() == nil {
+	if s.signedOut || s.client.Scopes() == nil {
 		return accessToken{}, nil
 	}
 	resource, err := s.ownResource(ctx)
@@ -156,9 +108,9 @@ func (s *Service) ownResource(ctx context.Context) (string, error) {
 	}
 	var resource string
 	if self := s.url.String(); !s.client.Company().isOrigin(strings.TrimSuffix(self, "/")) {
-		f, err := pap.Fetch(ctx, s.client.config.Transport, pap.WellKnown(s.url, pap.ResourceMetadataPath), 0, pap.MaxDocument)
-		if e, answered := errors.AsType[*pap.Error](err); err != nil && (!answered || e.Status >= 500 || e.Status == http.StatusTooManyRequests) {
-			return "", fmt.Errorf("the metadata of %s: %w", self, err)
+		f, err := pap.Fetch(ctx, s.client.documents(), pap.WellKnown(s.url, pap.ResourceMetadataPath), 0, pap.MaxDocument)
+		if e, answered := errors.AsType[*pap.Error](err); err != nil && (!answered || passing(e.Status)) {
+			return "", unreachable{fmt.Errorf("the metadata of %s: %w", self, err)}
 		}
 		var metadata pap.ResourceMetadata
 		if err == nil && f.Decode(&metadata) == nil && metadata.Resource == self {

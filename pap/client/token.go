@@ -1,29 +1,26 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/satchel/satchel/pap"
 )
 
-const (
-	offlineAccess = "offline_access"
-	oauthTimeout  = 30 * time.Second
-)
+const offlineAccess = "offline_access"
 
 // Account is a sign-in. All of it is secret but Scopes: store it sealed.
 type Account struct {
+	// ID is made up for each sign-in, since nothing says which account it was to.
+	ID           string   `json:"id,omitzero"`
 	Scopes       []string `json:"scopes"`
 	RefreshToken string   `json:"refresh_token"`
 	// DPoPKey is the key that the tokens were issued with, and that every
@@ -50,6 +47,8 @@ type Token struct {
 type accessToken struct {
 	Token
 	key *pap.Key
+	// signIn is the Account's ID.
+	signIn string
 }
 
 // tokens is the account. Its lock is held throughout a refresh, so that one
@@ -59,8 +58,6 @@ type tokens struct {
 	account *Account // replaced, never changed, since Save may keep it
 	key     *pap.Key
 	unsaved bool
-	// everSignedIn outlasts a sign-out, as the Session does.
-	everSignedIn bool
 }
 
 // adopt makes account the current one. The caller holds the tokens' lock.
@@ -69,7 +66,6 @@ func (c *Client) adopt(account *Account) (err error) {
 	if account == nil {
 		return nil
 	}
-	c.tokens.everSignedIn = true
 	c.config.Conceal(account.RefreshToken)
 	for _, token := range account.Replaced {
 		c.config.Conceal(token)
@@ -133,7 +129,7 @@ func (c *Client) token(ctx context.Context, resource string) (accessToken, error
 	if c.tokens.account == nil {
 		return accessToken{}, nil
 	}
-	token := accessToken{Token: c.tokens.account.Tokens[resource]}
+	token := accessToken{Token: c.tokens.account.Tokens[resource], signIn: cmp.Or(c.tokens.account.ID, "unnamed")}
 	if token.Type == "DPoP" {
 		token.key = c.tokens.key
 	}
@@ -228,56 +224,20 @@ func (c *Client) revoke(ctx context.Context, refreshToken string) error {
 	return c.post(ctx, issuer.RevocationEndpoint, form, nil, nil)
 }
 
-// post calls an OAuth endpoint with a client assertion, and a DPoP proof if
-// there is a key. A refusal is a *pap.Error.
-func (c *Client) post(ctx context.Context, endpoint string, form url.Values, key *pap.Key, answer any) error {
-	err := c.postOnce(ctx, endpoint, form, key, answer)
-	if errorCode(err) == pap.UseDPoPNonce {
-		err = c.postOnce(ctx, endpoint, form, key, answer)
-	}
-	return err
-}
-
-func (c *Client) postOnce(ctx context.Context, endpoint string, form url.Values, key *pap.Key, answer any) error {
-	ctx, cancel := context.WithTimeout(ctx, oauthTimeout)
-	defer cancel()
-	assertion, err := c.config.Identity.Assert(c.Company().Identifier, time.Now())
-	if err != nil {
-		return err
-	}
-	form.Set("client_id", c.config.Identity.ClientID)
-	form.Set("client_assertion_type", pap.AssertionType)
-	form.Set("client_assertion", assertion)
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, nil)
-	if err != nil {
-		return err
-	}
-	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	req.Header.Set("Accept", "application/json")
-	resp, err := c.send(ctx, req, []byte(form.Encode()), func(attempt *http.Request) error {
-		if key == nil {
-			return nil
+// checkSecrets refuses text that holds one of our tokens or JWTs (9.3, 10.2).
+func (c *Client) checkSecrets(text string) error {
+	var held []string
+	c.tokens.Lock()
+	if account := c.tokens.account; account != nil {
+		held = append(slices.Clone(account.Replaced), account.RefreshToken)
+		for _, token := range account.Tokens {
+			held = append(held, token.Value)
 		}
-		return c.prove(attempt, key, pap.Request{Method: http.MethodPost, Target: pap.Target(attempt.URL)})
-	})
-	if err != nil {
-		return err
 	}
-	body, err := pap.ReadBody(resp, pap.MaxDocument)
-	switch {
-	case err != nil:
-		return err
-	case resp.StatusCode/100 != 2:
-		return ReadError(resp.StatusCode, body)
-	case answer != nil && json.Unmarshal(body, answer) != nil: // its error could quote a token
-		return fmt.Errorf("the answer of %s is not valid JSON of the expected shape", endpoint)
+	c.tokens.Unlock()
+	// A very short token would be found in innocent words.
+	if pap.Redact(text, "") != text || slices.ContainsFunc(held, func(s string) bool { return len(s) >= 8 && strings.Contains(text, s) }) {
+		return errors.New("it holds a token, so it was not sent")
 	}
 	return nil
-}
-
-func errorCode(err error) string {
-	if e, ok := errors.AsType[*pap.Error](err); ok {
-		return e.Code
-	}
-	return ""
 }
