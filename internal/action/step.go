@@ -3,7 +3,6 @@ package action
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/satchel/satchel/internal/auth"
@@ -58,7 +57,7 @@ func (a *Actions) step(ctx context.Context, c *call) (result Result, question *i
 	if err != nil {
 		return failure(err), nil
 	}
-	if slices.ContainsFunc(question.Reasons, func(r string) bool { return c.approval == nil || !slices.Contains(c.approval.Reasons, r) }) {
+	if c.asksMore(question) {
 		return Result{}, question
 	}
 
@@ -87,7 +86,7 @@ func (a *Actions) step(ctx context.Context, c *call) (result Result, question *i
 
 // audit records how a call ended. By then it has ended either way, so a
 // failure to write is logged; the next decision meets it and refuses.
-func (a *Actions) audit(c *call, outcome, receiptID string) {
+func (a *performer) audit(c *call, outcome, receiptID string) {
 	r := auth.Record{
 		Event: "tool.executed", ActorID: c.ActorID, Action: auth.Execute, Resource: "tool:(unknown)",
 		Result: auth.Failed, CorrelationID: c.CorrelationID, Details: auth.Details{ReceiptID: receiptID},
@@ -106,10 +105,13 @@ func (a *Actions) audit(c *call, outcome, receiptID string) {
 	if c.approval != nil {
 		r.Details.ApprovalID = c.approval.RequestID
 	}
+	if op := c.terms(); op != nil && op.Standing != "" {
+		r.Details.ApprovalID = op.Standing
+	}
 	if c.amount != nil {
 		r.Details.Amount = c.amount.String()
 	}
-	if err := a.config.Auth.Audit.Write(r); err != nil {
-		a.config.Log.Error("audit.failed", "error", err)
+	if err := a.ledger.Audit(r); err != nil {
+		a.log.Error("audit.failed", "error", err)
 	}
 }
