@@ -20,7 +20,7 @@ import (
 type Operator struct {
 	private ed25519.PrivateKey
 	keyID   string
-	// agent is the member of Signature-Agent that says where the key is.
+	// agent is Signature-Agent, which says where the key is.
 	agent string
 }
 
@@ -54,7 +54,7 @@ func (id Identity) Operator() (*Operator, error) {
 	item := httpsfv.NewItem(metadata.JWKSURI)
 	item.Params.Add("type", httpsfv.Token("jwks_uri"))
 	agent, err := httpsfv.Marshal(item)
-	return &Operator{private: private, keyID: public.KeyID, agent: agent}, err
+	return &Operator{private: private, keyID: public.KeyID, agent: "sig1=" + agent}, err
 }
 
 // Sign signs a request whose Poppy-Session and Authorization headers are final.
@@ -64,7 +64,9 @@ func (o *Operator) Sign(req *http.Request, now time.Time) {
 	covered := [][2]string{
 		{`"@method"`, req.Method}, {`"@authority"`, authority},
 		{`"@path"`, strings.TrimPrefix(Target(req.URL), "https://"+authority)},
-		{`"signature-agent";key="sig1"`, o.agent}, {`"poppy-session"`, req.Header.Get(HeaderSession)},
+		// The draft names only our member, with ;key, which the web-bot-auth
+		// package cannot verify. The whole field is that member.
+		{`"signature-agent"`, o.agent}, {`"poppy-session"`, req.Header.Get(HeaderSession)},
 	}
 	if authorization := req.Header.Get("Authorization"); authorization != "" {
 		covered = append(covered, [2]string{`"authorization"`, authorization})
@@ -77,7 +79,7 @@ func (o *Operator) Sign(req *http.Request, now time.Time) {
 	input := "(" + strings.Join(names, " ") + ");created=" + strconv.FormatInt(now.Unix(), 10) +
 		";expires=" + strconv.FormatInt(now.Add(2*Leeway).Unix(), 10) + `;keyid="` + o.keyID + `";alg="ed25519";tag="web-bot-auth"`
 	signature := ed25519.Sign(o.private, append(append(base, `"@signature-params": `...), input...))
-	req.Header.Set("Signature-Agent", "sig1="+o.agent)
+	req.Header.Set("Signature-Agent", o.agent)
 	req.Header.Set("Signature-Input", "sig1="+input)
 	req.Header.Set("Signature", "sig1=:"+base64.StdEncoding.EncodeToString(signature)+":")
 }
