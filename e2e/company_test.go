@@ -77,7 +77,7 @@ func TestACompanyThatFailsACheckIsNotAdded(t *testing.T) {
 	shop.on(discoveryPath, http.NotFound)
 	refused("check the domain")
 	shop.on(discoveryPath, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>\n\x1b[2J") })
-	refused("failed a check", "JSON")
+	refused("does not offer", "a web page")
 	shop.rewrite(discoveryPath, `"`+shop.site.Domain+`"`, `"bank.example"`)
 	refused("failed a check", "bank.example")
 	shop.rewrite("/.well-known/oauth-authorization-server", `"issuer":"`+shop.site.Origin, `"issuer":"`+shop.site.Origin+"/other")
