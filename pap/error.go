@@ -78,6 +78,11 @@ func (e *Error) Error() string {
 	return text
 }
 
+// Passing reports whether the status is worth another try later.
+func (e *Error) Passing() bool {
+	return e.Status >= 500 || e.Status == http.StatusTooManyRequests || e.Status == http.StatusRequestTimeout
+}
+
 // Challenge is what WWW-Authenticate says about an access token (7).
 type Challenge struct {
 	// Error is "" when the request had no token.

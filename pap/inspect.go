@@ -3,6 +3,7 @@ package pap
 import (
 	"context"
 	"crypto/ed25519"
+	"errors"
 	"fmt"
 	"mime"
 	"net/http"
@@ -21,6 +22,8 @@ type Difference struct {
 	Fatal bool `json:"fatal,omitzero"`
 	// Operator says that the key of operator signatures is not published, so none should be sent.
 	Operator bool `json:"operator,omitzero"`
+	// Unreachable says that the document could not be had from here just now, and may be right.
+	Unreachable bool `json:"unreachable,omitzero"`
 }
 
 func (d Difference) String() string { return d.URL + ": " + d.What }
@@ -84,6 +87,10 @@ func Inspect(ctx context.Context, transport http.RoundTripper, clientID string) 
 
 func (r *Report) fetch(ctx context.Context, transport http.RoundTripper, url string, document any) bool {
 	f, err := Fetch(ctx, transport, url, 0, maxIdentity)
+	if refusal, answered := errors.AsType[*Error](err); f == nil && (!answered || refusal.Passing()) {
+		r.Problems = append(r.Problems, Difference{URL: url, What: err.Error(), Fatal: true, Unreachable: true})
+		return false
+	}
 	if err == nil {
 		err = f.Decode(document)
 	}

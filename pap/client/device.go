@@ -85,7 +85,7 @@ func (d *DeviceSignIn) Wait(ctx context.Context) ([]string, error) {
 		case pap.SlowDown:
 			d.interval += 5 * time.Second
 		default:
-			if failures++; failures > 3 || answered && !passing(refusal.Status) {
+			if failures++; failures > 3 || answered && !refusal.Passing() {
 				return nil, signInError(err)
 			}
 			d.interval *= 2 // RFC 8628, 3.5

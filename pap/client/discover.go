@@ -37,20 +37,15 @@ func (c *Company) observed(next http.RoundTripper) http.RoundTripper {
 		if err != nil {
 			return nil, unreachable{err}
 		}
-		if passing(resp.StatusCode) {
+		if refusal := (&pap.Error{Status: resp.StatusCode}); refusal.Passing() {
 			_ = resp.Body.Close() // only the status matters
-			return nil, unreachable{&pap.Error{Status: resp.StatusCode}}
+			return nil, unreachable{refusal}
 		}
 		if stale := c.FetchedAt.Add(freshness(resp.Header, time.Minute)); c.FreshUntil.IsZero() || stale.Before(c.FreshUntil) {
 			c.FreshUntil = stale
 		}
 		return resp, nil
 	})
-}
-
-// passing reports whether a status is worth another try later.
-func passing(status int) bool {
-	return status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
 }
 
 var errPage = errors.New("a web page")

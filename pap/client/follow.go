@@ -49,7 +49,7 @@ func (v *Conversation) Follow(ctx context.Context, handle Handler) error {
 
 func mayPass(err error) bool {
 	if refusal, ok := errors.AsType[*pap.Error](err); ok {
-		return passing(refusal.Status)
+		return refusal.Passing()
 	}
 	return errors.Is(err, ErrNoAnswer) || errors.Is(err, ErrUnreachable) || errors.Is(err, ErrHeld) || errors.Is(err, context.DeadlineExceeded)
 }

@@ -54,6 +54,18 @@ func (m *Manners) HeldUntil() time.Time {
 	return m.notBefore
 }
 
+// Hold holds requests until then, as for a Retry-After that an earlier process
+// was given. It reports whether that is longer than they were held.
+func (m *Manners) Hold(until time.Time) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	longer := until.After(m.notBefore)
+	if longer {
+		m.notBefore = until
+	}
+	return longer
+}
+
 // do runs a request once the company may be asked, and learns from the answer.
 func (m *Manners) do(ctx context.Context, host string, counted bool, request func() (*http.Response, error)) (*http.Response, error) {
 	if counted {
@@ -94,14 +106,7 @@ func (m *Manners) learnHold(resp *http.Response) {
 		return
 	}
 	wait := pap.RetryAfter(resp.Header)
-	until := time.Now().Add(wait)
-	m.mu.Lock()
-	longer := wait > 0 && until.After(m.notBefore)
-	if longer {
-		m.notBefore = until
-	}
-	m.mu.Unlock()
-	if longer && m.OnHold != nil {
+	if until := time.Now().Add(wait); wait > 0 && m.Hold(until) && m.OnHold != nil {
 		m.OnHold(until)
 	}
 }

@@ -109,7 +109,7 @@ func (s *Service) ownResource(ctx context.Context) (string, error) {
 	var resource string
 	if self := s.url.String(); !s.client.Company().isOrigin(strings.TrimSuffix(self, "/")) {
 		f, err := pap.Fetch(ctx, s.client.documents(), pap.WellKnown(s.url, pap.ResourceMetadataPath), 0, pap.MaxDocument)
-		if e, answered := errors.AsType[*pap.Error](err); err != nil && (!answered || passing(e.Status)) {
+		if e, answered := errors.AsType[*pap.Error](err); err != nil && (!answered || e.Passing()) {
 			return "", unreachable{fmt.Errorf("the metadata of %s: %w", self, err)}
 		}
 		var metadata pap.ResourceMetadata
