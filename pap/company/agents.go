@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -24,6 +26,8 @@ const (
 
 // agents caches what agents publish, and the delegations verified with it.
 type agents struct {
+	// registered are the only client_ids that are accepted, unless there are none.
+	registered  []string
 	transport   http.RoundTripper
 	now         func() time.Time
 	fetches     singleflight.Group
@@ -33,6 +37,7 @@ type agents struct {
 
 type agent struct {
 	name      string
+	redirects []string
 	keys      *pap.KeySet
 	err       error
 	fetchedAt time.Time
@@ -50,8 +55,15 @@ func newAgents(transport http.RoundTripper, now func() time.Time) *agents {
 	return &agents{transport: transport, now: now, published: published, delegations: delegations}
 }
 
+func (a *agents) accepts(clientID string) bool {
+	return len(a.registered) == 0 || slices.Contains(a.registered, clientID)
+}
+
 // get returns what an agent published at most maxAge ago.
 func (a *agents) get(clientID string, maxAge time.Duration) *agent {
+	if !a.accepts(clientID) {
+		return &agent{err: errors.New("this company takes only the agents that it has registered")}
+	}
 	known, ok := a.published.Get(clientID)
 	younger := func(age time.Duration) bool { return ok && known.err == nil && a.now().Sub(known.fetchedAt) < age }
 	if younger(maxAge) || ok && a.now().Sub(known.triedAt) < agentRetry && (known.err != nil || younger(agentLifetime)) {
@@ -62,9 +74,12 @@ func (a *agents) get(clientID string, maxAge time.Duration) *agent {
 		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 		defer cancel()
 		metadata, keys, err := pap.FetchIdentity(ctx, a.transport, clientID)
+		if _, dialing := errors.AsType[*net.OpError](err); dialing { // its addresses would tell outsiders about our network
+			err = errors.New("the agent's identity cannot be reached at a public address on port 443")
+		}
 		found := &agent{keys: keys, err: err, fetchedAt: a.now()}
 		if err == nil {
-			found.name = metadata.Name
+			found.name, found.redirects = fmt.Sprintf("%.60s", metadata.Name), metadata.RedirectURIs // a long name could bury the host
 		} else if younger(agentLifetime) { // anyone can cause a fetch, and its failure must not lock the agent out
 			*found = *known
 		}
@@ -80,9 +95,6 @@ func (a *agents) findKeys(clientID, keyID string) ([]crypto.PublicKey, error) {
 	var keys []crypto.PublicKey
 	for _, maxAge := range []time.Duration{agentLifetime, agentRetry} { // the agent may have added the key since
 		known := a.get(clientID, maxAge)
-		if _, dialing := errors.AsType[*net.OpError](known.err); dialing { // its addresses would tell outsiders about our network
-			return nil, errors.New("the agent's identity cannot be reached at a public address on port 443")
-		}
 		if known.err != nil {
 			return nil, known.err
 		}

@@ -1,79 +1,78 @@
 package company
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	_ "embed"
-	"encoding/hex"
-	"fmt"
-	"html/template"
+	"cmp"
 	"net/http"
-	"net/url"
-	"sync"
+	"slices"
 )
 
-//go:embed consent.html
-var consentHTML string
+// consent is what an agent asks of a customer, and then their answer.
+type consent struct {
+	ClientID string `json:"client_id"`
+	// Agent is the name that the agent gives itself.
+	Agent string   `json:"agent"`
+	Asked []string `json:"asked"`
+	// Account is set by the answer. No Granted scopes is a decline.
+	Account string   `json:"account,omitzero"`
+	Granted []string `json:"granted,omitempty"`
+}
 
-var consentTemplate = sync.OnceValue(func() *template.Template { return template.Must(template.New("consent").Parse(consentHTML)) })
+func (s *Server) newConsent(clientID string, scopes []string) consent {
+	return consent{ClientID: clientID, Agent: s.agents.get(clientID, agentLifetime).name, Asked: scopes}
+}
+
+// answer takes the choice from the consent page's form. It grants nothing that was not asked for (4.7).
+func (c *consent) answer(r *http.Request, account string) {
+	c.Account = account
+	c.Granted = slices.DeleteFunc(slices.Clone(c.Asked), func(scope string) bool {
+		return r.PostFormValue("answer") != "allow" || !slices.Contains(r.PostForm["scope"], scope)
+	})
+}
+
+// customer returns the account at the browser, or answers the request.
+func (s *Server) customer(w http.ResponseWriter, r *http.Request) (string, bool) {
+	account, ok := s.config.Customer(w, r)
+	if ok && account == "" { // which would read as signed out everywhere else
+		s.fail(w, errNoAccount)
+		return "", false
+	}
+	return account, ok
+}
+
+// ticket returns the value that a form carries to show that this account was
+// shown this page, and reports whether r posts it.
+func (s *Server) ticket(r *http.Request, page, account, subject string) (ticket string, posted bool, err error) {
+	ticket, err = s.sign(r.Context(), "ticket", page, account, subject)
+	return ticket, err == nil && r.Method == http.MethodPost && same(r.PostFormValue("ticket"), ticket), err
+}
+
+// agentCard is how a page names an agent. Name is its own claim; only Host is verified.
+type agentCard struct {
+	Name, Host string
+	Scopes     []Scope
+}
+
+func (s *Server) card(clientID, name string, scopes []string) agentCard {
+	card := agentCard{Name: name, Host: host(clientID)}
+	for _, name := range scopes {
+		scope := s.scopes[name]
+		card.Scopes = append(card.Scopes, Scope{Name: name, Description: cmp.Or(scope.Description, name), Hint: scope.Hint})
+	}
+	return card
+}
 
 type consentPage struct {
-	Company string
-	// Step is "code", "unknown", "ask", "connected" or "declined".
-	Step      string
-	Agent     string
-	AgentHost string
-	Code      string
-	Scopes    []Scope
-	Ticket    string
+	agentCard
+	Ticket string
+	// Code is a Device Sign-In's.
+	Code string
+	// Returns is the host that a Direct Sign-In goes back to.
+	Returns  string
+	Loopback bool
 }
 
-// consent is the page where a customer answers a Device Sign-In. Opening it
-// approves nothing, and it is shown whatever the customer granted before (10.8).
-func (s *Server) consent(w http.ResponseWriter, r *http.Request) {
-	r.Body = http.MaxBytesReader(w, r.Body, maxForm)
-	account, ok := s.config.Customer(w, r)
-	if !ok {
-		return
-	}
-	page, status := consentPage{Company: s.config.Name, Step: "code"}, http.StatusOK
-	if typed := r.FormValue("user_code"); typed != "" {
-		found, code := s.devices.find(account, typed)
-		// The ticket shows that this account was shown this request.
-		mac := hmac.New(sha256.New, []byte(s.ticketKey))
-		mac.Write([]byte(code + account))
-		page.Code, page.Ticket = code, hex.EncodeToString(mac.Sum(nil))
-		switch {
-		case found == nil:
-			page.Step, status = "unknown", http.StatusNotFound
-		case r.Method != http.MethodPost || !hmac.Equal([]byte(r.PostForm.Get("ticket")), []byte(page.Ticket)):
-			s.describe(&page, found)
-		default:
-			chosen := r.PostForm["scope"]
-			if r.PostForm.Get("answer") != "allow" {
-				chosen = nil
-			}
-			if page.Step = "declined"; s.devices.answer(found, code, account, chosen) {
-				page.Step = "connected"
-			}
-		}
-	}
-	h := w.Header()
-	h.Set("Content-Type", "text/html; charset=utf-8")
-	h.Set("Cache-Control", "no-store")
-	h.Set("Referrer-Policy", "same-origin")
-	h.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'")
-	w.WriteHeader(status)
-	_ = consentTemplate().Execute(w, page) // the browser has gone
-}
-
-func (s *Server) describe(page *consentPage, found *device) {
-	page.Step = "ask"
-	page.Agent = fmt.Sprintf("%.60s", s.agents.get(found.clientID, agentLifetime).name) // a long one could bury the host
-	if u, err := url.Parse(found.clientID); err == nil {
-		page.AgentHost = u.Host // the name is the agent's own claim; only the host is verified
-	}
-	for _, name := range found.scopes {
-		page.Scopes = append(page.Scopes, s.scopes[name])
-	}
+// askConsent shows every scope asked for, whatever the customer granted before (10.8).
+func (s *Server) askConsent(w http.ResponseWriter, c consent, page consentPage) error {
+	page.agentCard = s.card(c.ClientID, c.Agent, c.Asked)
+	return s.render(w, http.StatusOK, "Connect an agent to your account?", "consent", page)
 }

@@ -4,89 +4,56 @@ import (
 	"crypto/rand"
 	"math"
 	"net/http"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/satchel/satchel/pap"
 )
 
 const (
-	deviceLifetime = 10 * time.Minute
-	// maxWrongCodes is how many unknown codes one account may try in a deviceLifetime.
+	// signInLifetime is how long a customer has to sign in and answer.
+	signInLifetime = 10 * time.Minute
+	// maxWrongCodes is how many unknown codes one account may try in a signInLifetime.
 	maxWrongCodes = 10
 	// codeAlphabet has no vowels, so a code spells nothing (RFC 8628, 6.1).
 	codeAlphabet = "BCDFGHJKLMNPQRSTVWXZ"
 )
 
-// device is a Device Sign-In that has started (4.3).
+// device is a Device Sign-In that has started (4.3). Its user code is a record
+// of its own, which holds this one's key until the customer answers.
 type device struct {
-	clientID string
-	scopes   []string
-	expires  time.Time
-
-	// Guarded by the lock of devices.
-	polledAt time.Time
-	answered bool
-	account  string
-	granted  []string
+	consent
+	Expires  time.Time `json:"expires"`
+	PolledAt time.Time `json:"polled_at,omitzero"`
 }
 
-type devices struct {
-	now      func() time.Time
-	interval time.Duration
-
-	mu           sync.Mutex
-	byDeviceCode *table[*device]
-	byUserCode   *table[*device]
-	wrongCodes   *table[int]
-}
-
-func newDevices(interval time.Duration, now func() time.Time) *devices {
-	return &devices{
-		now: now, interval: interval,
-		byDeviceCode: newTable[*device](maxRecords, now),
-		byUserCode:   newTable[*device](maxRecords, now),
-		wrongCodes:   newTable[int](maxRecords, now),
-	}
+// save keeps it past its expiry, so that a late poll hears why it failed.
+func (d *device) save(t *transaction, key string) {
+	t.put(Record{Kind: kindDevice, Key: key, Expires: d.Expires.Add(signInLifetime)}, d)
 }
 
 // startDevice is the device authorization endpoint.
 func (s *Server) startDevice(r *http.Request, clientID string) (any, error) {
-	scopes := slices.Compact(slices.Sorted(strings.FieldsSeq(r.PostForm.Get("scope"))))
-	if len(scopes) == 0 {
-		return nil, badRequest(pap.InvalidScope, "scope is missing")
+	scopes, err := s.requestedScopes(r.PostForm)
+	if err != nil {
+		return nil, err
 	}
-	for _, scope := range scopes {
-		if _, known := s.scopes[scope]; !known {
-			return nil, badRequest(pap.InvalidScope, "there is no scope %s", scope)
-		}
-	}
-	deviceCode, userCode, err := s.devices.start(clientID, scopes)
+	deviceCode, userCode, asked := "dc_"+pap.NewID(), "", s.newConsent(clientID, scopes)
+	err = s.transact(r.Context(), func(t *transaction) error {
+		userCode = newUserCode() // one that is taken is a conflict, and another is drawn
+		d := device{consent: asked, Expires: t.now.Add(signInLifetime)}
+		d.save(t, digest(deviceCode))
+		t.put(Record{Kind: kindUserCode, Key: digest(userCode), Expires: d.Expires}, digest(deviceCode))
+		return nil
+	})
 	return pap.DeviceResponse{
 		DeviceCode:              deviceCode,
 		UserCode:                userCode,
-		VerificationURI:         s.origin + consentPath,
-		VerificationURIComplete: s.origin + consentPath + "?user_code=" + userCode,
-		ExpiresIn:               int(deviceLifetime.Seconds()),
-		Interval:                int(math.Ceil(s.devices.interval.Seconds())),
+		VerificationURI:         s.origin + ConnectPath,
+		VerificationURIComplete: s.origin + ConnectPath + "?user_code=" + userCode,
+		ExpiresIn:               int(signInLifetime.Seconds()),
+		Interval:                int(math.Ceil(s.config.PollInterval.Seconds())),
 	}, err
-}
-
-func (d *devices) start(clientID string, scopes []string) (deviceCode, userCode string, err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for taken := true; taken; _, taken = d.byUserCode.get(userCode) {
-		userCode = newUserCode()
-	}
-	deviceCode = "dc_" + pap.NewID()
-	started := &device{clientID: clientID, scopes: scopes, expires: d.now().Add(deviceLifetime)}
-	// It outlives its expiry, so that a late poll hears why it failed.
-	if _, err = d.byDeviceCode.put(deviceCode, started, 2*deviceLifetime); err == nil {
-		_, err = d.byUserCode.put(userCode, started, deviceLifetime)
-	}
-	return deviceCode, userCode, err
 }
 
 func newUserCode() string {
@@ -94,7 +61,7 @@ func newUserCode() string {
 	for len(letters) < 8 {
 		letters += codeLetters(rand.Text())
 	}
-	return letters[:4] + "-" + letters[4:8]
+	return spellCode(letters[:8])
 }
 
 func codeLetters(text string) string {
@@ -106,59 +73,80 @@ func codeLetters(text string) string {
 	}, strings.ToUpper(text))
 }
 
-// find returns the sign-in for a code as a customer typed it, and the code's
-// proper spelling. Guesses are limited, since the code is short.
-func (d *devices) find(account, typed string) (*device, string) {
+// spellCode returns the proper spelling of a code as a customer typed it.
+func spellCode(typed string) string {
 	code := codeLetters(typed)
 	if len(code) == 8 {
-		code = code[:4] + "-" + code[4:]
+		return code[:4] + "-" + code[4:]
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	wrong, _ := d.wrongCodes.get(account)
-	if wrong >= maxWrongCodes {
-		return nil, ""
-	}
-	found, ok := d.byUserCode.get(code)
+	return code
+}
+
+// connect is the page where a customer answers a Device Sign-In.
+func (s *Server) connect(w http.ResponseWriter, r *http.Request) error {
+	account, ok := s.customer(w, r)
 	if !ok {
-		_, _ = d.wrongCodes.put(account, wrong+1, deviceLifetime) // if it is full, the guess is refused all the same
+		return nil
 	}
-	return found, code
-}
-
-// answer records the customer's choice, once. No scopes is a decline.
-func (d *devices) answer(found *device, code, account string, chosen []string) (granted bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if found.answered {
-		return false
+	typed := r.FormValue("user_code")
+	if typed == "" {
+		return s.render(w, http.StatusOK, "Connect an agent", "code", false)
 	}
-	d.byUserCode.delete(code)
-	found.answered, found.account = true, account
-	found.granted = slices.DeleteFunc(slices.Clone(found.scopes), func(scope string) bool { return !slices.Contains(chosen, scope) })
-	return len(found.granted) > 0
-}
-
-// poll returns the grant once the customer has agreed, and then never again.
-func (d *devices) poll(clientID, deviceCode string) (*grant, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	found, ok := d.byDeviceCode.get(deviceCode)
-	if !ok || found.clientID != clientID {
-		return nil, badRequest(pap.InvalidGrant, "the device code is unknown or used")
+	code := spellCode(typed)
+	ticket, answered, err := s.ticket(r, "device", account, code)
+	if err != nil {
+		return err
 	}
-	now, last := d.now(), found.polledAt
-	found.polledAt = now
+	var d device
+	var found bool
+	if err := s.transact(r.Context(), func(t *transaction) error {
+		var key string
+		var wrong int
+		// Guesses are limited, since the code is short.
+		t.get(kindGuesses, digest(account), &wrong)
+		switch found = wrong < maxWrongCodes && t.get(kindUserCode, digest(code), &key) && t.get(kindDevice, key, &d); {
+		case !found && wrong < maxWrongCodes:
+			t.put(Record{Kind: kindGuesses, Key: digest(account), Expires: t.now.Add(signInLifetime)}, wrong+1)
+		case found && answered:
+			d.answer(r, account)
+			d.save(t, key)
+			t.remove(kindUserCode, digest(code))
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
 	switch {
-	case now.After(found.expires):
+	case !found:
+		return s.render(w, http.StatusNotFound, "Connect an agent", "code", true)
+	case !answered:
+		return s.askConsent(w, d.consent, consentPage{Ticket: ticket, Code: code})
+	case len(d.Granted) == 0:
+		return s.render(w, http.StatusOK, "Not connected", "declined", nil)
+	}
+	return s.render(w, http.StatusOK, "Connected", "connected", nil)
+}
+
+// pollDevice gives the tokens once the customer has agreed, and then never again.
+func pollDevice(t *transaction, r tokenRequest) (*pap.TokenResponse, error) {
+	key := digest(r.form.Get("device_code"))
+	var d device
+	switch {
+	case !t.get(kindDevice, key, &d) || d.ClientID != r.clientID:
+		return nil, badRequest(pap.InvalidGrant, "the device code is unknown or used")
+	case t.now.After(d.Expires):
 		return nil, badRequest(pap.ExpiredToken, "the sign-in has expired")
-	case !found.answered && now.Sub(last) < d.interval/2:
-		return nil, badRequest(pap.SlowDown, "polls are too close together")
-	case !found.answered:
+	case d.Account == "":
+		early := t.now.Sub(d.PolledAt) < t.s.config.PollInterval/2
+		d.PolledAt = t.now
+		if d.save(t, key); early {
+			return nil, badRequest(pap.SlowDown, "polls are too close together")
+		}
 		return nil, badRequest(pap.AuthorizationPending, "the customer has not answered yet")
-	case len(found.granted) == 0:
+	case len(d.Granted) == 0:
 		return nil, badRequest(pap.AccessDenied, "the customer declined")
 	}
-	d.byDeviceCode.delete(deviceCode)
-	return &grant{clientID: clientID, account: found.account, scopes: found.granted}, nil
+	t.remove(kindDevice, key)
+	_, tokens := startGrant(t, r, d.consent)
+	return tokens, nil
 }

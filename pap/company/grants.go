@@ -1,8 +1,10 @@
 package company
 
 import (
+	"context"
+	"net/http"
+	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/satchel/satchel/pap"
@@ -11,38 +13,35 @@ import (
 const (
 	accessLifetime  = 10 * time.Minute
 	refreshLifetime = 90 * 24 * time.Hour
+	// maxTokens is how many of a sign-in's access tokens work at once.
+	maxTokens = 32
 )
 
-// grant is one sign-in: what a customer allowed an agent.
+// grant is one sign-in: what a customer allowed an agent. It holds its tokens,
+// so that one read checks a token and one write revokes them all.
+//
+// A refresh token is rt_FAMILY.SECRET, and an access token is at_ID.SECRET.
+// ID is the digest of FAMILY, so an access token cannot pass for an old refresh token.
 type grant struct {
-	id       string
-	clientID string
-	account  string
-	scopes   []string
-	keyID    string // the DPoP key that it is bound to, or ""
-
-	// Guarded by the lock of grants.
-	newest  string // the refresh token last issued
-	spent   string // the one that was exchanged for it
-	revoked bool
+	ID       string    `json:"id"`
+	ClientID string    `json:"client_id"`
+	Agent    string    `json:"agent"`
+	Account  string    `json:"account"`
+	Scopes   []string  `json:"scopes"`
+	KeyID    string    `json:"key_id,omitzero"`
+	Since    time.Time `json:"since"`
+	// Newest is the refresh token last issued, and Spent the one that was exchanged for it.
+	Newest string        `json:"newest"`
+	Spent  string        `json:"spent,omitzero"`
+	Tokens []accessToken `json:"tokens"`
 }
 
-// access is what an access token stands for.
-type access struct {
-	grant  *grant
-	scopes []string
-	keyID  string
-}
-
-// grants holds sign-ins and their tokens.
-type grants struct {
-	mu     sync.Mutex
-	byID   *table[*grant]
-	tokens *table[access]
-}
-
-func newGrants(now func() time.Time) *grants {
-	return &grants{byID: newTable[*grant](maxRecords, now), tokens: newTable[access](maxSeen, now)}
+type accessToken struct {
+	Digest   string   `json:"digest"`
+	Scopes   []string `json:"scopes"`
+	KeyID    string   `json:"key_id,omitzero"`
+	Resource string   `json:"resource,omitzero"`
+	Expires  int64    `json:"expires"`
 }
 
 func tokenType(keyID string) string {
@@ -52,80 +51,110 @@ func tokenType(keyID string) string {
 	return "DPoP"
 }
 
-func (g *grants) access(token string) (access, bool) {
-	a, ok := g.tokens.get(token)
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return a, ok && !a.grant.revoked
+// firstPart returns the FAMILY or ID of a token with that prefix, or "".
+func firstPart(token, prefix string) string {
+	first, _, _ := strings.Cut(token, ".")
+	if part, ok := strings.CutPrefix(first, prefix); ok {
+		return part
+	}
+	return ""
 }
 
-// start records a new sign-in and issues its first tokens.
-func (g *grants) start(gr *grant) (*pap.TokenResponse, error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	gr.id = pap.NewID()
-	return g.issue(access{grant: gr, scopes: gr.scopes, keyID: gr.keyID}, "")
+func (g *grant) find(token string) int {
+	wanted := digest(token)
+	return slices.IndexFunc(g.Tokens, func(a accessToken) bool { return a.Digest == wanted })
+}
+
+func (g *grant) save(t *transaction) {
+	t.put(Record{Kind: kindGrant, Key: g.ID, Index: digest(g.Account), Order: g.Since.UnixMicro(), Expires: t.now.Add(refreshLifetime)}, g)
+}
+
+func (s *Server) ownAccess(ctx context.Context, token string) (access, error) {
+	var g grant
+	if _, err := s.load(ctx, kindGrant, firstPart(token, "at_"), &g); err != nil {
+		return access{}, err
+	}
+	i := g.find(token)
+	if i < 0 || s.config.Now().Unix() >= g.Tokens[i].Expires {
+		return access{}, invalidToken()
+	}
+	a := g.Tokens[i]
+	return access{clientID: g.ClientID, account: g.Account, scopes: a.Scopes, keyID: a.KeyID, resources: []string{a.Resource}}, nil
+}
+
+// startGrant records a new sign-in, and returns its ID and first tokens.
+func startGrant(t *transaction, r tokenRequest, c consent) (string, *pap.TokenResponse) {
+	family := pap.NewID()
+	g := grant{ID: digest(family), ClientID: r.clientID, Agent: c.Agent, Account: c.Account, Scopes: c.Granted, KeyID: r.keyID, Since: t.now}
+	return g.ID, g.issue(t, r, family, g.Scopes)
+}
+
+func (g *grant) issue(t *transaction, r tokenRequest, family string, scopes []string) *pap.TokenResponse {
+	tokens := &pap.TokenResponse{
+		AccessToken:  "at_" + g.ID + "." + pap.NewID(),
+		TokenType:    tokenType(r.keyID),
+		ExpiresIn:    int(accessLifetime.Seconds()),
+		RefreshToken: "rt_" + family + "." + pap.NewID(),
+		Scope:        new(strings.Join(scopes, " ")),
+	}
+	g.Newest = digest(tokens.RefreshToken)
+	g.Tokens = slices.DeleteFunc(g.Tokens, func(a accessToken) bool { return a.Expires <= t.now.Unix() })
+	g.Tokens = append(g.Tokens[max(0, len(g.Tokens)+1-maxTokens):], accessToken{
+		Digest: digest(tokens.AccessToken), Scopes: scopes, KeyID: r.keyID, Resource: r.resource, Expires: t.now.Add(accessLifetime).Unix(),
+	})
+	g.save(t)
+	return tokens
 }
 
 // refresh rotates a refresh token. The spent one works until its successor has
 // been used, so that an agent whose answer was lost is not signed out. Anything
 // older means that two parties hold tokens of this sign-in, and ends it.
-func (g *grants) refresh(clientID, token, keyID string, scopes []string) (*pap.TokenResponse, error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	gr := g.find(clientID, token)
+func refresh(t *transaction, r tokenRequest) (*pap.TokenResponse, error) {
+	token, scopes := r.form.Get("refresh_token"), slices.Compact(slices.Sorted(strings.FieldsSeq(r.form.Get("scope"))))
+	family := firstPart(token, "rt_")
+	var g grant
 	switch {
-	case gr == nil || gr.keyID != "" && gr.keyID != keyID:
+	case !t.get(kindGrant, digest(family), &g) || g.ClientID != r.clientID || g.KeyID != "" && g.KeyID != r.keyID:
 		return nil, badRequest(pap.InvalidGrant, "the refresh token is unknown, revoked, or bound to another key")
-	case token != gr.newest && token != gr.spent:
-		g.end(gr)
+	case digest(token) != g.Newest && digest(token) != g.Spent:
+		t.remove(kindGrant, g.ID)
 		return nil, badRequest(pap.InvalidGrant, "the refresh token has been replaced")
-	case !contains(gr.scopes, scopes):
+	case !contains(g.Scopes, scopes):
 		return nil, badRequest(pap.InvalidScope, "the customer did not grant all of these scopes")
 	case len(scopes) == 0:
-		scopes = gr.scopes
+		scopes = g.Scopes
 	}
-	return g.issue(access{grant: gr, scopes: scopes, keyID: keyID}, token)
+	g.Spent = digest(token)
+	return g.issue(t, r, family, scopes), nil
 }
 
-func (g *grants) issue(a access, spent string) (*pap.TokenResponse, error) {
-	answer := &pap.TokenResponse{
-		AccessToken:  "at_" + pap.NewID(),
-		TokenType:    tokenType(a.keyID),
-		ExpiresIn:    int(accessLifetime.Seconds()),
-		RefreshToken: "rt_" + a.grant.id + "." + pap.NewID(),
-		Scope:        new(strings.Join(a.scopes, " ")),
+// revoke is the revocation endpoint. It ends a refresh token's sign-in, or one
+// access token. An unknown token is no error (RFC 7009, 2.2).
+func (s *Server) revoke(r *http.Request, clientID string) (any, error) {
+	token := r.PostForm.Get("token")
+	if token == "" {
+		return nil, badRequest(pap.InvalidRequest, "token is missing")
 	}
-	if _, err := g.byID.put("rt_"+a.grant.id, a.grant, refreshLifetime); err != nil {
-		return nil, err
+	id, isRefresh := firstPart(token, "at_"), strings.HasPrefix(token, "rt_")
+	if isRefresh {
+		id = digest(firstPart(token, "rt_"))
 	}
-	if _, err := g.tokens.put(answer.AccessToken, a, accessLifetime); err != nil {
-		return nil, err
-	}
-	a.grant.newest, a.grant.spent = answer.RefreshToken, spent
-	return answer, nil
+	return struct{}{}, s.transact(r.Context(), func(t *transaction) error {
+		var g grant
+		switch {
+		case !t.get(kindGrant, id, &g) || g.ClientID != clientID:
+		case isRefresh:
+			t.remove(kindGrant, id)
+		case g.find(token) >= 0:
+			g.Tokens[g.find(token)].Expires = 0
+			g.save(t)
+		}
+		return nil
+	})
 }
 
-func (g *grants) find(clientID, refreshToken string) *grant {
-	id, _, _ := strings.Cut(refreshToken, ".")
-	if gr, ok := g.byID.get(id); ok && gr.clientID == clientID {
-		return gr
-	}
-	return nil
-}
-
-func (g *grants) end(gr *grant) {
-	gr.revoked = true
-	g.byID.delete("rt_" + gr.id)
-}
-
-// revoke ends a refresh token's sign-in, or one access token (RFC 7009).
-func (g *grants) revoke(clientID, token string) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if gr := g.find(clientID, token); gr != nil {
-		g.end(gr)
-	} else if a, ok := g.tokens.get(token); ok && a.grant.clientID == clientID {
-		g.tokens.delete(token)
+func endGrant(t *transaction, id string) {
+	if t.get(kindGrant, id, new(grant)) {
+		t.remove(kindGrant, id)
 	}
 }

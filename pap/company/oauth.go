@@ -2,38 +2,58 @@ package company
 
 import (
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/pap"
 )
 
-const maxForm = 64 << 10
+func (s *Server) mountOAuth(mux *http.ServeMux) {
+	mux.Handle("POST "+pushPath, s.oauth(http.StatusCreated, s.push))
+	mux.Handle("POST "+devicePath, s.oauth(http.StatusOK, s.startDevice))
+	mux.Handle("POST "+tokenPath, s.oauth(http.StatusOK, s.issue))
+	mux.Handle("POST "+revocationPath, s.oauth(http.StatusOK, s.revoke))
+	s.mountPage(mux, authorizePath, s.authorize)
+	s.mountPage(mux, ConnectPath, s.connect)
+	s.mountPage(mux, ConnectionsPath, s.connections)
+	if s.openID != nil {
+		mux.Handle("GET "+callbackPath, s.page(s.openIDCallback))
+	}
+}
 
 // oauth wraps an OAuth endpoint: it reads the form, authenticates the agent, and sends the answer.
-func (s *Server) oauth(endpoint func(r *http.Request, clientID string) (any, error)) http.Handler {
+func (s *Server) oauth(status int, endpoint func(r *http.Request, clientID string) (any, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		r.Body = http.MaxBytesReader(w, r.Body, maxForm)
+		r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 		var answer any
 		clientID, err := s.authenticate(r)
 		if err == nil {
 			answer, err = endpoint(r, clientID)
 		}
 		if err != nil {
-			WriteError(w, err)
+			s.refuse(w, r, err)
 			return
 		}
-		WriteJSON(w, http.StatusOK, answer)
+		WriteJSON(w, status, answer)
 	})
+}
+
+func eachOnce(form url.Values) error {
+	for name, values := range form {
+		if len(values) > 1 {
+			return badRequest(pap.InvalidRequest, "%.60s is repeated", name)
+		}
+	}
+	return nil
 }
 
 func (s *Server) authenticate(r *http.Request) (clientID string, err error) {
 	if r.ParseForm() != nil {
-		return "", badRequest(pap.InvalidRequest, "the body is not a form of at most %d KiB", maxForm>>10)
+		return "", badRequest(pap.InvalidRequest, "the body is not a form of at most %d KiB", maxBody>>10)
 	}
-	for name, values := range r.PostForm {
-		if len(values) > 1 {
-			return "", badRequest(pap.InvalidRequest, "%s is repeated", name)
-		}
+	if err := eachOnce(r.PostForm); err != nil {
+		return "", err
 	}
 	if r.PostForm.Get("client_assertion_type") != pap.AssertionType {
 		return "", badRequest(pap.InvalidClient, "the request needs a client assertion")
@@ -45,43 +65,80 @@ func (s *Server) authenticate(r *http.Request) (clientID string, err error) {
 	if named := r.PostForm.Get("client_id"); named != "" && named != assertion.ClientID {
 		return "", badRequest(pap.InvalidClient, "client_id is not the assertion's")
 	}
-	replayed, err := s.replayed("assertion", assertion.ClientID, assertion.ID)
+	if err := s.admit(registeredDomain(assertion.ClientID), party{}); err != nil {
+		return "", err
+	}
+	replayed, err := s.replayed(r.Context(), "assertion", assertion.ClientID, assertion.ID)
 	if replayed {
 		err = badRequest(pap.InvalidClient, "the client assertion has been used before")
 	}
 	return assertion.ClientID, err
 }
 
-// issue is the token endpoint.
-func (s *Server) issue(r *http.Request, clientID string) (any, error) {
-	form := r.PostForm
-	keyID, err := s.proofKey(r, pap.Request{Method: r.Method, Target: s.target(r)}, http.StatusBadRequest)
-	if err != nil {
-		return nil, err
+// requestedScopes reads the scope of a request that starts a sign-in (4.7). Its
+// resource limits nothing: a sign-in is for every service (4.5).
+func (s *Server) requestedScopes(form url.Values) ([]string, error) {
+	scopes := slices.Compact(slices.Sorted(strings.FieldsSeq(form.Get("scope"))))
+	if len(scopes) == 0 {
+		return nil, badRequest(pap.InvalidScope, "scope is missing")
 	}
-	if resource := form.Get("resource"); resource != "" && resource != s.origin {
-		return nil, badRequest(pap.InvalidTarget, "the only resource here is %s", s.origin)
-	}
-	switch form.Get("grant_type") {
-	case pap.GrantRefresh:
-		return s.grants.refresh(clientID, form.Get("refresh_token"), keyID, strings.Fields(form.Get("scope")))
-	case pap.GrantDevice:
-		granted, err := s.devices.poll(clientID, form.Get("device_code"))
-		if err != nil {
-			return nil, err
+	for _, scope := range scopes {
+		if _, known := s.scopes[scope]; !known {
+			return nil, badRequest(pap.InvalidScope, "there is no scope %.60s", scope)
 		}
-		granted.keyID = keyID
-		return s.grants.start(granted)
 	}
-	return nil, badRequest(pap.UnsupportedGrantType, "the grants are device_code and refresh_token")
+	_, err := s.requestedResource(form)
+	return scopes, err
 }
 
-// revoke is the revocation endpoint. An unknown token is no error (RFC 7009, 2.2).
-func (s *Server) revoke(r *http.Request, clientID string) (any, error) {
-	token := r.PostForm.Get("token")
-	if token == "" {
-		return nil, badRequest(pap.InvalidRequest, "token is missing")
+// requestedResource returns the path of the service that a request names.
+func (s *Server) requestedResource(form url.Values) (string, error) {
+	resource := form.Get("resource")
+	for _, path := range s.resourcePaths() {
+		if resource == "" || strings.TrimSuffix(resource, "/") == s.origin+path {
+			return path, nil
+		}
 	}
-	s.grants.revoke(clientID, token)
-	return struct{}{}, nil
+	return "", badRequest(pap.InvalidTarget, "resource is none of the issuer's protected_resources")
+}
+
+// tokenRequest is what all grants have in common.
+type tokenRequest struct {
+	clientID, keyID, resource string
+	form                      url.Values
+}
+
+// issue is the token endpoint.
+func (s *Server) issue(r *http.Request, clientID string) (any, error) {
+	request := tokenRequest{clientID: clientID, form: r.PostForm}
+	var err error
+	if request.keyID, err = s.proofKey(r, pap.Request{Method: r.Method, Target: s.target(r)}, http.StatusBadRequest); err != nil {
+		return nil, err
+	}
+	if request.resource, err = s.requestedResource(r.PostForm); err != nil {
+		return nil, err
+	}
+	var redeem func(*transaction, tokenRequest) (*pap.TokenResponse, error)
+	switch r.PostForm.Get("grant_type") {
+	case pap.GrantCode:
+		redeem = redeemCode
+	case pap.GrantDevice:
+		redeem = pollDevice
+	case pap.GrantRefresh:
+		redeem = refresh
+	case "":
+		return nil, badRequest(pap.InvalidRequest, "grant_type is missing")
+	default:
+		return nil, badRequest(pap.UnsupportedGrantType, "the grants are authorization_code, device_code and refresh_token")
+	}
+	// A refusal keeps what it changed: the time of a poll, or the end of a sign-in.
+	var tokens *pap.TokenResponse
+	var refusal error
+	if err := s.transact(r.Context(), func(t *transaction) error {
+		tokens, refusal = redeem(t, request)
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	return tokens, refusal
 }

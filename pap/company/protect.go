@@ -1,8 +1,8 @@
 package company
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -14,40 +14,48 @@ import (
 type Caller struct {
 	pap.Session
 	// Account is "" on a signed-out request.
-	Account    string
-	Scopes     []string
-	Extensions []pap.Extension
+	Account    string          `json:"account,omitzero"`
+	Scopes     []string        `json:"scopes,omitempty"`
+	Extensions []pap.Extension `json:"extensions,omitempty"`
 }
 
 // Protect verifies a request's Session header and access token before handler
 // sees it (5.3, 7). With any scopes, the caller must be signed in and have them all.
 func (s *Server) Protect(handler func(http.ResponseWriter, *http.Request, Caller), scopes ...string) http.Handler {
+	return s.protect(func(w http.ResponseWriter, r *http.Request, caller Caller) error {
+		handler(w, r, caller)
+		return nil
+	}, scopes...)
+}
+
+func (s *Server) protect(handler func(http.ResponseWriter, *http.Request, Caller) error, scopes ...string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		caller, err := s.verify(r)
+		caller, err := s.verify(r, "")
 		if err == nil {
-			err = caller.require(scopes)
+			err = caller.Require(scopes...)
+		}
+		if err == nil {
+			err = handler(w, r, caller)
 		}
 		if err != nil {
-			refuse(w, r, err, scopes)
-			return
+			s.refuse(w, r, err)
 		}
-		handler(w, r, caller)
 	})
 }
 
-func (c Caller) require(scopes []string) error {
+// Require returns an error unless the caller is signed in with all of the scopes, or there are none.
+func (c Caller) Require(scopes ...string) error {
 	switch {
 	case len(scopes) > 0 && c.Account == "":
-		return signInRequired()
+		return signInRequired(scopes)
 	case !contains(c.Scopes, scopes):
-		return &pap.Error{Status: http.StatusForbidden, Code: pap.InsufficientScope}
+		return advice{error: &pap.Error{Status: http.StatusForbidden, Code: pap.InsufficientScope}, scopes: scopes}
 	}
 	return nil
 }
 
-const codeSignIn = "sign_in_required"
-
-func signInRequired() error { return &pap.Error{Status: http.StatusUnauthorized, Code: codeSignIn} }
+// Uses reports whether the request declared an extension (3.4).
+func (c Caller) Uses(e pap.Extension) bool { return slices.Contains(c.Extensions, e) }
 
 func contains(all, wanted []string) bool {
 	return !slices.ContainsFunc(wanted, func(scope string) bool { return !slices.Contains(all, scope) })
@@ -57,7 +65,13 @@ func contains(all, wanted []string) bool {
 // would let a JWT signed for another site pass here.
 func (s *Server) target(r *http.Request) string { return s.origin + r.URL.EscapedPath() }
 
-func (s *Server) verify(r *http.Request) (Caller, error) {
+func authorization(r *http.Request) (scheme, token string) {
+	scheme, token, _ = strings.Cut(r.Header.Get("Authorization"), " ")
+	return scheme, strings.TrimSpace(token)
+}
+
+// verify checks a request to the service whose resource has that path.
+func (s *Server) verify(r *http.Request, resource string) (Caller, error) {
 	sessions := r.Header.Values(pap.HeaderSession)
 	if len(sessions) != 1 {
 		return Caller{}, badRequest(pap.InvalidSession, "the request needs one %s header", pap.HeaderSession)
@@ -65,13 +79,16 @@ func (s *Server) verify(r *http.Request) (Caller, error) {
 	if !pap.Compatible(r.Header.Get(pap.HeaderVersion), pap.Version) {
 		return Caller{}, badRequest(pap.VersionUnsupported, "this company serves version %s", pap.Version)
 	}
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	request := pap.Request{Method: r.Method, Target: s.target(r), AccessToken: strings.TrimSpace(token)}
-	claims, err := pap.VerifySession(sessions[0], s.origin, request, s.config.Now(), s.agents.delegation)
+	scheme, token := authorization(r)
+	request := pap.Request{Method: r.Method, Target: s.target(r), AccessToken: token}
+	claims, err := pap.VerifySession(sessions[0], s.identifier, request, s.config.Now(), s.agents.delegation)
 	if err != nil {
 		return Caller{}, badRequest(pap.InvalidSession, "the Session JWT is refused: %v", err)
 	}
-	if replayed, err := s.replayed("session", claims.ClientID, claims.Binding.ID); err != nil {
+	if err := s.admit(registeredDomain(claims.ClientID), party{claims.ClientID, claims.UserID}); err != nil {
+		return Caller{}, err
+	}
+	if replayed, err := s.replayed(r.Context(), "session", claims.ClientID, claims.Binding.ID); err != nil {
 		return Caller{}, err
 	} else if replayed {
 		return Caller{}, badRequest(pap.InvalidSession, "the Session JWT has been used before")
@@ -80,30 +97,57 @@ func (s *Server) verify(r *http.Request) (Caller, error) {
 	if scheme == "" {
 		return caller, nil
 	}
-	access, err := s.verifyToken(r, scheme, request)
+	granted, err := s.verifyToken(r, scheme, request, resource)
 	if err != nil {
 		return Caller{}, err
 	}
-	if access.grant.clientID != caller.ClientID {
+	if granted.clientID != caller.ClientID {
 		return Caller{}, badRequest(pap.InvalidSession, "the access token was issued to another agent")
 	}
-	caller.Account, caller.Scopes = access.grant.account, access.scopes
+	caller.Account, caller.Scopes = granted.account, granted.scopes
 	return caller, nil
 }
 
-func (s *Server) verifyToken(r *http.Request, scheme string, request pap.Request) (access, error) {
-	token, ok := s.grants.access(request.AccessToken)
-	if !ok || !strings.EqualFold(scheme, tokenType(token.keyID)) {
-		return access{}, &pap.Error{Status: http.StatusUnauthorized, Code: pap.InvalidToken}
+// access is what an access token stands for.
+type access struct {
+	clientID, account string
+	scopes            []string
+	// keyID is the DPoP key that it is bound to, or "".
+	keyID string
+	// resources are the paths of the services that it is for.
+	resources []string
+}
+
+func invalidToken() error { return &pap.Error{Status: http.StatusUnauthorized, Code: pap.InvalidToken} }
+
+// accessAt returns what a token allows at one service, now.
+func (s *Server) accessAt(ctx context.Context, token, resource string) (a access, err error) {
+	if s.issuer != nil {
+		a, err = s.foreignAccess(ctx, token)
+	} else {
+		a, err = s.ownAccess(ctx, token)
 	}
-	if token.keyID == "" {
-		return token, nil
+	if err == nil && !slices.Contains(a.resources, resource) {
+		err = advice{error: invalidToken(), metadata: s.origin + pap.ResourceMetadataPath + resource}
+	}
+	return a, err
+}
+
+func (s *Server) verifyToken(r *http.Request, scheme string, request pap.Request, resource string) (access, error) {
+	a, err := s.accessAt(r.Context(), request.AccessToken, resource)
+	switch {
+	case err != nil:
+		return a, err
+	case !strings.EqualFold(scheme, tokenType(a.keyID)):
+		return a, invalidToken()
+	case a.keyID == "":
+		return a, nil
 	}
 	keyID, err := s.proofKey(r, request, http.StatusUnauthorized)
-	if err == nil && keyID != token.keyID {
+	if err == nil && keyID != a.keyID {
 		err = &pap.Error{Status: http.StatusUnauthorized, Code: pap.InvalidDPoPProof, Description: "the token needs a proof from the key that it is bound to"}
 	}
-	return token, err
+	return a, err
 }
 
 // proofKey returns the thumbprint of the key of a request's DPoP proof, or ""
@@ -116,7 +160,7 @@ func (s *Server) proofKey(r *http.Request, request pap.Request, status int) (str
 	proof, err := pap.VerifyProof(strings.Join(proofs, ","), request, s.config.Now()) // two do not parse as one
 	if err == nil {
 		var replayed bool
-		if replayed, err = s.replayed("proof", proof.KeyID, proof.ID); err != nil {
+		if replayed, err = s.replayed(r.Context(), "proof", proof.KeyID, proof.ID); err != nil {
 			return "", err
 		}
 		if !replayed {
@@ -125,34 +169,4 @@ func (s *Server) proofKey(r *http.Request, request pap.Request, status int) (str
 		err = errors.New("it has been used before")
 	}
 	return "", &pap.Error{Status: status, Code: pap.InvalidDPoPProof, Description: "the proof is refused: " + err.Error()}
-}
-
-// replayed records the jti of a verified JWT, and reports whether it was already there.
-func (s *Server) replayed(kind, signer, jti string) (bool, error) {
-	lifetime := 3 * pap.Leeway // iat may be a Leeway ahead, and is accepted for one more
-	if kind == "assertion" {
-		lifetime += pap.MaxAssertion
-	}
-	return s.seen.put(kind+"\x00"+signer+"\x00"+jti, struct{}{}, lifetime)
-}
-
-// refuse answers with err, and with a challenge for each scheme if it is about the token.
-func refuse(w http.ResponseWriter, r *http.Request, err error, scopes []string) {
-	if e, ok := errors.AsType[*pap.Error](err); ok && (e.Status == http.StatusUnauthorized || e.Code == pap.InsufficientScope) {
-		used, _, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		for _, scheme := range []string{"Bearer", "DPoP"} {
-			parameters := []string{`realm="account"`}
-			if scheme == "DPoP" {
-				parameters = append(parameters, `algs="`+pap.ES256+`"`)
-			}
-			if e.Code != codeSignIn && strings.EqualFold(used, "DPoP") == (scheme == "DPoP") {
-				parameters = append(parameters, fmt.Sprintf("error=%q", e.Code))
-			}
-			if len(scopes) > 0 {
-				parameters = append(parameters, fmt.Sprintf("scope=%q", strings.Join(scopes, " ")))
-			}
-			w.Header().Add("WWW-Authenticate", scheme+" "+strings.Join(parameters, ", "))
-		}
-	}
-	WriteError(w, err)
 }

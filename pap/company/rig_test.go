@@ -58,7 +58,7 @@ func newRig(t testing.TB) *rig {
 	g.origin, g.network = site.Origin, g.world.Network.Transport()
 	g.clock.Store(1_800_000_000)
 	g.server = must(company.New(company.Config{
-		Origin: g.origin, Name: "Test", Network: g.world.Network, Now: func() time.Time { return time.Unix(g.clock.Load(), 0) },
+		Origin: g.origin, Name: "Test", Retention: 7 * 24 * time.Hour, Network: g.world.Network, Now: func() time.Time { return time.Unix(g.clock.Load(), 0) },
 		APIs:     []pap.API{{Type: "openapi", URL: g.origin + "/openapi.json"}},
 		Scopes:   []company.Scope{{Name: "read"}, {Name: "write"}},
 		Customer: func(_ http.ResponseWriter, r *http.Request) (string, bool) { return r.Header.Get("Customer"), true },

@@ -90,14 +90,18 @@ func (s *Shop) Exchanges() []Exchange {
 	return slices.Clone(s.exchanges)
 }
 
-func (s *Shop) listProducts(w http.ResponseWriter, _ *http.Request, _ company.Caller) {
+func (s *Shop) products() []Product {
 	products := catalogue()
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	for i := range products {
 		products[i].Price = dollars(s.prices[products[i].SKU])
 	}
-	s.mu.Unlock()
-	company.WriteJSON(w, http.StatusOK, map[string][]Product{"products": products})
+	return products
+}
+
+func (s *Shop) listProducts(w http.ResponseWriter, r *http.Request, caller company.Caller) {
+	s.Company.ServeTool(w, r, caller, productsTool, nil)
 }
 
 // orderOf returns the order if it is that account's, and has that ID.
@@ -110,12 +114,15 @@ func (s *Shop) orderOf(account, id string) (Order, error) {
 	return Order{ID: id, Items: slices.Clone(s.order.Items)}, nil
 }
 
-func (s *Shop) listOrders(w http.ResponseWriter, _ *http.Request, caller company.Caller) {
-	var orders []Order
-	if order, err := s.orderOf(caller.Account, s.order.ID); err == nil {
-		orders = append(orders, order)
+func (s *Shop) ordersOf(account string) []Order {
+	if order, err := s.orderOf(account, s.order.ID); err == nil {
+		return []Order{order}
 	}
-	company.WriteJSON(w, http.StatusOK, map[string][]Order{"orders": orders})
+	return nil
+}
+
+func (s *Shop) listOrders(w http.ResponseWriter, r *http.Request, caller company.Caller) {
+	s.Company.ServeTool(w, r, caller, ordersTool, nil)
 }
 
 func (s *Shop) getOrder(w http.ResponseWriter, r *http.Request, caller company.Caller) {
@@ -138,7 +145,7 @@ func (s *Shop) exchange(w http.ResponseWriter, r *http.Request, caller company.C
 		company.WriteError(w, &pap.Error{Status: http.StatusBadRequest, Code: pap.InvalidRequest, Description: "send item_id and replacement_sku as JSON"})
 		return
 	}
-	company.Operate(s.company, w, r, caller, company.Action[Terms]{
+	company.Operate(s.Company, w, r, caller, company.Action[Terms]{
 		Request: request,
 		Offer:   func() (Terms, string, error) { return s.offer(caller.Account, r.PathValue("order_id"), request) },
 		Perform: s.perform,

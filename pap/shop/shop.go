@@ -24,12 +24,18 @@ const (
 //go:embed openapi.json
 var description []byte
 
+//go:embed SKILL.md
+var skill []byte
+
 // Shop is the shop's website and API.
 type Shop struct {
 	http.Handler
 
-	company *company.Server
-	cookie  string // the value that marks the demo customer's browser
+	// Company is the protocol's server. Through it a test or a demo plays the shop's staff.
+	Company *company.Server
+
+	origin string
+	cookie string // the value that marks the demo customer's browser
 
 	mu        sync.Mutex
 	prices    map[string]int
@@ -40,18 +46,28 @@ type Shop struct {
 // New returns a shop that agents reach at origin, and that fetches their
 // identities over network.
 func New(origin string, network pap.Network) (*Shop, error) {
-	s := &Shop{cookie: pap.NewID()}
+	s := &Shop{origin: origin, cookie: pap.NewID()}
 	s.stock()
 	var err error
-	s.company, err = company.New(company.Config{
+	s.Company, err = company.New(company.Config{
 		Origin: origin,
 		Name:   Name,
-		APIs:   []pap.API{{Type: "openapi", URL: origin + "/openapi.json", Description: "Products, orders and exchanges"}},
+		APIs:   []pap.API{{Type: pap.TypeOpenAPI, URL: origin + "/openapi.json", Description: "Products, orders and exchanges"}},
+		Agent:  &company.Agent{Description: "Questions about products, orders and returns, and exchanges", Reply: s.reply, Staffed: true},
+		Tools:  s.tools(),
+		MCP:    "The same products, orders and exchanges as the API",
+		Web:    &company.Web{},
 		Scopes: []company.Scope{
-			{Name: ReadOrders, Description: "See your orders", Hint: pap.ScopeHint{Changes: "none", PersonalData: true}},
-			{Name: WriteOrders, Description: "Exchange items, on terms that you approve each time", Hint: pap.ScopeHint{Changes: "irreversible", PersonalData: true}},
+			{Name: ReadOrders, Description: "See your orders", Hint: pap.ScopeHint{Changes: pap.ChangesNone, PersonalData: true}},
+			{Name: WriteOrders, Description: "Exchange items, on terms that you approve each time", Hint: pap.ScopeHint{Changes: pap.ChangesIrreversible, PersonalData: true}},
 		},
-		Customer:     s.customer,
+		Customer: s.customer,
+		Excluded: []pap.ExcludedTask{{Task: "Close an account", Alternative: &pap.Alternative{
+			Instructions: "Only the customer can close their account, on the website.",
+			References:   []pap.Reference{{Type: pap.ReferenceWeb, URL: origin + "/"}},
+		}}},
+		Skills:       []company.Skill{{Name: "exchange-an-item", Description: "Exchange a delivered item for another product.", Content: skill}},
+		Feedback:     true,
 		Network:      network,
 		PollInterval: time.Second,
 	})
@@ -59,17 +75,19 @@ func New(origin string, network pap.Network) (*Shop, error) {
 		return nil, err
 	}
 	mux := http.NewServeMux()
-	s.company.Mount(mux)
+	s.Company.Mount(mux)
 	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Cache-Control", "public, max-age=300")
 		_, _ = w.Write(description) // the client has gone
 	})
+	mux.HandleFunc("GET /{$}", s.home)
+	mux.HandleFunc("GET /returns", returns)
 	mux.Handle("POST /sign-in", http.NewCrossOriginProtection().Handler(http.HandlerFunc(s.signIn)))
-	mux.Handle("GET /products", s.company.Protect(s.listProducts))
-	mux.Handle("GET /orders", s.company.Protect(s.listOrders, ReadOrders))
-	mux.Handle("GET /orders/{order_id}", s.company.Protect(s.getOrder, ReadOrders))
-	mux.Handle("POST /orders/{order_id}/exchanges", s.company.Protect(s.exchange, WriteOrders))
+	mux.Handle("GET /products", s.Company.Protect(s.listProducts))
+	mux.Handle("GET /orders", s.Company.Protect(s.listOrders, ReadOrders))
+	mux.Handle("GET /orders/{order_id}", s.Company.Protect(s.getOrder, ReadOrders))
+	mux.Handle("POST /orders/{order_id}/exchanges", s.Company.Protect(s.exchange, WriteOrders))
 	s.Handler = mux
 	return s, nil
 }

@@ -1,0 +1,62 @@
+package shop
+
+import (
+	"fmt"
+	"html"
+	"html/template"
+	"net/http"
+
+	"github.com/satchel/satchel/pap/company"
+)
+
+const (
+	demoAccount = "demo-customer"
+	cookieName  = "__Host-customer"
+	returnsRule = "Anything delivered can be exchanged within 30 days, and you pay or get back the difference."
+)
+
+const signInForm = `<p>This is a demo shop. It has one customer, who needs no password.</p>
+<form method="post" action="/sign-in">
+<input type="hidden" name="next" value="%s">
+<div class="buttons"><button>Sign in as the demo customer</button></div>
+</form>`
+
+// page fills in a page's markup with values that stay text.
+func page(w http.ResponseWriter, title, markup, value string) {
+	company.WritePage(w, http.StatusOK, Name, title, template.HTML(fmt.Sprintf(markup, html.EscapeString(value))))
+}
+
+// customer is where a real shop would check its own session cookie. It never
+// takes a joined browser for the customer, or an agent could consent for itself.
+func (s *Shop) customer(w http.ResponseWriter, r *http.Request) (string, bool) {
+	if cookie, err := r.Cookie(cookieName); err == nil && cookie.Value == s.cookie {
+		return demoAccount, true
+	}
+	page(w, "Sign in to "+Name, signInForm, r.URL.RequestURI()[1:])
+	return "", false
+}
+
+func (s *Shop) signIn(w http.ResponseWriter, r *http.Request) {
+	r.Body = http.MaxBytesReader(w, r.Body, 16<<10)
+	http.SetCookie(w, &http.Cookie{Name: cookieName, Value: s.cookie, Path: "/", Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode})
+	http.Redirect(w, r, s.origin+"/"+r.PostFormValue("next"), http.StatusSeeOther) // which cannot lead off the site
+}
+
+// home shows an agent's browser what its Session may see.
+func (s *Shop) home(w http.ResponseWriter, r *http.Request) {
+	visitor, err := s.Company.Visitor(r)
+	text := "We sell three jackets, none of them real."
+	switch {
+	case err != nil:
+		company.WriteError(w, err)
+		return
+	case visitor == nil:
+	case visitor.Require(ReadOrders) != nil:
+		text += " Your agent has joined. To see orders, it needs the scope " + ReadOrders + "."
+	default:
+		text += " " + describeOrders(s.ordersOf(visitor.Account))
+	}
+	page(w, "Welcome", `<p>%s</p><p><a href="/returns">Returns</a> · <a href="/connections">Your connected agents</a></p>`, text)
+}
+
+func returns(w http.ResponseWriter, _ *http.Request) { page(w, "Returns", "<p>%s</p>", returnsRule) }
