@@ -69,6 +69,7 @@ type Actions struct {
 	Spending *spending.Spending
 
 	config Config
+	performer
 
 	mu      sync.Mutex
 	sources []tool.Source // sorted by ID; replaced, never changed
@@ -81,6 +82,8 @@ func New(config Config) *Actions {
 	a := &Actions{config: config, Receipts: &Receipts{memory: config.Memory, audit: config.Auth.Audit, gates: map[string]chan struct{}{}}}
 	a.Spending = spending.Open(config.Memory, config.Now, a.Receipts.chargeState)
 	a.Receipts.spending = a.Spending
+	a.performer = performer{ledger: files{a.Receipts}, redact: config.Redact, log: config.Log, attendant: a.attend}
+	a.resolving = "the owner then runs `satchel receipts resolve %s` with --done or --not-done."
 	a.sources = []tool.Source{tool.Builtin("tool", a.searchTool())}
 	return a
 }
@@ -152,6 +155,9 @@ type call struct {
 	stopped <-chan struct{}
 	// approval is the one last given for it, or nil.
 	approval *inbox.Approval
+	account  *tool.Account
+	// failed is the error that its tool last returned.
+	failed error
 
 	// Each step finds the rest anew.
 	tool   *tool.Tool
@@ -206,7 +212,7 @@ func (a *Actions) Do(ctx context.Context, r Request) (Result, error) {
 	r.FlowScope = cmp.Or(r.FlowScope, r.ConversationID)
 	c := &call{Request: r, receiptID: id.New("rcp"), stopped: ctx.Done()}
 	for {
-		result, question := a.step(ctx, c)
+		result, question := a.advance(ctx, c)
 		if question == nil {
 			if result.ReceiptID != "" && ctx.Err() != nil { // whoever stopped it may believe that it did not happen
 				a.notify(c, result)
@@ -249,7 +255,7 @@ func (a *Actions) prepare(c *call, question *inbox.Approval) error {
 		return err
 	}
 	return a.config.Inbox.CancelUnattended("asked again", func(earlier *inbox.Approval) bool {
-		return earlier.ActorID == question.ActorID && earlier.ToolName == question.ToolName && tool.SameJSON(earlier.Arguments, question.Arguments)
+		return earlier.ActorID == question.ActorID && earlier.ToolName == question.ToolName && c.repeats(earlier.Arguments, earlier.Account)
 	})
 }
 
