@@ -117,8 +117,8 @@ func (c *Config) fillDefaults() {
 func (s *Server) check() error {
 	c := &s.config
 	switch {
-	case min(c.PollInterval, c.Retention, c.Lease) < time.Millisecond || min(c.Limits.UserRequests, c.Limits.AgentRequests) < 0:
-		return errors.New("a limit is negative, or a duration is under a millisecond")
+	case min(c.PollInterval, c.Retention) < 0 || c.Lease < time.Millisecond || min(c.Limits.UserRequests, c.Limits.AgentRequests) < 0:
+		return errors.New("a limit or a duration is negative, or Lease is under a millisecond")
 	case c.Agent != nil && (c.Agent.Reply == nil || c.Agent.Description == ""):
 		return errors.New("the Agent needs Description and Reply")
 	case c.Web != nil && c.Web.Disabled && (c.Web.Unscoped || c.Agent == nil && c.MCP == "" && len(c.APIs) == 0):

@@ -17,6 +17,11 @@ import (
 // AnswerAsCustomer plays the demo customer at a browser: it opens the link of a
 // Direct or Device Sign-In, signs in, and on the consent page connects the agent or declines.
 func AnswerAsCustomer(ctx context.Context, transport http.RoundTripper, link string, allow bool) error {
+	return AnswerAs(ctx, transport, link, DemoCustomer, allow)
+}
+
+// AnswerAs is AnswerAsCustomer for either of the shop's accounts.
+func AnswerAs(ctx context.Context, transport http.RoundTripper, link, account string, allow bool) error {
 	jar, err := cookiejar.New(nil)
 	if err != nil {
 		return err
@@ -36,7 +41,7 @@ func AnswerAsCustomer(ctx context.Context, transport http.RoundTripper, link str
 		if page, at, err = load(browser, req); err != nil {
 			return err
 		}
-		if req, err = submit(ctx, page, at, answer); err == nil && strings.Contains(page, `name="ticket"`) {
+		if req, err = submit(ctx, page, at, url.Values{"account": {account}, "answer": {answer}}); err == nil && strings.Contains(page, `name="ticket"`) {
 			// What the agent's own page then says is the agent's affair.
 			if _, ended, err := load(browser, req); ended == nil || ended.Host == at.Host {
 				return err
@@ -60,8 +65,7 @@ func load(browser *http.Client, req *http.Request) (string, *url.URL, error) {
 }
 
 // submit fills in the one form that each of the shop's pages has.
-func submit(ctx context.Context, page string, at *url.URL, answer string) (*http.Request, error) {
-	form := url.Values{"answer": {answer}}
+func submit(ctx context.Context, page string, at *url.URL, form url.Values) (*http.Request, error) {
 	for _, input := range regexp.MustCompile(`<input [^>]*name="([^"]*)" value="([^"]*)"`).FindAllStringSubmatch(page, -1) {
 		form.Add(input[1], html.UnescapeString(input[2]))
 	}

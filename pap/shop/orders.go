@@ -108,7 +108,7 @@ func (s *Shop) listProducts(w http.ResponseWriter, r *http.Request, caller compa
 func (s *Shop) orderOf(account, id string) (Order, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if account != demoAccount || id != s.order.ID {
+	if account != DemoCustomer || id != s.order.ID {
 		return Order{}, &pap.Error{Status: http.StatusNotFound, Code: "not_found", Description: "you have no such order"}
 	}
 	return Order{ID: id, Items: slices.Clone(s.order.Items)}, nil

@@ -1,5 +1,5 @@
 // Package shop is the demo shop: a small company built on package company, and
-// its example. It has one customer, one order and no real goods.
+// its example. It has two customers, one order and no real goods.
 package shop
 
 import (
@@ -35,7 +35,7 @@ type Shop struct {
 	Company *company.Server
 
 	origin string
-	cookie string // the value that marks the demo customer's browser
+	cookie string // with an account, the value that marks a customer's browser
 
 	mu        sync.Mutex
 	prices    map[string]int

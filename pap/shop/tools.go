@@ -40,7 +40,7 @@ func (s *Shop) tools() []company.Tool {
 			return map[string][]Order{"orders": s.ordersOf(caller.Account)}, nil
 		},
 	}, {
-		Name: exchangeTool, Description: "Exchange a delivered item for another product", Scopes: []string{WriteOrders},
+		Name: exchangeTool, Description: "Exchange a delivered item for another product. The first answer is approval_required, with the terms", Scopes: []string{WriteOrders},
 		Input: jsontext.Value(exchangeInput),
 		Offer: func(_ context.Context, caller company.Caller, raw jsontext.Value) (any, string, error) {
 			var arguments exchangeArguments

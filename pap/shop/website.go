@@ -1,6 +1,7 @@
 package shop
 
 import (
+	"cmp"
 	"fmt"
 	"html"
 	"html/template"
@@ -9,16 +10,22 @@ import (
 	"github.com/satchel/satchel/pap/company"
 )
 
+// The shop's accounts. Only the first has an order.
 const (
-	demoAccount = "demo-customer"
+	DemoCustomer = "demo-customer"
+	NewCustomer  = "new-customer"
+)
+
+const (
 	cookieName  = "__Host-customer"
 	returnsRule = "Anything delivered can be exchanged within 30 days, and you pay or get back the difference."
 )
 
-const signInForm = `<p>This is a demo shop. It has one customer, who needs no password.</p>
+const signInForm = `<p>This is a demo shop. Its two customers need no password.</p>
 <form method="post" action="/sign-in">
 <input type="hidden" name="next" value="%s">
-<div class="buttons"><button>Sign in as the demo customer</button></div>
+<div class="buttons"><button name="account" value="` + DemoCustomer + `">Sign in as the demo customer</button></div>
+<p><button name="account" value="` + NewCustomer + `">Sign in as a customer with no orders</button></p>
 </form>`
 
 // page fills in a page's markup with values that stay text.
@@ -29,8 +36,10 @@ func page(w http.ResponseWriter, title, markup, value string) {
 // customer is where a real shop would check its own session cookie. It never
 // takes a joined browser for the customer, or an agent could consent for itself.
 func (s *Shop) customer(w http.ResponseWriter, r *http.Request) (string, bool) {
-	if cookie, err := r.Cookie(cookieName); err == nil && cookie.Value == s.cookie {
-		return demoAccount, true
+	for _, account := range []string{DemoCustomer, NewCustomer} {
+		if cookie, err := r.Cookie(cookieName); err == nil && cookie.Value == s.cookie+account {
+			return account, true
+		}
 	}
 	page(w, "Sign in to "+Name, signInForm, r.URL.RequestURI()[1:])
 	return "", false
@@ -38,7 +47,7 @@ func (s *Shop) customer(w http.ResponseWriter, r *http.Request) (string, bool) {
 
 func (s *Shop) signIn(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, 16<<10)
-	http.SetCookie(w, &http.Cookie{Name: cookieName, Value: s.cookie, Path: "/", Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode})
+	http.SetCookie(w, &http.Cookie{Name: cookieName, Value: s.cookie + cmp.Or(r.PostFormValue("account"), DemoCustomer), Path: "/", Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode})
 	http.Redirect(w, r, s.origin+"/"+r.PostFormValue("next"), http.StatusSeeOther) // which cannot lead off the site
 }
 
