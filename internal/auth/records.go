@@ -19,7 +19,7 @@ const levelsFile = "protected/levels.json"
 func recordPatterns() []string {
 	return []string{
 		"protected/web.json", "protected/connections/*.json", "protected/companies/*.json", "protected/companies/*/standing.json",
-		"protected/agents/*/programs.json", "protected/agents/*/tools/*.json", "protected/links.json", levelsFile,
+		"protected/agents/*/programs.json", "protected/agents/*/lock.json", "protected/agents/*/tools/*.json", "protected/links.json", levelsFile,
 	}
 }
 

@@ -173,7 +173,7 @@ func statusOf(code problem.Code) int {
 		return http.StatusConflict
 	case problem.TooLarge:
 		return http.StatusRequestEntityTooLarge
-	case problem.ContextOverflow, problem.CapabilityUnsupported:
+	case problem.ContextOverflow, problem.CapabilityUnsupported, problem.DependencyUnavailable:
 		return http.StatusUnprocessableEntity
 	case problem.Company:
 		return http.StatusBadGateway

@@ -31,6 +31,9 @@ const (
 	TokenLimit       Code = "token_limit"
 	Internal         Code = "internal_error"
 
+	// DependencyUnavailable says that an agent requires what this Memory or machine lacks.
+	DependencyUnavailable Code = "dependency_unavailable"
+
 	Provider              Code = "provider_error"
 	ModelUnavailable      Code = "model_unavailable"
 	CapabilityUnsupported Code = "capability_unsupported"
