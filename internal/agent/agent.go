@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"crypto/sha256"
 	_ "embed"
 	"slices"
 	"strings"
@@ -40,6 +41,9 @@ func DefinitionDir(name string) string { return "agents/" + name + "/definition"
 
 // Agents is the agents of one Memory.
 type Agents struct {
+	// Probe checks a need of the model, a tool, a connection or a permission, which are in other packages' keeping.
+	Probe func(agentName string, n Need) (status, detail string)
+
 	memory *memory.Memory
 	auth   *auth.Auth
 
@@ -47,13 +51,21 @@ type Agents struct {
 	agents map[string]*installed
 	// allowing is held while allowances are rewritten.
 	allowing sync.Mutex
+	// recording is held while a history is.
+	recording sync.Mutex
 }
 
 // installed is an agent's files, as they were last read.
 type installed struct {
 	instructions *memory.Watched[string]
 	allowances   *memory.Watched[[]Allowance]
+	lock         *memory.Watched[*Lock]
 	folder       *folder
+
+	verifying sync.Mutex
+	// digest is that of the definition when it had this stamp.
+	stamp  [sha256.Size]byte
+	digest string
 }
 
 // Open reads nothing yet.
@@ -70,6 +82,7 @@ func (s *Agents) installed(name string) *installed {
 				return strings.TrimSpace(strings.ReplaceAll(string(memory.Text(data)), "\r\n", "\n")), nil
 			}),
 			allowances: auth.WatchRecord[[]Allowance](s.auth, allowancesFile(name)),
+			lock:       auth.WatchRecord[*Lock](s.auth, LockFile(name)),
 			folder:     &folder{memory: s.memory, dir: DefinitionDir(name)},
 		}
 	}
@@ -85,9 +98,12 @@ func (s *Agents) Actor(name string) (auth.Identity, error) {
 	return actor, err
 }
 
-// Get returns an agent as its files are now.
+// Get returns an agent as its files are now, unless it may not run or lacks what it requires.
 func (s *Agents) Get(name string) (Agent, error) {
 	actor, err := s.Actor(name)
+	if err == nil {
+		err = s.Runnable(name)
+	}
 	if err != nil {
 		return Agent{}, err
 	}
@@ -96,9 +112,13 @@ func (s *Agents) Get(name string) (Agent, error) {
 	if problem.Is(err, problem.NotFound) {
 		err = problem.New(problem.NotConfigured, "the agent %q has no instructions; write them in %s/AGENTS.md", name, DefinitionDir(name))
 	}
-	d := files.folder.read(false, everySkill)
+	d := files.folder.read(name != Default, everySkill)
+	findings := s.Check(name, d.Needs())
+	if err := Blocked(name, findings); err != nil {
+		return Agent{}, err
+	}
 	skills, tools := introduce(d.Skills)
-	return Agent{Actor: actor, Instructions: instructions + skills + missing(name, len(d.Broken), s.Waiting(name, d.Programs)), Tools: tools}, err
+	return Agent{Actor: actor, Instructions: instructions + skills + missing(name, len(d.Broken), s.Waiting(name, d.Programs)) + degraded(findings), Tools: tools}, err
 }
 
 func everySkill(string) bool { return true }
@@ -118,7 +138,7 @@ func (s *Agents) Current(name string) ([]Allowance, error) {
 	if len(allowed) == 0 {
 		return nil, err
 	}
-	d := s.installed(name).folder.read(false, func(skill string) bool {
+	d := s.installed(name).folder.read(name != Default, func(skill string) bool {
 		return slices.ContainsFunc(allowed, func(a Allowance) bool { return a.Skill == skill })
 	})
 	return slices.DeleteFunc(slices.Clone(allowed), func(a Allowance) bool {

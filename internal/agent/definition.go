@@ -1,110 +1,162 @@
 package agent
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/agent/store"
 	"github.com/satchel/satchel/internal/plain"
 )
 
 // Definition is what comes with an agent. What is broken is left out and named, and costs nothing else.
 type Definition struct {
-	Skills   []Skill
-	Programs []Program
+	// Name, Version and Description are those of plugin.json.
+	Name, Version, Description string
+	Declaration                Declaration
+	Skills                     []Skill
+	Programs                   []Program
 	// Broken says what was left out and why, and Ignored what merely has no effect.
 	Broken, Ignored []string
+	// Invalid says why plugin.json cannot be used. The definition then has nothing else.
+	Invalid error
 }
 
 // Program is the scripts of one skill, or one MCP server.
 type Program struct {
 	// Name is the server's, or the skill's with "-scripts", in the characters that a tool's name can have.
-	Name   string  `json:"name"`
-	Skill  string  `json:"skill,omitzero"`
+	Name  string `json:"name"`
+	Skill string `json:"skill,omitzero"`
+	// Folder is the skill's in the definition, unless that is skills/SKILL.
+	Folder string  `json:"folder,omitzero"`
 	Server *Server `json:"server,omitzero"`
 	Access Access  `json:"access"`
 }
 
-// folder is a definition as it was last read. Reading it again costs two
-// stats if it has no skills or servers, and otherwise two more for each skill.
-type folder struct {
-	memory *memory.Memory
-	dir    string
+// ScriptDir returns where in the definition a program's scripts are.
+func (p Program) ScriptDir() string { return cmp.Or(p.Folder, "skills/"+p.Skill) + "/scripts" }
 
-	mu       sync.Mutex
-	manifest file[*manifest]
-	servers  file[map[string]jsontext.Value]
-	listed   fs.FileInfo // of skills/
-	names    []string
-	skills   map[string]*file[Skill]
+// Needs returns all that it needs: what it declares, and the extensions that it requires.
+func (d Definition) Needs() []Need {
+	needs := slices.Clone(d.Declaration.Needs)
+	for _, name := range d.Declaration.RequiredExtensions {
+		needs = append(needs, Need{Kind: NeedExtension, Name: name})
+	}
+	return needs
 }
 
-// read looks at the skills that keep accepts. Unless thorough, it passes over
-// a manifest that has nothing to govern.
-func (f *folder) read(thorough bool, keep func(skill string) bool) (d Definition) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	broken := func(name string, err error) {
-		d.Broken = append(d.Broken, plain.Brief(fmt.Sprintf("%s: %v", name, err), 500))
+// MachineNeeds returns what one of its programs cannot run without.
+func (d Definition) MachineNeeds(p Program) []Need {
+	return slices.DeleteFunc(d.Needs(), func(n Need) bool {
+		if n.For != "" {
+			return !n.Machine() || n.For != p.Skill && programName(n.For) != p.Name
+		}
+		return !n.Machine() || n.Optional
+	})
+}
+
+// ReadTree reads a definition that is not installed. Its skills' folders are paths in the tree.
+func ReadTree(t store.Tree) (d Definition) {
+	m, err := parseManifest(t.Text("plugin.json"))
+	if !t.Has("plugin.json") {
+		err = errors.New("there is no such file")
 	}
-	if err := f.list(); err != nil {
-		broken("skills", err)
-	}
-	servers, err := f.servers.get(f.memory, f.dir+"/mcp.json", parseServers)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		broken("mcp.json", err)
-	}
-	if len(f.names)+len(servers) == 0 && !thorough {
-		return d
-	}
-	m, err := f.manifest.get(f.memory, f.dir+"/plugin.json", parseManifest)
 	if err != nil {
-		broken("plugin.json", fmt.Errorf("%w; until it is valid, the agent has no skills or servers", err))
+		d.invalid(err)
 		return d
 	}
+	var servers map[string]jsontext.Value
+	if t.Has("mcp.json") {
+		if servers, err = parseServers(t.Text("mcp.json")); err != nil {
+			d.broken("mcp.json", err)
+		}
+	}
+	folders, scripted := map[string]bool{}, map[string]bool{}
+	for name := range t {
+		if parts := strings.SplitN(name, "/", 3); len(parts) == 3 && parts[0] == "skills" && maybeSkill(parts[1]) {
+			folders[parts[1]] = true
+		}
+		for end := len(name); end >= 0; {
+			end = strings.LastIndex(name[:end], "/scripts/")
+			scripted[name[:max(end, 0)]] = true
+		}
+	}
+	d.assemble(m, slices.Sorted(maps.Keys(folders)), servers, everySkill, func(dir string) (Skill, bool, error) {
+		if !t.Has(dir + "/SKILL.md") {
+			return Skill{}, false, fs.ErrNotExist
+		}
+		skill, err := ParseSkill(t.Text(dir + "/SKILL.md"))
+		skill.Dir = dir
+		return skill, scripted[dir], err
+	})
+	return d
+}
+
+func maybeSkill(folder string) bool { return !strings.HasPrefix(folder, ".") && folder != "__MACOSX" }
+
+func (d *Definition) broken(name string, err error) {
+	d.Broken = append(d.Broken, plain.Brief(fmt.Sprintf("%s: %v", name, err), 500))
+}
+
+func (d *Definition) invalid(err error) {
+	d.Invalid = err
+	d.broken("plugin.json", fmt.Errorf("%w; until it is valid, the agent has no skills or servers", err))
+}
+
+// assemble adds the skills and programs. folders are those in skills/, and read
+// returns the skill in a folder of the definition, and whether it has scripts.
+func (d *Definition) assemble(m *manifest, folders []string, servers map[string]jsontext.Value, keep func(skill string) bool, read func(dir string) (Skill, bool, error)) {
+	d.Name, d.Version, d.Description, d.Declaration = m.Name, m.Version, m.Description, m.declaration
 	add := func(p Program, declared jsontext.Value) {
+		var err error
 		if p.Access, err = parseAccess(declared); err != nil {
-			broken("plugin.json, the declaration for "+p.Name, err)
+			d.broken("plugin.json, the declaration for "+p.Name, err)
 		} else if slices.ContainsFunc(d.Programs, func(other Program) bool { return strings.EqualFold(other.Name, p.Name) }) {
-			broken(p.Name, errors.New("two programs would have this name; rename one"))
+			d.broken(p.Name, errors.New("two programs would have this name; rename one"))
 		} else {
 			d.Programs = append(d.Programs, p)
 		}
 	}
-	for _, name := range f.names {
+	elsewhere := m.declaration.Skills
+	names := slices.DeleteFunc(slices.Clone(folders), func(name string) bool {
+		return elsewhere[name] != "" || slices.Contains(m.declaration.Resources, "skills/"+name)
+	})
+	names = append(names, slices.Sorted(maps.Keys(elsewhere))...)
+	for _, name := range names {
 		if !keep(name) {
 			continue
 		}
-		skill, err := f.skill(name)
+		dir := cmp.Or(elsewhere[name], "skills/"+name)
+		skill, scripts, err := read(dir)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = errors.New("there is no file of exactly that name")
+		}
 		if err != nil {
-			broken("skills/"+name+"/SKILL.md", err)
+			d.broken(dir+"/SKILL.md", err)
 			continue
 		}
-		d.Skills = append(d.Skills, skill)
-		if info, err := os.Lstat(filepath.Join(f.memory.Dir, skill.Dir, "scripts")); err == nil && info.IsDir() {
-			add(Program{Name: programName(name) + "-scripts", Skill: name}, m.declaration.Scripts[name])
+		if rest, ok := strings.CutPrefix(dir, CapabilitiesDir+"/"); ok {
+			skill.Capability, _, _ = strings.Cut(rest, "/")
+		}
+		skill.Name = name
+		if d.Skills = append(d.Skills, skill); scripts {
+			add(Program{Name: programName(name) + "-scripts", Skill: name, Folder: elsewhere[name]}, m.declaration.Scripts[name])
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
 		if server, err := parseServer(servers[name]); err != nil {
-			broken("mcp.json, the server "+name, err)
+			d.broken("mcp.json, the server "+name, err)
 		} else {
 			add(Program{Name: programName(name), Server: server}, m.declaration.Servers[name])
 		}
 	}
-	if thorough {
-		d.Ignored = m.unused(f.names, slices.Collect(maps.Keys(servers)))
-	}
-	return d
+	d.Ignored = m.unused(names, slices.Collect(maps.Keys(servers)))
 }
 
 // unused says what in the manifest has no effect.
@@ -122,46 +174,6 @@ func (m *manifest) unused(skills, servers []string) (lines []string) {
 	check(m.declaration.Scripts, "skill", skills)
 	check(m.declaration.Servers, "server", servers)
 	return lines
-}
-
-// list brings names up to date with skills/.
-func (f *folder) list() error {
-	dir := filepath.Join(f.memory.Dir, f.dir, "skills")
-	info, err := os.Lstat(dir)
-	if err == nil && unchanged(f.listed, info) {
-		return nil
-	}
-	before := f.skills
-	if f.listed, f.names, f.skills = nil, nil, nil; errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil || !info.IsDir() {
-		return errors.New("it must be a folder, and not a link to one")
-	}
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return errors.Unwrap(err)
-	}
-	f.listed, f.skills = info, map[string]*file[Skill]{}
-	for _, entry := range entries {
-		if name := entry.Name(); !entry.Type().IsRegular() && !strings.HasPrefix(name, ".") && name != "__MACOSX" {
-			f.names = append(f.names, name)
-			if f.skills[name] = before[name]; before[name] == nil {
-				f.skills[name] = new(file[Skill])
-			}
-		}
-	}
-	return nil
-}
-
-func (f *folder) skill(name string) (Skill, error) {
-	dir := f.dir + "/skills/" + name
-	skill, err := f.skills[name].get(f.memory, dir+"/SKILL.md", parseSkill)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = errors.New("there is no file of exactly that name")
-	}
-	skill.Name, skill.Dir = name, dir
-	return skill, err
 }
 
 // programName has no underscore, so that no tool of one program can have the name of another's.

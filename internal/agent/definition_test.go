@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	validManifest = `{"$schema": "` + pluginSchema + `", "name": "a"`
+	validManifest = `{"$schema": "` + PluginSchema + `", "name": "a"`
 	validSkill    = "---\nname: tea\ndescription: Makes tea.\n---\n# Tea\nBoil.\n"
 )
 
@@ -71,7 +71,7 @@ func TestDescriptions(t *testing.T) {
 		"\n  \"One\n  two\"":              "One two",
 		"[beta] *new* \x1b[2J":            "[beta] *new* \ufffd[2J",
 	} {
-		if skill, err := parseSkill("---\ndescription: " + typed + "\nname: x\n---"); skill.Description != want {
+		if skill, err := ParseSkill("---\ndescription: " + typed + "\nname: x\n---"); skill.Description != want {
 			t.Errorf("%q gave %q, %v", typed, skill.Description, err)
 		}
 	}
@@ -79,7 +79,7 @@ func TestDescriptions(t *testing.T) {
 
 func TestWhatIsBrokenIsNamedAndCostsOnlyItself(t *testing.T) {
 	server := func(entry string) string {
-		return `{"$schema": "` + mcpSchema + `", "mcpServers": {"s": ` + entry + `}}`
+		return `{"$schema": "` + MCPSchema + `", "mcpServers": {"s": ` + entry + `}}`
 	}
 	for _, c := range []struct{ file, text, why string }{
 		{"skills/b/SKILL.md", "---\nname: b\n---", "no description"},

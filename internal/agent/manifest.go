@@ -16,8 +16,9 @@ import (
 
 const (
 	// Namespace is satchel's key among the extensions of plugin.json.
-	Namespace    = "io.github.satchel.satchel"
-	pluginSchema = "https://agent-plugins.org/schemas/1.0.0/plugin.schema.json"
+	Namespace = "io.github.satchel.satchel"
+	// PluginSchema names the version of Agent Plugins that satchel reads and writes.
+	PluginSchema = "https://agent-plugins.org/schemas/1.0.0/plugin.schema.json"
 	maxSeconds   = 3600
 )
 
@@ -40,17 +41,9 @@ type manifest struct {
 	Extensions jsontext.Value            `json:"extensions"`
 	Unknown    map[string]jsontext.Value `json:",embed"`
 
-	declaration declaration
+	declaration Declaration
 	// ignored says what is wrong but does not make it invalid.
 	ignored []string
-}
-
-// declaration is what is under Namespace: an Access for the scripts of a skill,
-// or for a server. Each is read apart, so that a mistake costs only that one.
-type declaration struct {
-	Scripts map[string]jsontext.Value `json:"scripts"`
-	Servers map[string]jsontext.Value `json:"servers"`
-	Unknown map[string]jsontext.Value `json:",embed"`
 }
 
 // Access is what a program declares that it needs.
@@ -65,8 +58,8 @@ type Access struct {
 	Seconds int `json:"timeout_seconds,omitzero"`
 }
 
-// decode reads a file that a person wrote, and names the line of a mistake.
-func decode(text string, v any, options ...json.Options) error {
+// Decode reads a JSON file that a person wrote, and names the line of a mistake.
+func Decode(text string, v any, options ...json.Options) error {
 	err := tool.CheckNesting([]byte(text))
 	if err == nil {
 		err = json.Unmarshal([]byte(text), v, options...)
@@ -85,11 +78,11 @@ func decode(text string, v any, options ...json.Options) error {
 
 func parseManifest(text string) (*manifest, error) {
 	m := new(manifest)
-	switch err := decode(text, m); {
+	switch err := Decode(text, m); {
 	case err != nil:
 		return nil, err
-	case m.Schema != pluginSchema:
-		return nil, fmt.Errorf(`it needs "$schema": %q, the one version that satchel reads`, pluginSchema)
+	case m.Schema != PluginSchema:
+		return nil, fmt.Errorf(`it needs "$schema": %q, the one version that satchel reads`, PluginSchema)
 	case !validName(m.Name):
 		return nil, errors.New("its name must be 1 to 64 lower-case letters and digits, with single hyphens or periods between them")
 	case len(m.Author.Unknown) > 0:
@@ -100,7 +93,11 @@ func parseManifest(text string) (*manifest, error) {
 		m.ignored = append(m.ignored, "extensions is not an object, and is ignored")
 	}
 	if ours := extensions[Namespace]; ours != nil {
-		if err := decode(string(ours), &m.declaration); err != nil {
+		err := Decode(string(ours), &m.declaration)
+		if err == nil {
+			err = m.declaration.check()
+		}
+		if err != nil {
 			return nil, fmt.Errorf("under %s, %w", Namespace, err)
 		}
 	}
@@ -121,7 +118,7 @@ func parseAccess(raw jsontext.Value) (a Access, err error) {
 	if raw == nil {
 		return a, nil
 	}
-	if err := decode(string(raw), &a, json.RejectUnknownMembers(true)); err != nil {
+	if err := Decode(string(raw), &a, json.RejectUnknownMembers(true)); err != nil {
 		return a, fmt.Errorf("%w; it takes the lists read, write and env, network as true or false, and timeout_seconds", err)
 	}
 	for _, paths := range [][]string{a.Read, a.Write} {

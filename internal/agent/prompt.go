@@ -52,3 +52,16 @@ func missing(name string, broken int, waiting []string) (text string) {
 	}
 	return text
 }
+
+// degraded tells a model how its author wants it to do without what is missing here.
+func degraded(findings []Finding) (text string) {
+	for _, f := range findings {
+		if line := "\n- " + plain.Brief(f.Need.String(), 100) + ": " + plain.Brief(f.Degraded, 300); f.Status == Missing && f.Optional && len(text)+len(line) <= skillBudget {
+			text += line
+		}
+	}
+	if text == "" {
+		return ""
+	}
+	return "\n\nYou lack these here:" + text
+}

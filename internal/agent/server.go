@@ -13,7 +13,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-const mcpSchema = "https://agent-plugins.org/schemas/1.0.0/mcp.schema.json"
+// MCPSchema is PluginSchema for mcp.json.
+const MCPSchema = "https://agent-plugins.org/schemas/1.0.0/mcp.schema.json"
 
 // The placeholders of mcp.json.
 const (
@@ -37,11 +38,11 @@ func parseServers(text string) (map[string]jsontext.Value, error) {
 		Schema  string                    `json:"$schema"`
 		Servers map[string]jsontext.Value `json:"mcpServers"`
 	}
-	switch err := decode(text, &f, json.RejectUnknownMembers(true)); {
+	switch err := Decode(text, &f, json.RejectUnknownMembers(true)); {
 	case err != nil:
 		return nil, err
-	case f.Schema != mcpSchema:
-		return nil, fmt.Errorf(`it needs "$schema": %q, the one version that satchel reads`, mcpSchema)
+	case f.Schema != MCPSchema:
+		return nil, fmt.Errorf(`it needs "$schema": %q, the one version that satchel reads`, MCPSchema)
 	case f.Servers == nil:
 		return nil, errors.New("it has no mcpServers")
 	}
@@ -50,7 +51,7 @@ func parseServers(text string) (map[string]jsontext.Value, error) {
 
 func parseServer(raw jsontext.Value) (*Server, error) {
 	s := new(Server)
-	if err := decode(string(raw), s, json.RejectUnknownMembers(true)); err != nil {
+	if err := Decode(string(raw), s, json.RejectUnknownMembers(true)); err != nil {
 		return nil, err
 	}
 	switch s.Type {

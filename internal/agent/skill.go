@@ -30,10 +30,12 @@ type Skill struct {
 	Dir string `json:"path"`
 	// Title is the name in SKILL.md, by which other skills may refer to it.
 	Title string `json:"-"`
+	// Capability is the ID of the capability that brings it, if one does.
+	Capability string `json:"capability,omitzero"`
 }
 
-// splitSkill separates a SKILL.md's front matter from its body.
-func splitSkill(text string) (front, body string, err error) {
+// SplitSkill separates a SKILL.md's front matter from its body.
+func SplitSkill(text string) (front, body string, err error) {
 	first, rest, _ := strings.Cut(strings.TrimLeftFunc(text, unicode.IsSpace), "\n")
 	if strings.TrimSpace(first) != "---" {
 		return "", "", errors.New("it must start with a line of ---, then name: and description:, then another line of ---")
@@ -50,22 +52,23 @@ func splitSkill(text string) (front, body string, err error) {
 	return "", "", fmt.Errorf("no line of --- ends its front matter within %d KiB", maxFrontMatter>>10)
 }
 
-func parseSkill(text string) (Skill, error) {
-	front, _, err := splitSkill(text)
+// ParseSkill reads the front matter of a SKILL.md.
+func ParseSkill(text string) (Skill, error) {
+	front, _, err := SplitSkill(text)
 	if err != nil {
 		return Skill{}, err
 	}
-	description := field(front, "description")
+	description := Field(front, "description")
 	if description == "" {
 		return Skill{}, errors.New("its front matter has no description:, which is how an agent knows when to use it")
 	}
-	return Skill{Title: field(front, "name"), Description: plain.Brief(description, maxDescription)}, nil
+	return Skill{Title: Field(front, "name"), Description: plain.Brief(description, maxDescription)}, nil
 }
 
-// field returns one entry of front matter. It is read apart from the others,
+// Field returns one entry of front matter. It is read apart from the others,
 // and as it stands unless it is quoted or a block, because people write prose
 // there. YAML would refuse "Use when: ...", and cut "issue #12" short.
-func field(front, key string) string {
+func Field(front, key string) string {
 	lines := strings.Split(front, "\n")
 	indent := strings.TrimSuffix(front, strings.TrimLeft(front, " "))
 	start := slices.IndexFunc(lines, func(line string) bool {
@@ -100,7 +103,7 @@ func (s Skill) Read(m *memory.Memory, name string) (memory.Document, error) {
 	}
 	d, err := readDocument(m, s.Dir+"/SKILL.md")
 	if err == nil {
-		_, d.Text, err = splitSkill(d.Text)
+		_, d.Text, err = SplitSkill(d.Text)
 	}
 	return d, err
 }

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"github.com/satchel/satchel/internal/agent"
+	"github.com/satchel/satchel/internal/agent/install"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/problem"
 )
@@ -12,7 +13,7 @@ type NewAgent struct {
 	Instructions string `json:"instructions,omitzero"`
 }
 
-func (g *Gateway) listAgents(*request) (any, error) { return partial(g.Agents.List()) }
+func (g *Gateway) listAgents(*request) (any, error) { return partial(g.Agents.List(false)) }
 
 func (g *Gateway) newAgent(r *request) (any, error) {
 	var body NewAgent
@@ -23,7 +24,7 @@ func (g *Gateway) newAgent(r *request) (any, error) {
 	if err := g.Actions.CanAdd(programs.ID); err != nil {
 		return nil, err
 	}
-	installation, err := g.Agents.New(body.Name, body.Instructions)
+	installation, err := install.New(g.Memory, g.Agents, body.Name, body.Instructions)
 	if err == nil {
 		g.Actions.Set(programs)
 	}

@@ -56,7 +56,7 @@ components:
       additionalProperties: false
       properties:
         name: {type: string}
-        skills: {type: array, items: {type: object, additionalProperties: false, properties: {name: {type: string}, description: {type: string}, path: {type: string}}}}
+        skills: {type: array, items: {type: object, additionalProperties: false, properties: {name: {type: string}, description: {type: string}, path: {type: string}, capability: {type: string}}}}
         programs: {type: array, items: {$ref: '#/components/schemas/Program'}}
         broken: {$ref: '#/components/schemas/Strings', description: "What is left out, and why"}
         ignored: {$ref: '#/components/schemas/Strings', description: What has no effect}
@@ -68,6 +68,7 @@ components:
       properties:
         name: {type: string}
         skill: {type: string}
+        folder: {type: string, description: "The skill's, unless that is skills/SKILL"}
         server: {$ref: '#/components/schemas/Object', description: Its entry in mcp.json}
         access: {$ref: '#/components/schemas/Object', description: Its declaration in plugin.json}
         unconfined: {type: boolean}
@@ -98,4 +99,9 @@ components:
         owner_id: {type: string}
         acts_for: {type: string}
         installed_at: {$ref: '#/components/schemas/Time'}
-        status: {enum: [active, suspended]}
+        lane: {enum: [built_in, owner, third_party, '']}
+        history: {type: array, items: {$ref: '#/components/schemas/Object'}, description: "Each act: act, state, at, by and version"}
+        status: {enum: [active, suspended, revoked], description: That of its actor}
+        state: {enum: [active, paused, unreviewed, updating, revoked, removed]}
+        version: {type: string}
+        problem: {type: string, description: Why its lock cannot be checked}

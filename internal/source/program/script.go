@@ -47,7 +47,7 @@ func (r *runner) scriptTool() *tool.Tool {
 }
 
 func (r *runner) runScript(ctx context.Context, _ tool.Call, args scriptArguments) (tool.Result, error) {
-	dir := filepath.Join(r.root(), "skills", r.Skill, "scripts")
+	dir := filepath.Join(r.root(), r.ScriptDir())
 	script, err := contained(dir, strings.TrimPrefix(path.Clean(args.Script), "scripts/"))
 	if err != nil {
 		return tool.Result{}, tool.NotDone(err)
