@@ -1,5 +1,5 @@
 // A company whose authorization server is oidc-provider, and whose one API
-// checks the Session JWT and the DPoP proof with jose.
+// checks the Session JWT and the DPoP proof with jose, and any operator signature with web-bot-auth.
 // Arguments: the directory of the certificate, and that of the agent's two documents.
 import assert from 'node:assert/strict'
 import { createHash } from 'node:crypto'
@@ -8,9 +8,11 @@ import { readFileSync } from 'node:fs'
 import { createServer } from 'node:https'
 import * as jose from 'jose'
 import Provider from 'oidc-provider'
+import { verify } from 'web-bot-auth'
+import { verifierFromJWK } from 'web-bot-auth/crypto'
 
 const [tls, published] = process.argv.slice(2)
-const { jwks_uri: _, ...agent } = JSON.parse(readFileSync(`${published}/agent.json`))
+const { jwks_uri, ...agent } = JSON.parse(readFileSync(`${published}/agent.json`))
 const jwks = JSON.parse(readFileSync(`${published}/jwks.json`))
 
 const server = createServer({ cert: readFileSync(`${tls}/cert.pem`), key: readFileSync(`${tls}/key.pem`) })
@@ -48,6 +50,17 @@ async function interact(req, res) {
   await provider.interactionFinished(req, res, { login: { accountId: 'customer' }, consent: { grantId: await grant.save() } })
 }
 
+async function operator({ method, url, headers }) {
+  if (!headers.signature) return 'absent'
+  assert.equal(headers['signature-agent'], `sig1="${jwks_uri}";type=jwks_uri`)
+  const key = jwks.keys.find(({ kid }) => headers['signature-input'].includes(`keyid="${kid}"`))
+  assert.equal(key.kid, await jose.calculateJwkThumbprint(key))
+  const verifies = async (changes) => verify({ method, url: origin + url, headers: { ...headers, ...changes } }, await verifierFromJWK(key))
+  await verifies({})
+  for (const name of ['poppy-session', 'authorization']) await assert.rejects(verifies({ [name]: 'other' }))
+  return 'verified'
+}
+
 // Each access token works once, so every later call needs a refresh.
 async function orders(req) {
   const [scheme, value] = req.headers.authorization.split(' ')
@@ -64,7 +77,7 @@ async function orders(req) {
   if (!token) return undefined
   assert.deepEqual([scheme, token.jkt], ['DPoP', await jose.calculateJwkThumbprint(proof.protectedHeader.jwk)])
   await token.destroy()
-  return { account: token.accountId, scope: token.scope }
+  return { account: token.accountId, scope: token.scope, operator: await operator(req) }
 }
 
 const documents = {
