@@ -42,6 +42,7 @@ const (
 	tasksPath         = "/poppy/tasks"
 	skillsPath        = "/poppy/skills/"
 	feedbackPath      = "/poppy/feedback"
+	operationsPath    = "/poppy/operations"
 	joinPath          = "/poppy/browser-session"
 )
 

@@ -121,8 +121,8 @@ func (s *Server) check() error {
 		return errors.New("a limit or a duration is negative, or Lease is under a millisecond")
 	case c.Agent != nil && (c.Agent.Reply == nil || c.Agent.Description == ""):
 		return errors.New("the Agent needs Description and Reply")
-	case c.Web != nil && c.Web.Disabled && (c.Web.Unscoped || c.Agent == nil && c.MCP == "" && len(c.APIs) == 0):
-		return errors.New("a disabled Web cannot be Unscoped, and needs another interface beside it")
+	case c.Web != nil && c.Web.Disabled && (c.Web.Unscoped || c.Web.Operations || c.Agent == nil && c.MCP == "" && len(c.APIs) == 0):
+		return errors.New("a disabled Web cannot have Unscoped or Operations, and needs another interface beside it")
 	case c.joins() && c.Issuer != nil:
 		return errors.New("browser join cannot go with Issuer, which does not say when a customer signs out")
 	}

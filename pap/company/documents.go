@@ -67,7 +67,11 @@ func (s *Server) document() *pap.Document {
 		Organization:    pap.Organization{Name: c.Name, Domain: s.origin[len("https://"):]},
 		APIs:            slices.Clone(c.APIs),
 	}
-	_ = d.Offer(pap.Operations(), "") // two strings always encode
+	var endpoint string
+	if c.joins() && c.Web.Operations {
+		endpoint = s.origin + operationsPath
+	}
+	_ = d.Offer(pap.Operations(), endpoint) // two strings always encode
 	if c.MCP != "" {
 		d.APIs = append(d.APIs, pap.API{Type: pap.TypeMCP, URL: s.origin + MCPPath, Description: c.MCP})
 	}

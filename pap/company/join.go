@@ -23,6 +23,8 @@ type Web struct {
 	// Unscoped says that the website does not apply a visitor's Scopes, so that a
 	// signed-in browser can do all that the account can. Customers are told.
 	Unscoped bool
+	// Operations says that the website asks agents for approvals, with CallFromPage.
+	Operations bool
 	// Disabled asks agents not to browse.
 	Disabled bool
 }
@@ -51,6 +53,9 @@ func (s *Server) mountJoin(mux *http.ServeMux) {
 	mux.Handle("GET "+joinPath, s.page(s.offerJoin))
 	mux.Handle("POST "+joinPath+pap.JoinPath, s.protect(s.authorizeJoin))
 	mux.Handle("POST "+joinPath, s.page(s.finishJoin))
+	if s.config.Web.Operations {
+		mux.Handle("POST "+operationsPath, s.protect(s.approveForPage))
+	}
 }
 
 // offerJoin is step 1. The code and its cookie are signed, so it stores nothing.

@@ -58,18 +58,28 @@ func Operate[Terms any](s *Server, w http.ResponseWriter, r *http.Request, calle
 
 // respond answers a request to an API, which may carry an approval.
 func (s *Server) respond(w http.ResponseWriter, r *http.Request, answer func(*pap.Approval) (status int, body any, err error)) {
-	var approval *pap.Approval
-	if header := r.Header.Values(pap.HeaderApproval); len(header) > 0 {
-		var err error
-		if approval, err = pap.ParseApproval(header); err != nil {
-			s.refuse(w, r, badRequest(pap.InvalidRequest, "%v", err))
-			return
-		}
+	var status int
+	var body any
+	approval, err := headerApproval(r)
+	if err == nil {
+		status, body, err = answer(approval)
 	}
-	status, body, err := answer(approval)
 	if err != nil {
 		s.refuse(w, r, err)
 		return
 	}
 	WriteJSON(w, status, body)
+}
+
+// headerApproval returns nil for a request that has none.
+func headerApproval(r *http.Request) (*pap.Approval, error) {
+	header := r.Header.Values(pap.HeaderApproval)
+	if len(header) == 0 {
+		return nil, nil
+	}
+	approval, err := pap.ParseApproval(header)
+	if err != nil {
+		return nil, badRequest(pap.InvalidRequest, "%v", err)
+	}
+	return approval, nil
 }

@@ -50,7 +50,9 @@ type operation struct {
 	Request string `json:"request"`
 	// Scopes are those that it was offered under, for the challenge to a signed-out approval.
 	Scopes []string `json:"scopes,omitempty"`
-	Lease  lease    `json:"lease,omitzero"`
+	// Website marks one that only the extension's endpoint takes approvals for. It keeps its Approval while Offered.
+	Website bool  `json:"website,omitzero"`
+	Lease   lease `json:"lease,omitzero"`
 }
 
 func (op *operation) save(t *transaction) {
@@ -64,12 +66,28 @@ func (op *operation) save(t *transaction) {
 	t.put(r, op)
 }
 
+func needsOperations() error {
+	return &pap.Error{
+		Status: http.StatusForbidden, Code: pap.ExtensionRequired, Extension: pap.Operations().Name,
+		Description: "this needs an approval of its terms, and the agent did not declare the operations extension",
+	}
+}
+
+func (op *operation) needsApproval() error {
+	return &pap.Error{Status: http.StatusForbidden, Code: pap.ApprovalRequired, Operation: &op.Operation.Operation}
+}
+
+func (op *operation) declined() error {
+	return &pap.Error{Status: http.StatusForbidden, Code: pap.ApprovalDeclined, OperationID: op.ID, Revision: op.Revision, Reason: "Only the customer can approve this."}
+}
+
 // proposal is a request for an action, through any interface.
 type proposal struct {
 	tool         string
 	arguments    jsontext.Value
 	request      string
 	conversation string
+	website      bool
 	lifetime     time.Duration
 	userOnly     bool
 	offer        func() (terms any, summary string, err error)
@@ -80,7 +98,7 @@ type proposal struct {
 // been claimed, now or before. If it needs approval first, the error holds the terms.
 func (s *Server) operate(ctx context.Context, caller Caller, approval *pap.Approval, p proposal) (*operation, error) {
 	if !caller.Uses(pap.Operations()) {
-		return nil, &pap.Error{Status: http.StatusForbidden, Code: pap.ExtensionRequired, Extension: pap.Operations().Name, Description: "this needs an approval of its terms, and the agent did not declare the operations extension"}
+		return nil, needsOperations()
 	}
 	if !s.begin() {
 		return nil, unavailable("the server is stopping")
@@ -96,7 +114,7 @@ func (s *Server) operate(ctx context.Context, caller Caller, approval *pap.Appro
 	}
 	switch {
 	case op.State == Offered:
-		return nil, &pap.Error{Status: http.StatusForbidden, Code: pap.ApprovalRequired, Operation: &op.Operation.Operation}
+		return nil, op.needsApproval()
 	case claimed:
 		return s.perform(context.WithoutCancel(ctx), op, p), nil
 	}
@@ -105,10 +123,10 @@ func (s *Server) operate(ctx context.Context, caller Caller, approval *pap.Appro
 
 // approvable makes check 1: it returns the approval's operation, or nil if
 // there is none that this Session can approve.
-func approvable(t *transaction, caller Caller, approval *pap.Approval) (*operation, error) {
+func approvable(t *transaction, caller Caller, approval *pap.Approval, website bool) (*operation, error) {
 	op := new(operation)
 	switch {
-	case approval == nil || !t.get(kindOperation, approval.OperationID, op) || op.ClientID != caller.ClientID || op.UserID != caller.UserID:
+	case approval == nil || !t.get(kindOperation, approval.OperationID, op) || op.ClientID != caller.ClientID || op.UserID != caller.UserID || op.Website != website:
 	case op.Account == caller.Account:
 		return op, nil
 	case caller.Account == "":
@@ -119,20 +137,22 @@ func approvable(t *transaction, caller Caller, approval *pap.Approval) (*operati
 
 // decide reports whether this request is the one to perform the operation.
 func decide(t *transaction, caller Caller, approval *pap.Approval, p proposal) (op *operation, claimed bool, err error) {
-	if op, err = approvable(t, caller, approval); err != nil || op != nil && op.State != Offered {
+	// A browser's request carries no approval, so it is never a retry: once the recorded one is used, it is a new action.
+	retried := func(op *operation) bool { return op != nil && op.State != Offered && !p.website }
+	if op, err = approvable(t, caller, approval, p.website); err != nil || retried(op) {
 		return op, false, err
 	}
 	terms, summary, err := p.currentTerms()
 	if err != nil {
 		// What was performed usually cannot be offered again, and a rival may have performed it since we looked.
-		if op, _ = approvable(t, caller, approval); op != nil && op.State != Offered {
+		if op, _ = approvable(t, caller, approval, p.website); retried(op) {
 			return op, false, nil
 		}
 		return nil, false, err
 	}
 	switch {
-	case op == nil || op.Request != p.request:
-		op = &operation{Request: p.request, Scopes: caller.Scopes, Operation: Operation{
+	case op == nil || op.Request != p.request || op.State != Offered:
+		op = &operation{Request: p.request, Scopes: caller.Scopes, Website: p.website, Operation: Operation{
 			Tool: p.tool, Arguments: p.arguments, Conversation: p.conversation, State: Offered,
 			ClientID: caller.ClientID, UserID: caller.UserID, Account: caller.Account,
 		}}
@@ -142,13 +162,13 @@ func decide(t *transaction, caller Caller, approval *pap.Approval, p proposal) (
 	case op.Revision != approval.Revision:
 		return op, false, nil // the revision that replaced it still holds, and the user may be reading it
 	case p.userOnly && approval.Approver != pap.ApproverUser:
-		return nil, false, &pap.Error{Status: http.StatusForbidden, Code: pap.ApprovalDeclined, OperationID: op.ID, Revision: op.Revision, Reason: "Only the customer can approve this."}
+		return nil, false, op.declined()
 	default:
 		op.State, op.Approval, op.Updated, op.Lease = Performing, approval, t.now.UTC(), t.lease("")
 		op.save(t)
 		return op, true, nil
 	}
-	op.Revision, op.Terms, op.Summary, op.Updated = pap.NewID(), terms, summary, t.now.UTC()
+	op.Revision, op.Terms, op.Summary, op.Updated, op.Approval = pap.NewID(), terms, summary, t.now.UTC(), nil
 	op.ExpiresAt = op.Updated.Add(cmp.Or(p.lifetime, time.Hour)).Truncate(time.Second)
 	op.save(t)
 	return op, false, nil

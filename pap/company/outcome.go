@@ -80,13 +80,18 @@ func (op *operation) announcement() pap.Message {
 	case Done:
 		m.Text = strings.TrimSpace("Done. " + op.Summary)
 	case Refused:
-		var refusal pap.Error
-		_ = json.Unmarshal(op.Result, &refusal) // without a reason, the first sentence stands alone
-		m.Text = notDone(&refusal)
+		m.Text = notDone(refusalIn(op.Status, op.Result))
 	default:
 		m.Text = "We do not know yet whether this went through, and it will not be tried again. Someone here will check, and say so in this conversation."
 	}
 	return m
+}
+
+// refusalIn reads the result of a Refused operation.
+func refusalIn(status int, result jsontext.Value) *pap.Error {
+	refusal := &pap.Error{Status: status}
+	_ = json.Unmarshal(result, refusal) // it is one that we encoded
+	return refusal
 }
 
 func notDone(e *pap.Error) string {

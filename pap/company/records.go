@@ -30,6 +30,7 @@ const (
 	kindAuthorization = "authorization"
 	kindCode          = "code"
 	kindOperation     = "operation"
+	kindApproval      = "approval"
 	kindConversation  = "conversation"
 	kindEvent         = "event"
 	kindRequest       = "request"

@@ -85,8 +85,22 @@ type toolCall struct {
 	name      string
 	arguments jsontext.Value
 	approval  *pap.Approval
-	// conversation is "" for a call through an API.
+	// A call through an API or MCP has neither of these.
 	conversation string
+	website      bool
+}
+
+// request is the same for calls that ask for the same action.
+func (c toolCall) request() string {
+	return digest("tool", c.name, meaning(c.object()), c.conversation)
+}
+
+// object returns the arguments, for which nothing and null mean none.
+func (c toolCall) object() jsontext.Value {
+	if len(c.arguments) == 0 || c.arguments.Kind() == 'n' {
+		return jsontext.Value("{}")
+	}
+	return c.arguments
 }
 
 // call is the one way to a Tool.
@@ -98,9 +112,7 @@ func (s *Server) call(ctx context.Context, caller Caller, c toolCall) (status in
 	if err := caller.Require(t.Scopes...); err != nil {
 		return 0, nil, err
 	}
-	if len(c.arguments) == 0 || c.arguments.Kind() == 'n' {
-		c.arguments = jsontext.Value("{}")
-	}
+	c.arguments = c.object()
 	var arguments map[string]any
 	if len(c.arguments) > maxBody || tooDeep(c.arguments) || json.Unmarshal(c.arguments, &arguments) != nil {
 		return 0, nil, badRequest(pap.InvalidRequest, "the arguments must be a JSON object of at most %d KiB, %d deep, with each member once", maxBody>>10, maxDepth)
@@ -117,8 +129,8 @@ func (s *Server) call(ctx context.Context, caller Caller, c toolCall) (status in
 	}
 	op, err := s.operate(ctx, caller, c.approval, proposal{
 		tool: t.Name, arguments: c.arguments, conversation: c.conversation, lifetime: t.Lifetime, userOnly: t.UserOnly,
-		request: digest("tool", t.Name, meaning(c.arguments), c.conversation),
-		offer:   func() (any, string, error) { return t.Offer(ctx, caller, c.arguments) },
+		request: c.request(), website: c.website,
+		offer: func() (any, string, error) { return t.Offer(ctx, caller, c.arguments) },
 		perform: func(ctx context.Context, op Operation) (int, any, error) {
 			body, err := t.Perform(ctx, caller, op)
 			return http.StatusOK, body, err

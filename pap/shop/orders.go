@@ -68,12 +68,17 @@ type Exchange struct {
 	Status string `json:"status"`
 }
 
-const paidCents = 12000
+// The shop's one order.
+const (
+	orderID   = "ord_1001"
+	itemID    = "itm_1"
+	paidCents = 12000
+)
 
 func (s *Shop) stock() {
 	s.prices = map[string]int{"trail-shell-m": paidCents, "trail-fleece-m": 13500, "summit-down-m": 19000}
 	jacket := catalogue()[0]
-	s.order = Order{ID: "ord_1001", Items: []Item{{ID: "itm_1", SKU: jacket.SKU, Name: jacket.Name, Paid: dollars(paidCents), Status: "delivered"}}}
+	s.order = Order{ID: orderID, Items: []Item{{ID: itemID, SKU: jacket.SKU, Name: jacket.Name, Paid: dollars(paidCents), Status: "delivered"}}}
 }
 
 // SetPrice changes a product's price, and so the terms of an exchange for it.
@@ -156,8 +161,8 @@ func alreadyExchanged() error {
 	return &pap.Error{Status: http.StatusConflict, Code: "already_exchanged", Description: "that item has been exchanged"}
 }
 
-func (s *Shop) offer(account, orderID string, request exchangeRequest) (Terms, string, error) {
-	order, err := s.orderOf(account, orderID)
+func (s *Shop) offer(account, id string, request exchangeRequest) (Terms, string, error) {
+	order, err := s.orderOf(account, id)
 	if err != nil {
 		return Terms{}, "", err
 	}

@@ -56,7 +56,7 @@ func New(origin string, network pap.Network) (*Shop, error) {
 		Agent:  &company.Agent{Description: "Questions about products, orders and returns, and exchanges", Reply: s.reply, Staffed: true},
 		Tools:  s.tools(),
 		MCP:    "The same products, orders and exchanges as the API",
-		Web:    &company.Web{},
+		Web:    &company.Web{Operations: true},
 		Scopes: []company.Scope{
 			{Name: ReadOrders, Description: "See your orders", Hint: pap.ScopeHint{Changes: pap.ChangesNone, PersonalData: true}},
 			{Name: WriteOrders, Description: "Exchange items, on terms that you approve each time", Hint: pap.ScopeHint{Changes: pap.ChangesIrreversible, PersonalData: true}},
@@ -83,6 +83,7 @@ func New(origin string, network pap.Network) (*Shop, error) {
 	})
 	mux.HandleFunc("GET /{$}", s.home)
 	mux.HandleFunc("GET /returns", returns)
+	mux.Handle("POST /exchange", http.NewCrossOriginProtection().Handler(http.HandlerFunc(s.exchangeOnPage)))
 	mux.Handle("POST /sign-in", http.NewCrossOriginProtection().Handler(http.HandlerFunc(s.signIn)))
 	mux.Handle("GET /products", s.Company.Protect(s.listProducts))
 	mux.Handle("GET /orders", s.Company.Protect(s.listOrders, ReadOrders))

@@ -7,6 +7,9 @@ import (
 	"html/template"
 	"net/http"
 
+	"github.com/go-json-experiment/json"
+
+	"github.com/satchel/satchel/pap"
 	"github.com/satchel/satchel/pap/company"
 )
 
@@ -54,6 +57,7 @@ func (s *Shop) signIn(w http.ResponseWriter, r *http.Request) {
 // home shows an agent's browser what its Session may see.
 func (s *Shop) home(w http.ResponseWriter, r *http.Request) {
 	visitor, err := s.Company.Visitor(r)
+	markup := `<p>%s</p><p><a href="/returns">Returns</a> · <a href="/connections">Your connected agents</a></p>`
 	text := "We sell three jackets, none of them real."
 	switch {
 	case err != nil:
@@ -64,8 +68,32 @@ func (s *Shop) home(w http.ResponseWriter, r *http.Request) {
 		text += " Your agent has joined. To see orders, it needs the scope " + ReadOrders + "."
 	default:
 		text += " " + describeOrders(s.ordersOf(visitor.Account))
+		markup += exchangeForm
 	}
-	page(w, "Welcome", `<p>%s</p><p><a href="/returns">Returns</a> · <a href="/connections">Your connected agents</a></p>`, text)
+	page(w, "Welcome", markup, text)
+}
+
+const exchangeForm = `<form method="post" action="/exchange">
+<input type="hidden" name="replacement_sku" value="summit-down-m">
+<div class="buttons"><button>Exchange it for the Summit Down jacket</button></div>
+</form>`
+
+// exchangeOnPage is the exchange of the shop's one item, for a browser that has joined a Session.
+func (s *Shop) exchangeOnPage(w http.ResponseWriter, r *http.Request) {
+	r.Body = http.MaxBytesReader(w, r.Body, 4096)
+	visitor, err := s.Company.Visitor(r)
+	if visitor == nil {
+		company.WriteError(w, cmp.Or[error](err, &pap.Error{Status: http.StatusForbidden, Code: pap.AccessDenied, Description: "this browser has joined no Session"}))
+		return
+	}
+	arguments, err := json.Marshal(exchangeArguments{OrderID: orderID, exchangeRequest: exchangeRequest{ItemID: itemID, ReplacementSKU: r.PostFormValue("replacement_sku")}})
+	if err != nil {
+		company.WriteError(w, &pap.Error{Status: http.StatusBadRequest, Code: pap.InvalidRequest, Description: "replacement_sku is not UTF-8"})
+		return
+	}
+	if _, done := s.Company.CallFromPage(w, r, *visitor, exchangeTool, arguments); done {
+		page(w, "Exchanged", "<p>%s</p>", describeOrders(s.ordersOf(visitor.Account)))
+	}
 }
 
 func returns(w http.ResponseWriter, _ *http.Request) { page(w, "Returns", "<p>%s</p>", returnsRule) }
