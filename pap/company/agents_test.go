@@ -18,6 +18,7 @@ func (u *unreachable) RoundTrip(*http.Request) (*http.Response, error) {
 }
 
 func TestSection5_3AnUnreachableAgent(t *testing.T) {
+	t.Parallel()
 	network, now := new(unreachable), time.Unix(1_800_000_000, 0)
 	known := newAgents(network, func() time.Time { return now })
 	for range 3 {
@@ -27,5 +28,17 @@ func TestSection5_3AnUnreachableAgent(t *testing.T) {
 	}
 	if network.tries != 1 {
 		t.Fatalf("%d fetches at one moment, want 1", network.tries)
+	}
+}
+
+func TestAgentsOfOneDomainShareALimit(t *testing.T) {
+	t.Parallel()
+	for clientID, want := range map[string]string{
+		"https://a.b.Agent.example./x.json": "agent.example", "https://agent.co.uk/x.json": "agent.co.uk",
+		"https://one.github.io/x.json": "one.github.io", "https://192.0.2.1/x.json": "192.0.2.1",
+	} {
+		if got := registeredDomain(clientID); got != want {
+			t.Errorf("%s: got %s, want %s", clientID, got, want)
+		}
 	}
 }

@@ -91,7 +91,7 @@ func New(config Config) (*Server, error) {
 		s.identifier, s.issuer = config.Issuer.URL, newIssuer(&config)
 	}
 	if config.OpenID != nil {
-		s.openID, s.config.Customer = newProvider(config.OpenID.Issuer, &config), s.openIDCustomer
+		s.openID = newProvider(config.OpenID.Issuer, &config)
 	}
 	if err := s.check(); err != nil {
 		return nil, err

@@ -145,7 +145,8 @@ func (s *Server) check() error {
 
 func (s *Server) checkSignIn() error {
 	c := &s.config
-	if (c.Customer != nil) == (c.Issuer != nil) && len(c.Scopes) > 0 {
+	ways := slices.DeleteFunc([]bool{c.Customer != nil, c.OpenID != nil, c.Issuer != nil}, func(set bool) bool { return !set })
+	if len(c.Scopes) > 0 && len(ways) != 1 {
 		return errors.New("a company with Scopes needs one of Customer, OpenID and Issuer")
 	}
 	if len(c.Scopes) == 0 && (c.OpenID != nil || c.Issuer != nil) {

@@ -31,6 +31,9 @@ func (c *consent) answer(r *http.Request, account string) {
 
 // customer returns the account at the browser, or answers the request.
 func (s *Server) customer(w http.ResponseWriter, r *http.Request) (string, bool) {
+	if s.openID != nil {
+		return s.openIDCustomer(w, r)
+	}
 	account, ok := s.config.Customer(w, r)
 	if ok && account == "" { // which would read as signed out everywhere else
 		s.fail(w, errNoAccount)

@@ -101,7 +101,7 @@ func (s *Server) callFromMCP(ctx context.Context, req *mcp.CallToolRequest) (*mc
 	}
 	refusal := public(err)
 	if aboutToken(refusal) || refusal.Status == http.StatusServiceUnavailable || refusal.Status == http.StatusTooManyRequests {
-		e.refusal.Store(&err)
+		e.refusal.Store(new(err))
 	} else {
 		s.report(err)
 	}

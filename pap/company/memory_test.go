@@ -8,6 +8,7 @@ import (
 )
 
 func TestMemoryStore(t *testing.T) {
+	t.Parallel()
 	storetest.Run(t, func(*testing.T) (a, b company.Store) {
 		store := company.NewMemoryStore()
 		return store, store

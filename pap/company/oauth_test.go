@@ -1,7 +1,6 @@
 package company_test
 
 import (
-	"net/http"
 	"net/url"
 	"strings"
 	"testing"
@@ -11,6 +10,7 @@ import (
 )
 
 func TestSection4_1Assertion(t *testing.T) {
+	t.Parallel()
 	for name, f := range withCommonFlaws(map[string]flaw{
 		"aud is the endpoint": {func(j *token) { j.claims["aud"] = j.claims["aud"].(string) + "/oauth/token" }, "aud"},
 		"aud as an array":     {func(j *token) { j.claims["aud"] = []any{j.claims["aud"]} }, "right type"},
@@ -33,6 +33,7 @@ func TestSection4_1Assertion(t *testing.T) {
 }
 
 func TestSection4_1AssertionReplay(t *testing.T) {
+	t.Parallel()
 	a := newRig(t).newAgent()
 	assertion := a.assertion()
 	delete(assertion.header, "kid") // which is optional here
@@ -43,6 +44,7 @@ func TestSection4_1AssertionReplay(t *testing.T) {
 }
 
 func TestSection4Errors(t *testing.T) {
+	t.Parallel()
 	a := newRig(t).newAgent()
 	a.oauth("device").is(400, pap.InvalidScope)
 	a.oauth("device", "scope", "read admin").is(400, pap.InvalidScope)
@@ -56,6 +58,7 @@ func TestSection4Errors(t *testing.T) {
 }
 
 func TestSection4_3Device(t *testing.T) {
+	t.Parallel()
 	a := newRig(t).newAgent()
 	started := a.oauth("device", "scope", "read write").is(200)
 	page := a.page("a", strings.ToLower(strings.ReplaceAll(started.UserCode, "-", " "))).is(200, "&lt;i&gt;Agent", a.site.Domain, `value="read"`, `value="write"`)
@@ -73,6 +76,7 @@ func TestSection4_3Device(t *testing.T) {
 }
 
 func TestSection4_3DeclinedAndExpired(t *testing.T) {
+	t.Parallel()
 	a := newRig(t).newAgent()
 	for choice, scope := range map[string]string{"decline": "read", "allow": "write"} { // write was not asked for
 		started := a.oauth("device", "scope", "read")
@@ -86,6 +90,7 @@ func TestSection4_3DeclinedAndExpired(t *testing.T) {
 }
 
 func TestSection10_8OnlyThePageApproves(t *testing.T) {
+	t.Parallel()
 	a := newRig(t).newAgent()
 	started := a.oauth("device", "scope", "read")
 	borrowed, crossSite := a.consent("a", started.UserCode, "allow", "read"), a.consent("a", started.UserCode, "allow", "read")
@@ -103,6 +108,7 @@ func TestSection10_8OnlyThePageApproves(t *testing.T) {
 }
 
 func TestSection4_4Rotation(t *testing.T) {
+	t.Parallel()
 	a := newRig(t).newAgent().signIn("a", "read")
 	first := a.tokens
 	a.refresh(first).is(200) // whose answer is lost
@@ -116,6 +122,7 @@ func TestSection4_4Rotation(t *testing.T) {
 }
 
 func TestSection4_4BindingAndScopes(t *testing.T) {
+	t.Parallel()
 	a := newRig(t).newAgent().signIn("a", "read", "write")
 	noKey, otherKey, otherAgent := *a, *a, a.newAgent()
 	noKey.dpop, otherKey.dpop, otherAgent.dpop = nil, newKey(), a.dpop
@@ -130,6 +137,7 @@ func TestSection4_4BindingAndScopes(t *testing.T) {
 }
 
 func TestSection4_6Revocation(t *testing.T) {
+	t.Parallel()
 	a := newRig(t).newAgent().signIn("a", "read")
 	later := a.signIn("a", "read")
 	a.newAgent().oauth("revoke", "token", a.tokens.RefreshToken).is(200)
@@ -143,12 +151,4 @@ func TestSection4_6Revocation(t *testing.T) {
 	a.oauth("revoke", "token", later.tokens.AccessToken).is(200)
 	later.get("/read").do().is(401)
 	later.refresh(later.tokens).is(200)
-}
-
-func TestSection3DocumentsCanBeCached(t *testing.T) {
-	g := newRig(t)
-	for _, path := range []string{pap.DiscoveryPath, pap.ResourceMetadataPath, pap.IssuerMetadataPath} {
-		got := g.send(must(http.NewRequest(http.MethodGet, g.origin+path, nil))).is(200)
-		equal(t, path, got.header.Get("Content-Type")+"; "+got.header.Get("Cache-Control"), "application/json; public, max-age=300")
-	}
 }

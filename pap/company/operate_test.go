@@ -62,6 +62,7 @@ func (c *call) approved(op pap.Operation, approver string) *call {
 func (a *agent) approve(op pap.Operation) answer { return a.buying("hat").approved(op, "user").do() }
 
 func TestOperations2MustBeDeclared(t *testing.T) {
+	t.Parallel()
 	_, a := newTill(t, nil)
 	for _, declared := range []string{"", `"operations";v="2"`} {
 		c := a.buying("hat")
@@ -71,6 +72,7 @@ func TestOperations2MustBeDeclared(t *testing.T) {
 }
 
 func TestOperations7ConcurrentApprovalsPerformOnce(t *testing.T) {
+	t.Parallel()
 	const calls = 16
 	release := make(chan struct{})
 	till, a := newTill(t, func() (int, any, error) { <-release; return 201, "sold", nil })
@@ -91,6 +93,7 @@ func TestOperations7ConcurrentApprovalsPerformOnce(t *testing.T) {
 }
 
 func TestOperations7ARetryGetsTheFirstAnswer(t *testing.T) {
+	t.Parallel()
 	stock := object{"left": 1}
 	till, a := newTill(t, func() (int, any, error) { return 201, stock, nil })
 	op := a.offered()
@@ -108,6 +111,7 @@ func TestOperations7ARetryGetsTheFirstAnswer(t *testing.T) {
 }
 
 func TestOperations7Failures(t *testing.T) {
+	t.Parallel()
 	for status, err := range map[int]error{503: errors.New("the warehouse timed out"), 402: &pap.Error{Status: 402, Code: "card_refused"}} {
 		till, a := newTill(t, func() (int, any, error) { return 0, nil, err })
 		op := a.offered()
@@ -119,6 +123,7 @@ func TestOperations7Failures(t *testing.T) {
 }
 
 func TestOperations6NewTerms(t *testing.T) {
+	t.Parallel()
 	for name, change := range map[string]func(*till, *agent, *pap.Operation){
 		"the price changed":    func(till *till, _ *agent, _ *pap.Operation) { till.price.Store(5) },
 		"expired":              func(_ *till, a *agent, _ *pap.Operation) { a.pass(time.Hour + time.Second) },
@@ -140,6 +145,7 @@ func TestOperations6NewTerms(t *testing.T) {
 }
 
 func TestOperations3WhoCanApproveWhat(t *testing.T) {
+	t.Parallel()
 	till, signedOut := newTill(t, nil)
 	a := signedOut.signIn("a", "write")
 	op, otherUser, otherQuery := a.offered(), *a, a.buying("hat")
@@ -160,6 +166,7 @@ func TestOperations3WhoCanApproveWhat(t *testing.T) {
 }
 
 func TestOperations6Decline(t *testing.T) {
+	t.Parallel()
 	till, a := newTill(t, nil)
 	op := a.offered()
 	declined := a.buying("hat").approved(op, "agent").do().is(403, pap.ApprovalDeclined, op.ID, op.Revision)

@@ -100,10 +100,12 @@ func (s *Server) operate(ctx context.Context, caller Caller, approval *pap.Appro
 	if !caller.Uses(pap.Operations()) {
 		return nil, needsOperations()
 	}
-	if !s.begin() {
-		return nil, unavailable("the server is stopping")
+	if p.conversation == "" { // Shutdown waits for a turn already
+		if !s.begin() {
+			return nil, unavailable("the server is stopping")
+		}
+		defer s.work.Done()
 	}
-	defer s.work.Done()
 	var op *operation
 	var claimed bool
 	if err := s.transact(ctx, func(t *transaction) (err error) {

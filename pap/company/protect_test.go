@@ -64,6 +64,7 @@ func withBindingFlaws(flaws map[string]flaw) map[string]flaw {
 }
 
 func TestSection5_3SessionJWT(t *testing.T) {
+	t.Parallel()
 	for name, f := range withBindingFlaws(map[string]flaw{
 		"another audience": set("aud", "https://other.example", "aud"),
 		"aud as an array":  {func(j *token) { j.claims["aud"] = []any{j.claims["aud"]} }, "right type"},
@@ -82,6 +83,7 @@ func TestSection5_3SessionJWT(t *testing.T) {
 }
 
 func TestSection5_2Delegation(t *testing.T) {
+	t.Parallel()
 	for name, f := range withCommonFlaws(map[string]flaw{
 		"expired":        shifts("exp", -24*3600, "expired"),
 		"over 24 hours":  shifts("exp", 1, "24 hours"),
@@ -102,6 +104,7 @@ func TestSection5_2Delegation(t *testing.T) {
 }
 
 func TestSection4_5Proof(t *testing.T) {
+	t.Parallel()
 	for name, f := range withBindingFlaws(map[string]flaw{
 		"a private key": header("jwk", jose.JSONWebKey{Key: newKey()}, "not a public"),
 		"not the token's key": {func(j *token) {
@@ -118,6 +121,7 @@ func TestSection4_5Proof(t *testing.T) {
 }
 
 func TestSection7Requests(t *testing.T) {
+	t.Parallel()
 	version := func(v string) func(*call) { return func(c *call) { c.req.Header.Set("Poppy-Version", v) } }
 	as := func(scheme string) func(*call) {
 		return func(c *call) { c.req.Header.Set("Authorization", scheme+" "+c.tokens.AccessToken) }
@@ -162,6 +166,7 @@ func TestSection7Requests(t *testing.T) {
 }
 
 func TestSection7Challenges(t *testing.T) {
+	t.Parallel()
 	a := newRig(t).newAgent()
 	challenges := func(got answer) string { return strings.Join(got.header.Values("WWW-Authenticate"), " | ") }
 	equal(t, "signed out", challenges(a.get("/read").do().is(401)), `Bearer realm="account", scope="read" | DPoP realm="account", algs="ES256", scope="read"`)
@@ -175,6 +180,7 @@ func TestSection7Challenges(t *testing.T) {
 }
 
 func TestSection5_3EscapedPaths(t *testing.T) {
+	t.Parallel()
 	a := newRig(t).newAgent()
 	a.get("/open/a%2Fb?q=1").do().is(200)
 	c := a.get("/open/a%2Fb")
@@ -183,6 +189,7 @@ func TestSection5_3EscapedPaths(t *testing.T) {
 }
 
 func TestSection5_3Replay(t *testing.T) {
+	t.Parallel()
 	a := newRig(t).newAgent().signIn("a", "read")
 	first := a.get("/read")
 	shifts("iat", 60, "").spoil(first.session)
@@ -196,6 +203,7 @@ func TestSection5_3Replay(t *testing.T) {
 }
 
 func TestSection4_1PS384(t *testing.T) {
+	t.Parallel()
 	a := newRig(t).newAgent()
 	a.key, a.algorithm = must(rsa.GenerateKey(rand.Reader, 2048)), jose.PS384
 	a.publish("one", nil)
@@ -205,6 +213,7 @@ func TestSection4_1PS384(t *testing.T) {
 }
 
 func TestSection4_1Identity(t *testing.T) {
+	t.Parallel()
 	for cause, change := range map[string]func(object){
 		"may not be followed": func(d object) {
 			d["/m"], d["/agent.json"] = d["/agent.json"], http.RedirectHandler("/m", http.StatusFound)
@@ -220,6 +229,7 @@ func TestSection4_1Identity(t *testing.T) {
 }
 
 func TestSection10_7KeysChange(t *testing.T) {
+	t.Parallel()
 	a := newRig(t).newAgent()
 	withKey := func(id string) answer {
 		c := a.get("/open/")

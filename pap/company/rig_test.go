@@ -1,22 +1,19 @@
 package company_test
 
 import (
-	"crypto"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
+	"context"
+	"errors"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
 
 	"github.com/satchel/satchel/pap"
@@ -44,34 +41,104 @@ type object = map[string]any
 type rig struct {
 	t       testing.TB
 	world   *paptest.World
+	site    *paptest.Site
 	origin  string
-	server  *company.Server
-	mux     *http.ServeMux
+	config  company.Config
 	network http.RoundTripper
 	clock   atomic.Int64
+	log     journal
+	*replica
 }
 
-func newRig(t testing.TB) *rig {
-	g := &rig{t: t, world: must(paptest.NewWorld()), mux: http.NewServeMux()}
+// replica is one Server, whose line to the store can be cut as if it had died.
+type replica struct {
+	company.Store
+	server *company.Server
+	mux    *http.ServeMux
+	cut    atomic.Bool
+}
+
+var errCut = errors.New("the database at db.internal is unreachable")
+
+func (r *replica) Get(ctx context.Context, kind, key string) (company.Record, error) {
+	if r.cut.Load() {
+		return company.Record{}, errCut
+	}
+	return r.Store.Get(ctx, kind, key)
+}
+
+func (r *replica) Commit(ctx context.Context, writes ...company.Write) error {
+	if r.cut.Load() {
+		return errCut
+	}
+	return r.Store.Commit(ctx, writes...)
+}
+
+func (r *replica) Seen(ctx context.Context, digest [16]byte, expires time.Time) (bool, error) {
+	if r.cut.Load() {
+		return false, errCut
+	}
+	return r.Store.Seen(ctx, digest, expires)
+}
+
+type journal struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (j *journal) Write(p []byte) (int, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.text.Write(p)
+}
+
+func (j *journal) String() string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.text.String()
+}
+
+func newRig(t testing.TB, changes ...func(*company.Config)) *rig {
+	g := &rig{t: t, world: must(paptest.NewWorld())}
 	t.Cleanup(g.world.Close)
-	site := must(g.world.NewSite())
-	g.origin, g.network = site.Origin, g.world.Network.Transport()
+	g.site = must(g.world.NewSite())
+	g.origin, g.network = g.site.Origin, g.world.Network.Transport()
 	g.clock.Store(1_800_000_000)
-	g.server = must(company.New(company.Config{
-		Origin: g.origin, Name: "Test", Retention: 7 * 24 * time.Hour, Network: g.world.Network, Now: func() time.Time { return time.Unix(g.clock.Load(), 0) },
+	g.config = company.Config{
+		Origin: g.origin, Name: "Test", Network: g.world.Network, Now: func() time.Time { return time.Unix(g.clock.Load(), 0) },
+		Store: company.NewMemoryStore(), Retention: 7 * 24 * time.Hour, Log: slog.New(slog.NewTextHandler(&g.log, nil)),
 		APIs:     []pap.API{{Type: "openapi", URL: g.origin + "/openapi.json"}},
 		Scopes:   []company.Scope{{Name: "read"}, {Name: "write"}},
 		Customer: func(_ http.ResponseWriter, r *http.Request) (string, bool) { return r.Header.Get("Customer"), true },
-	}))
-	g.server.Mount(g.mux)
+	}
+	for _, change := range changes {
+		change(&g.config)
+	}
+	g.replica = g.newReplica()
+	return g
+}
+
+// newReplica starts another Server on the same store, which gets the requests from now on.
+func (g *rig) newReplica() *replica {
+	r, config := &replica{Store: g.config.Store, mux: http.NewServeMux()}, g.config
+	config.Store = r
+	r.server = must(company.New(config))
+	r.server.Mount(r.mux)
 	whoami := func(w http.ResponseWriter, _ *http.Request, caller company.Caller) {
 		company.WriteJSON(w, http.StatusOK, object{"account": caller.Account})
 	}
-	g.mux.Handle("/open/", g.server.Protect(whoami))
-	g.mux.Handle("/read", g.server.Protect(whoami, "read"))
-	g.mux.Handle("/write", g.server.Protect(whoami, "write"))
-	site.Handle(g.mux)
-	return g
+	r.mux.Handle("/open/", r.server.Protect(whoami))
+	r.mux.Handle("/read", r.server.Protect(whoami, "read"))
+	r.mux.Handle("/write", r.server.Protect(whoami, "write"))
+	r.mux.Handle("POST /tools/{name}", r.server.Protect(func(w http.ResponseWriter, req *http.Request, caller company.Caller) {
+		r.server.ServeTool(w, req, caller, req.PathValue("name"), must(io.ReadAll(req.Body)))
+	}))
+	g.site.Handle(r.mux)
+	return r
+}
+
+func (g *rig) fetch(path string) answer {
+	return g.send(must(http.NewRequest(http.MethodGet, g.origin+path, nil)))
 }
 
 func (g *rig) pass(d time.Duration) { g.clock.Add(int64(d.Seconds())) }
@@ -92,7 +159,13 @@ type answer struct {
 	Scope        string        `json:"scope"`
 	DeviceCode   string        `json:"device_code"`
 	UserCode     string        `json:"user_code"`
+	RequestURI   string        `json:"request_uri"`
 	Operation    pap.Operation `json:"operation"`
+	Conversation string        `json:"conversation_id"`
+	Events       []pap.Event   `json:"events"`
+	Cursor       string        `json:"cursor"`
+	HasMore      bool          `json:"has_more"`
+	Working      bool          `json:"working"`
 }
 
 func (g *rig) send(req *http.Request) answer {
@@ -112,169 +185,25 @@ func (a answer) is(status int, phrases ...string) answer {
 	return a
 }
 
+// lacks checks that the body has none of the phrases.
+func (a answer) lacks(phrases ...string) answer {
+	a.t.Helper()
+	for _, phrase := range phrases {
+		equal(a.t, phrase+" is in "+a.text, strings.Contains(a.text, phrase), false)
+	}
+	return a
+}
+
+// field returns the value of a page's input.
+func (a answer) field(name string) string {
+	a.t.Helper()
+	found := regexp.MustCompile(`name="` + name + `" value="([^"]*)"`).FindStringSubmatch(a.text)
+	equal(a.t, name+" is a field of "+a.text, found != nil, true)
+	return found[1]
+}
+
 func (g *rig) form(path string, form url.Values) *http.Request {
 	req := must(http.NewRequest(http.MethodPost, g.origin+path, strings.NewReader(form.Encode())))
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	return req
-}
-
-func encode(data []byte) string { return base64.RawURLEncoding.EncodeToString(data) }
-
-func hash(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return encode(sum[:])
-}
-
-func newKey() *ecdsa.PrivateKey { return must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)) }
-
-func public(key crypto.Signer) *jose.JSONWebKey { return &jose.JSONWebKey{Key: key.Public()} }
-
-func thumbprint(key crypto.Signer) string { return encode(must(public(key).Thumbprint(crypto.SHA256))) }
-
-// token is a JWT that go-jose will sign, so these tests share no signing code with the library.
-type token struct {
-	header, claims object
-	algorithm      jose.SignatureAlgorithm
-	key            any
-	// first goes before the other claims, as it is.
-	first string
-}
-
-func (j *token) String() string {
-	options := &jose.SignerOptions{}
-	for name, value := range j.header {
-		options.WithHeader(jose.HeaderKey(name), value)
-	}
-	payload := "{" + j.first + string(must(json.Marshal(j.claims))[1:])
-	signer := must(jose.NewSigner(jose.SigningKey{Algorithm: j.algorithm, Key: j.key}, options))
-	return must(must(signer.Sign([]byte(payload))).CompactSerialize())
-}
-
-// agent is one user of a Personal Agent, and the tokens of their sign-in.
-type agent struct {
-	*rig
-	site           *paptest.Site
-	id, user       string
-	key, delegated crypto.Signer
-	algorithm      jose.SignatureAlgorithm
-	dpop           crypto.Signer // nil for none
-	tokens         answer
-}
-
-func (g *rig) newAgent() *agent {
-	a := &agent{rig: g, site: must(g.world.NewSite()), user: "user", key: newKey(), delegated: newKey(), dpop: newKey(), algorithm: jose.ES256}
-	a.id = a.site.Origin + "/agent.json"
-	a.publish("one", nil)
-	return a
-}
-
-// publish serves the agent's documents, after change has had them.
-func (a *agent) publish(keyID string, change func(documents object)) {
-	documents := object{
-		"/agent.json": object{"client_id": a.id, "client_name": "<i>Agent</i>", "jwks_uri": a.site.Origin + "/jwks.json", "token_endpoint_auth_method": "private_key_jwt"},
-		"/jwks.json":  object{"keys": []any{object{"kty": "unknown"}, jose.JSONWebKey{Key: a.key.Public(), KeyID: keyID}}},
-	}
-	if change != nil {
-		change(documents)
-	}
-	a.site.Handle(paptest.Documents(documents))
-}
-
-func (a *agent) token(key any, algorithm jose.SignatureAlgorithm, header, claims object) *token {
-	claims["iat"], claims["jti"] = a.clock.Load(), pap.NewID()
-	return &token{header: header, claims: claims, algorithm: algorithm, key: key}
-}
-
-func (a *agent) assertion() *token {
-	return a.token(a.key, a.algorithm, object{"kid": "one"}, object{"iss": a.id, "sub": a.id, "aud": a.origin, "exp": a.clock.Load() + 300})
-}
-
-func (a *agent) proof(method, path string) *token {
-	return a.token(a.dpop, jose.ES256, object{"typ": "dpop+jwt", "jwk": public(a.dpop)}, object{"htm": method, "htu": a.origin + path})
-}
-
-// oauth posts to an OAuth endpoint; fields are names and values in turn.
-func (a *agent) oauth(endpoint string, fields ...string) answer {
-	form := url.Values{"client_assertion_type": {pap.AssertionType}, "client_assertion": {a.assertion().String()}}
-	for i := 0; i < len(fields); i += 2 {
-		form.Set(fields[i], fields[i+1])
-	}
-	req := a.form("/oauth/"+endpoint, form)
-	if a.dpop != nil {
-		req.Header.Set("DPoP", a.proof(http.MethodPost, req.URL.Path).String())
-	}
-	return a.send(req)
-}
-
-func (a *agent) poll(started answer) answer {
-	return a.oauth("token", "grant_type", pap.GrantDevice, "device_code", started.DeviceCode)
-}
-
-func (a *agent) refresh(tokens answer, fields ...string) answer {
-	return a.oauth("token", append(fields, "grant_type", pap.GrantRefresh, "refresh_token", tokens.RefreshToken)...)
-}
-
-func (g *rig) page(account, code string) answer {
-	req := must(http.NewRequest(http.MethodGet, g.origin+"/connect?user_code="+url.QueryEscape(code), nil))
-	req.Header.Set("Customer", account)
-	return g.send(req)
-}
-
-// consent returns the form that an account's consent page would post.
-func (g *rig) consent(account, code, choice string, scopes ...string) *http.Request {
-	ticket := regexp.MustCompile(`name="ticket" value="(\w+)"`).FindStringSubmatch(g.page(account, code).is(200).text)[1]
-	req := g.form("/connect", url.Values{"user_code": {code}, "ticket": {ticket}, "answer": {choice}, "scope": scopes})
-	req.Header.Set("Customer", account)
-	return req
-}
-
-// signIn returns the same user, signed in to an account.
-func (a agent) signIn(account string, scopes ...string) *agent {
-	started := a.oauth("device", "scope", strings.Join(scopes, " ")).is(200)
-	a.send(a.consent(account, started.UserCode, "allow", scopes...)).is(200, "Connected")
-	a.tokens = a.poll(started).is(200)
-	return &a
-}
-
-// call is a request to an API, in parts that a test can spoil. A nil token is left out.
-type call struct {
-	*agent
-	req                        *http.Request
-	session, delegation, proof *token
-}
-
-func (a *agent) call(method, target string, body io.Reader) *call {
-	path, _, _ := strings.Cut(target, "?")
-	c := &call{agent: a, req: must(http.NewRequest(method, a.origin+target, body))}
-	c.req.Header.Set("Poppy-Version", "1.0")
-	c.delegation = a.token(a.key, a.algorithm, object{"typ": "poppy-delegation+jwt", "kid": "one"},
-		object{"iss": a.id, "cnf": object{"jwk": public(a.delegated)}, "exp": a.clock.Load() + 24*3600})
-	c.session = a.token(a.delegated, jose.ES256, object{"typ": "poppy-session+jwt", "kid": thumbprint(a.delegated)},
-		object{"iss": a.id, "aud": a.origin, "sid": pap.NewID(), "sub": a.user, "htm": method, "htu": a.origin + path})
-	if a.tokens.AccessToken != "" {
-		c.req.Header.Set("Authorization", a.tokens.TokenType+" "+a.tokens.AccessToken)
-		c.session.claims["ath"] = hash(a.tokens.AccessToken)
-	}
-	if a.tokens.TokenType == "DPoP" {
-		c.proof = a.proof(method, path)
-		c.proof.claims["ath"] = c.session.claims["ath"]
-	}
-	return c
-}
-
-func (a *agent) get(path string) *call { return a.call(http.MethodGet, path, nil) }
-
-func (c *call) do() answer { return c.send(c.signed()) }
-
-func (c *call) signed() *http.Request {
-	if c.session != nil {
-		if c.delegation != nil {
-			c.session.header["poppy_dlg"] = c.delegation.String()
-		}
-		c.req.Header.Add("Poppy-Session", c.session.String())
-	}
-	if c.proof != nil {
-		c.req.Header.Add("DPoP", c.proof.String())
-	}
-	return c.req
 }
