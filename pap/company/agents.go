@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"slices"
@@ -36,8 +35,7 @@ type agents struct {
 }
 
 type agent struct {
-	name      string
-	redirects []string
+	metadata  pap.ClientMetadata
 	keys      *pap.KeySet
 	err       error
 	fetchedAt time.Time
@@ -79,7 +77,7 @@ func (a *agents) get(clientID string, maxAge time.Duration) *agent {
 		}
 		found := &agent{keys: keys, err: err, fetchedAt: a.now()}
 		if err == nil {
-			found.name, found.redirects = fmt.Sprintf("%.60s", metadata.Name), metadata.RedirectURIs // a long name could bury the host
+			found.metadata = *metadata
 		} else if younger(agentLifetime) { // anyone can cause a fetch, and its failure must not lock the agent out
 			*found = *known
 		}

@@ -2,6 +2,7 @@ package company
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 )
@@ -18,7 +19,8 @@ type consent struct {
 }
 
 func (s *Server) newConsent(clientID string, scopes []string) consent {
-	return consent{ClientID: clientID, Agent: s.agents.get(clientID, agentLifetime).name, Asked: scopes}
+	name := fmt.Sprintf("%.60s", s.agents.get(clientID, agentLifetime).metadata.Name) // a long one could bury the host
+	return consent{ClientID: clientID, Agent: name, Asked: scopes}
 }
 
 // answer takes the choice from the consent page's form. It grants nothing that was not asked for (4.7).

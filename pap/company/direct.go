@@ -3,7 +3,6 @@ package company
 import (
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -35,13 +34,13 @@ func (s *Server) readDirect(clientID string, form url.Values) (d direct, err err
 		return d, err
 	}
 	known := s.agents.get(clientID, agentLifetime)
-	if !registered(known.redirects, form.Get("redirect_uri")) {
+	if !known.metadata.AllowsRedirect(form.Get("redirect_uri")) {
 		known = s.agents.get(clientID, agentRetry) // the agent may have added it since
 	}
 	switch {
 	case known.err != nil:
 		return d, badRequest(pap.InvalidClient, "the agent is refused: %v", known.err)
-	case !registered(known.redirects, form.Get("redirect_uri")):
+	case !known.metadata.AllowsRedirect(form.Get("redirect_uri")) || strings.Contains(form.Get("redirect_uri"), "#"):
 		return d, badRequest(pap.InvalidRequest, "redirect_uri is not among the agent's redirect_uris")
 	case len(form.Get("state")) > maxState:
 		return d, badRequest(pap.InvalidRequest, "state is over the limit of %d bytes", maxState)
@@ -63,18 +62,6 @@ func (s *Server) readDirect(clientID string, form url.Values) (d direct, err err
 }
 
 func isSHA256(text string) bool { return len(text) == 43 && pap.ValidID(text) }
-
-// registered matches a redirect URI exactly, but for the port of one on loopback (RFC 8252, 7.3).
-func registered(redirects []string, asked string) bool {
-	withoutPort := func(uri string) string {
-		u, err := url.Parse(uri)
-		if err != nil || !pap.IsLoopback(uri) || u.Port() == "" {
-			return uri
-		}
-		return strings.Replace(uri, u.Host, strings.TrimSuffix(u.Host, ":"+u.Port()), 1)
-	}
-	return !strings.Contains(asked, "#") && slices.ContainsFunc(redirects, func(uri string) bool { return withoutPort(uri) == withoutPort(asked) })
-}
 
 // push is the pushed authorization request endpoint (RFC 9126).
 func (s *Server) push(r *http.Request, clientID string) (any, error) {

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/satchel/satchel/pap"
 )
@@ -38,7 +37,9 @@ func (s *Server) mountTasks(mux *http.ServeMux) {
 		coverage.Skills = &pap.SkillIndex{Schema: pap.SkillSchema}
 	}
 	for _, skill := range s.config.Skills {
-		coverage.Skills.Skills = append(coverage.Skills.Skills, s.mountSkill(mux, skill))
+		entry := s.entry(skill)
+		coverage.Skills.Skills = append(coverage.Skills.Skills, entry)
+		mux.HandleFunc("GET "+strings.TrimPrefix(entry.URL, s.origin), skill.serve)
 	}
 	if s.config.Feedback {
 		coverage.Feedback = &pap.FeedbackEndpoint{Endpoint: s.origin + feedbackPath}
@@ -50,18 +51,22 @@ func (s *Server) mountTasks(mux *http.ServeMux) {
 	}))
 }
 
-func (s *Server) mountSkill(mux *http.ServeMux, skill Skill) pap.Skill {
-	kind, path, mediaType := pap.SkillMarkdown, skillsPath+skill.Name+"/SKILL.md", "text/markdown; charset=utf-8"
+func (s *Server) entry(skill Skill) pap.Skill {
+	kind, path := pap.SkillMarkdown, skill.Name+"/SKILL.md"
 	if skill.Archive {
-		kind, path, mediaType = pap.SkillArchive, skillsPath+skill.Name+".tar.gz", "application/gzip"
+		kind, path = pap.SkillArchive, skill.Name+".tar.gz"
 	}
-	mux.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) {
-		makePublic(w)
-		w.Header().Set("Content-Type", mediaType)
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		_, _ = w.Write(skill.Content) // the client has gone
-	})
-	return pap.Skill{Name: skill.Name, Description: skill.Description, Type: kind, URL: s.origin + path, Digest: pap.SkillDigest(skill.Content)}
+	return pap.Skill{Name: skill.Name, Description: skill.Description, Type: kind, URL: s.origin + skillsPath + path, Digest: pap.SkillDigest(skill.Content)}
+}
+
+func (skill Skill) serve(w http.ResponseWriter, _ *http.Request) {
+	makePublic(w)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Content-Type", "text/markdown; charset=utf-8")
+	if skill.Archive {
+		w.Header().Set("Content-Type", "application/gzip")
+	}
+	_, _ = w.Write(skill.Content) // the client has gone
 }
 
 func (s *Server) takeFeedback(w http.ResponseWriter, r *http.Request, caller Caller) error {
@@ -85,11 +90,11 @@ func (s *Server) takeFeedback(w http.ResponseWriter, r *http.Request, caller Cal
 func (s *Server) checkTasks() error {
 	named := map[string]bool{}
 	for _, skill := range s.config.Skills {
-		switch name := skill.Name; {
-		case len(name) > 64 || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" || strings.Contains("-"+name+"-", "--") || named[name]:
-			return fmt.Errorf("the skill %q needs a name of its own, of up to 64 lower-case letters, digits and inner hyphens", name)
-		case skill.Description == "" || utf8.RuneCountInString(skill.Description) > 1024 || len(skill.Content) == 0:
-			return fmt.Errorf("the skill %s needs Content, and a Description of up to 1,024 characters", name)
+		if err := s.entry(skill).Validate(); err != nil {
+			return fmt.Errorf("the skill %q: %w", skill.Name, err)
+		}
+		if named[skill.Name] || len(skill.Content) == 0 {
+			return fmt.Errorf("the skill %s is listed twice, or has no Content", skill.Name)
 		}
 		named[skill.Name] = true
 	}
