@@ -46,6 +46,9 @@ func (s *system) doctor(ctx context.Context, all bool) []gateway.Check {
 	for _, c := range s.Connections.List(ctx) {
 		checks = append(checks, check{"tool " + c.Name, func(context.Context) (string, string, error) { return checkConnection(c) }})
 	}
+	for name, find := range s.channelChecks {
+		checks = append(checks, check{name, find})
+	}
 	links, err := s.memory.Links()
 	if err != nil {
 		checks = append(checks, check{"links", func(context.Context) (string, string, error) { return "", "", err }})
