@@ -182,6 +182,7 @@ func TestTelegramObeysProtectedModeAndTheOffSwitch(t *testing.T) {
 	status := result[[]channel.Status](o, "channel", "list")[0]
 	equal(t, "listening while paused", status.Listening, false)
 	contains(t, status.Problem, "paused")
+	contains(t, o.ok("doctor"), "channel telegram", "is not listening: everything is paused")
 	o.ok("resume")
 
 	o.startWith("correct horse", "protected-mode", "on").exits(0)
