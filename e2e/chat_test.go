@@ -107,6 +107,12 @@ func TestChatAtATerminal(t *testing.T) {
 	o.pending()
 	s.says("/inbox").asks("/N]").presses("y", "Enter")
 	call.exits(0, "sent mail 2")
+
+	// serve takes over while a question waits, and it is asked again.
+	s.says(`do mail_send {"text":"four"}`).shows(`| "text": "four"`).asks("/N]")
+	o.serve()
+	s.shows("satchel stopped during this turn").asks("/N]").presses("y", "Enter").shows("mail_send was carried out")
+	equal(t, "mails", mail.sent.Load(), 3)
 	s.asks("you:").presses("C-d").shows("satchel chat --conversation " + all[1].ID).shows("exit status 0")
 }
 

@@ -170,6 +170,12 @@ func TestServeOverTLS(t *testing.T) {
 	s.transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: world.Network.Roots}, ForceAttemptHTTP2: true}
 	_, stream := s.send("", "hi")
 	equal(t, "the reply", replyOf(t, stream), "You said: hi")
+
+	far := newHome(t)
+	far.env = append(far.env, "SATCHEL_SERVER="+s.url, "SATCHEL_TOKEN="+s.token)
+	far.start("ask", "hi").exits(1, "certificate")
+	far.env = append(far.env, "SSL_CERT_FILE="+far.fileAtHome("ca.pem", string(world.CA)))
+	contains(t, far.ok("ask", "from afar"), "You said: from afar")
 }
 
 func TestBadMessagesAreRefusedAndNotSaved(t *testing.T) {

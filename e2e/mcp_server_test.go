@@ -159,6 +159,23 @@ func TestMCPNeedsOnlyATokenAndAnAddress(t *testing.T) {
 	contains(t, string(must(io.ReadAll(resp.Body))), "Method Not Allowed")
 }
 
+func TestMCPOverHTTPWithdrawsACallThatANotificationCancels(t *testing.T) {
+	t.Parallel()
+	o, mail := newOwner(t, nil), newMailServer(t)
+	o.ok("tool", "add", "mail", "--url", mail.url)
+	s := o.serve().as(result[gateway.Client](o, "client", "add", "cursor").Token)
+	o.ok("grant", "cursor", "external:mail", "--level", "ask")
+	headers := []string{"Content-Type", "application/json", "Accept", "application/json, text/event-stream"}
+	// The response starts with the progress notification that says what it waits for.
+	call := s.request(http.MethodPost, "/mcp", `{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"mail_send","_meta":{"progressToken":1}}}`, headers...)
+	approvalID := o.pending().RequestID
+	s.answers(http.StatusAccepted, http.MethodPost, "/mcp", `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":7}}`, headers...)
+	heard := string(must(io.ReadAll(call.Body)))
+	contains(t, heard, "notifications/progress", "waits for the owner's approval")
+	equal(t, "the client heard of the approval's ID", strings.Contains(heard, approvalID), false)
+	equal(t, "approvals", len(result[[]inbox.Approval](o, "approvals", "list")), 0)
+}
+
 const handshake = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"c","version":"1"}}}` + "\n"
 
 func TestBackgroundServerOutlivesItsStarterAndLeavesWhenIdle(t *testing.T) {
@@ -176,6 +193,25 @@ func TestBackgroundServerOutlivesItsStarterAndLeavesWhenIdle(t *testing.T) {
 	equal(t, "held", o.held(), true)
 	_ = second.Close()
 	eventually(t, "the background server has left", func() bool { return !o.held() })
+}
+
+func TestBackgroundServerIsGivenThePassphraseThatWasTyped(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, obliging)
+	file := o.fileAtHome("passphrase", "correct horse")
+	o.ok("key", "protect", "passphrase", "--new-passphrase-file", file)
+	s := o.terminal("chat").asks("key:").presses("correct horse", "Enter")
+	o.env = append(o.env, "SATCHEL_PASSPHRASE_FILE="+file) // for the end of the test
+	o.withBackground()
+	s.says("hi").shows("Hello there, friend.")
+}
+
+func TestKeyRotationTakesTheMemoryFromTheBackgroundServer(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil).withBackground()
+	h := o.harness("--agent", "assistant")
+	o.ok("key", "rotate")
+	contains(t, h.call("memory_list", `{"path":"files"}`), "start it again")
 }
 
 func TestMCPSetupPrintsACommandThatWorks(t *testing.T) {

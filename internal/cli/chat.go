@@ -149,6 +149,11 @@ func (c *chat) obey(line string) error {
 	case !strings.HasPrefix(command, "/") || strings.Count(command, "/") > 1: // the last is a path
 		r, err := c.ask(&follower{app: c.app, api: c.api, model: c.to.model}, c.to.agent, c.to.conversation, line, c.stdout)
 		c.to.conversation = cmp.Or(r.ConversationID, c.to.conversation)
+		if problem.Is(err, problem.Cancelled) && c.api.ctx.Err() == nil && c.editor != nil && r.ConversationID != "" {
+			c.notef("\nsatchel: %v", err) // another server has taken over, and any question still stands
+			c.abandonLine()
+			return c.answerApprovals(r.ConversationID)
+		}
 		return err
 	}
 	switch command {

@@ -29,9 +29,9 @@ type Process struct {
 	reading sync.Mutex
 	// pairing is held while the devices change, and threading while a front end's thread finds its conversation.
 	pairing, threading sync.Mutex
-	// parked holds each MCP call that outlasted its request, by callKey.
-	parked    sync.Map
-	peerTasks peerTasks
+	// parked holds each MCP call that outlasted its request, by callKey, and mcpRequests each open one as a key.
+	parked, mcpRequests sync.Map
+	peerTasks           peerTasks
 }
 
 func (g *Gateway) channelRoutes() []route {

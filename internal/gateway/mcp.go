@@ -1,11 +1,15 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"net/http"
 	"runtime/debug"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/satchel/satchel/internal/agent"
@@ -31,6 +35,11 @@ func (g *Gateway) serveMCP(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	done, err := g.heedCancellation(r, actor)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	server := mcp.NewServer(&mcp.Implementation{Name: "satchel", Version: Build()}, &mcp.ServerOptions{
 		Instructions: mcpInstructions(actor), Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
@@ -47,9 +56,57 @@ func (g *Gateway) serveMCP(r *request) (any, error) {
 	})
 	r.answered = true
 	// Address.Guard has checked the Host, and knows the name that a proxy gives.
-	options := &mcp.StreamableHTTPOptions{Stateless: true, MaxRequestBodyBytes: MaxBody, DisableLocalhostProtection: true}
+	options := &mcp.StreamableHTTPOptions{Stateless: true, DisableLocalhostProtection: true}
 	mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options).ServeHTTP(r.w, r.Request)
 	return nil, nil
+}
+
+// mcpRequest is a call whose client is waiting.
+type mcpRequest struct {
+	actorID, id string
+	cancel      context.CancelFunc
+}
+
+// heedCancellation ends a request when a later one cancels it. Clients of the
+// revisions before 2026 say so in a notification, and do not hang up.
+func (g *Gateway) heedCancellation(r *request, actor auth.Identity) (done func(), err error) {
+	if r.Method != http.MethodPost {
+		return func() {}, nil
+	}
+	var body jsontext.Value
+	if err := r.decode(&body); err != nil {
+		return nil, err
+	}
+	var m struct {
+		ID     jsontext.Value `json:"id"`
+		Method string         `json:"method"`
+		Params struct {
+			RequestID jsontext.Value `json:"requestId"`
+		} `json:"params"`
+	}
+	_ = json.Unmarshal(body, &m) // the handler judges it
+	if m.Method == "notifications/cancelled" {
+		var named []*mcpRequest
+		for key := range g.mcpRequests.Range {
+			if open := key.(*mcpRequest); open.actorID == actor.ID && open.id == string(m.Params.RequestID) {
+				named = append(named, open)
+			}
+		}
+		if len(named) == 1 { // with no sessions, two of one client's windows can use the same ID
+			named[0].cancel()
+		}
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	r.Request = r.WithContext(ctx)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	open := &mcpRequest{actorID: actor.ID, id: string(m.ID), cancel: cancel}
+	if m.Method == "tools/call" {
+		g.mcpRequests.Store(open, nil)
+	}
+	return func() {
+		g.mcpRequests.Delete(open)
+		cancel()
+	}, nil
 }
 
 // Build returns the version of this build.

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -34,6 +36,28 @@ type lasting struct {
 }
 
 func (l *lasting) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := l.send(req)
+	if err == nil && resp.StatusCode == http.StatusUnauthorized && l.broker.Current() != nil {
+		_ = resp.Body.Close() // it was not read
+		return nil, problem.New(problem.Unauthorized, "the Memory's key was rotated after this satchel command started; start it again")
+	}
+	return resp, err
+}
+
+func (l *lasting) send(req *http.Request) (*http.Response, error) {
+	l.mu.Lock()
+	anchor, at := l.anchor, l.anchored
+	l.mu.Unlock()
+	if anchor != nil && at == l.memory.Announced() {
+		resp, err := anchor.RoundTrip(req)
+		// Only a failure to dial proves that nothing was heard, as after the server was killed.
+		if failed, ok := errors.AsType[*net.OpError](err); !ok || failed.Op != "dial" {
+			return resp, err
+		}
+		if req.GetBody != nil {
+			req.Body, _ = req.GetBody() // it is in memory
+		}
+	}
 	remote, err := l.reach(req.Context())
 	if err != nil {
 		return nil, err

@@ -175,6 +175,8 @@ func (s *Peers) readCard(ctx context.Context, p *Peer) error {
 	if err != nil {
 		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
 	var card Card
 	body, err := exchange(ctx, transport, http.MethodGet, p.URL, nil, pap.MaxDocument)
 	if err == nil && json.Unmarshal(body, &card) != nil {
