@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/satchel/satchel/pap"
 )
@@ -22,6 +23,8 @@ type Place struct {
 	Cursor string `json:"cursor,omitzero"`
 	// Seen is the IDs of the latest events handled, which a company may send again (8.5).
 	Seen []string `json:"seen,omitempty"`
+	// Latest is the time of the newest. It tells the events that Seen has had to forget.
+	Latest time.Time `json:"latest,omitzero"`
 	pap.State
 }
 

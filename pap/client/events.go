@@ -171,12 +171,17 @@ func (r *reader) deliver(events []pap.Event, page *pap.Events) error {
 		seen[id] = true
 	}
 	var fresh []pap.Event
+	full, latest := len(place.Seen) >= maxSeen, place.Latest
 	for _, e := range events {
 		if !pap.ValidID(e.ID) {
 			return r.fail(fmt.Errorf("the company's event ID %.80q is malformed", e.ID))
 		}
-		if place.Cursor = e.ID; seen[e.ID] {
+		forgotten := full && e.CreatedAt.Before(latest.Add(-time.Minute)) // a company's clocks may differ a little
+		if place.Cursor = e.ID; seen[e.ID] || forgotten {
 			continue
+		}
+		if e.CreatedAt.After(place.Latest) {
+			place.Latest = e.CreatedAt
 		}
 		seen[e.ID], place.Seen, r.moved = true, append(place.Seen, e.ID), true
 		if e.Known() {

@@ -108,6 +108,23 @@ func TestSection8_5AnExpiredCursorReadsFromTheStart(t *testing.T) {
 	}
 }
 
+func TestSection8_5ALongConversationIsNotHandledAgain(t *testing.T) {
+	staged(t, func(s *stage) {
+		v, got := s.start(), new(transcript)
+		var events []string
+		for i := range 1201 {
+			at := time.Unix(int64(i)*10, 0).UTC().Format(time.RFC3339)
+			events = append(events, strings.Replace(said(fmt.Sprint("e", i)), "2026-10-08T19:03:00-07:00", at, 1))
+		}
+		s.next(eventsURL, page("e1199", "", events[:1200]...), refuses(pap.InvalidCursor), page("e99", "has_more", events[:100]...), page("e1200", "", events[100:]...))
+		for range 2 {
+			fails(s.t, v.Read(s.t.Context(), 0, got.add), "")
+		}
+		equal(s.t, "events handled", len(got.lines), 1201)
+		equal(s.t, "IDs kept", len(v.Place().Seen), 1000)
+	})
+}
+
 func TestSection8_5MalformedReads(t *testing.T) {
 	for cause, answer := range map[string]http.HandlerFunc{
 		"another conversation": says(200, `{"conversation_id":"c2","events":[`+said("a")+`]}`),

@@ -30,7 +30,8 @@ var (
 // account makes them. The zero value is ready to use.
 type Manners struct {
 	// InFlight is how many requests may await an answer; more wait their turn.
-	// Reads of conversations, which wait on purpose, do not count. 0 means 8.
+	// Reads of conversations, which wait on purpose, do not count, nor do
+	// requests for tokens, which the others need. 0 means 8.
 	InFlight int
 	// Conversations is how many may be open. 0 means 16.
 	Conversations int

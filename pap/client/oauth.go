@@ -41,7 +41,7 @@ func (c *Client) postOnce(ctx context.Context, endpoint string, form url.Values,
 	}
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	req.Header.Set("Accept", "application/json")
-	resp, err := c.send(ctx, req, []byte(form.Encode()), true, func(attempt *http.Request) error {
+	resp, err := c.send(ctx, req, []byte(form.Encode()), false, func(attempt *http.Request) error {
 		if key == nil {
 			return nil
 		}

@@ -48,32 +48,39 @@ func (s *Service) do(req *http.Request, body []byte, counted bool) (*http.Respon
 		if err != nil {
 			return nil, fmt.Errorf("cannot get an access token: %w", err)
 		}
-		var sessionID string
+		used := attempted{token: token}
 		resp, err := s.client.send(ctx, req, body, counted, func(attempt *http.Request) (err error) {
-			sessionID, err = s.client.sign(attempt, token)
+			used.sessionID, err = s.client.sign(attempt, token)
+			used.version = attempt.Header.Get(pap.HeaderVersion)
 			return err
 		})
 		if errors.Is(err, ErrNoAnswer) && req.Method == http.MethodGet && ctx.Err() == nil && first("resend") {
 			continue
 		}
-		if err != nil || !s.cure(ctx, resp, token, sessionID, first) {
+		if err != nil || !s.cure(ctx, resp, used, first) {
 			return resp, err
 		}
 		_ = resp.Body.Close() // the next attempt replaces it
 	}
 }
 
+// attempted is what an attempt carried. Another request may have replaced any of it since.
+type attempted struct {
+	token              accessToken
+	sessionID, version string
+}
+
 // cure does what section 7 prescribes for a refusal, and reports whether to
 // send the request again. first allows each cure once.
-func (s *Service) cure(ctx context.Context, resp *http.Response, token accessToken, sessionID string, first func(string) bool) bool {
+func (s *Service) cure(ctx context.Context, resp *http.Response, used attempted, first func(string) bool) bool {
 	switch resp.StatusCode {
 	case http.StatusTooManyRequests:
 		wait := pap.RetryAfter(resp.Header)
 		return wait > 0 && wait <= patience && first("wait")
 	case http.StatusUnauthorized:
 		challenge := pap.ParseChallenge(resp.Header)
-		if challenge.Error == pap.InvalidToken && token.Value != "" && first(pap.InvalidToken) {
-			s.client.discard(token)
+		if challenge.Error == pap.InvalidToken && used.token.Value != "" && first(pap.InvalidToken) {
+			s.client.discard(used.token)
 			if challenge.ResourceMetadata != "" && !s.fixed { // ours may be stale (4.5)
 				s.mu.Lock()
 				s.resource = nil
@@ -90,10 +97,10 @@ func (s *Service) cure(ctx context.Context, resp *http.Response, token accessTok
 		}{io.MultiReader(bytes.NewReader(start), resp.Body), resp.Body}
 		switch code := ReadError(resp.StatusCode, start).Code; code {
 		case pap.SessionEnded:
-			s.client.endSession(sessionID)
+			s.client.endSession(used.sessionID)
 			return first(code)
 		case pap.VersionUnsupported:
-			return first(code) && s.client.rediscover(ctx)
+			return first(code) && s.client.rediscover(ctx, used.version)
 		}
 	}
 	return false

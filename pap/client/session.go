@@ -2,6 +2,8 @@ package client
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -94,8 +96,8 @@ func (c *Client) declare() error {
 		return err
 	}
 	// A digest, so that a saved Session does not hold the User ID.
-	terms := pap.CodeChallenge(c.config.Identity.ClientID + " " + c.config.UserID + " " + c.company.Identifier + " " + c.company.Version + " " + extensions)
-	c.declared = declaration{company: c.company, extensions: extensions, terms: terms}
+	terms := sha256.Sum256(fmt.Appendln(nil, c.config.Identity.ClientID, c.config.UserID, c.company.Identifier, c.company.Version, extensions))
+	c.declared = declaration{company: c.company, extensions: extensions, terms: fmt.Sprintf("%x", terms[:16])}
 	return nil
 }
 
@@ -118,9 +120,8 @@ func (c *Client) endSession(id string) {
 	}
 }
 
-// rediscover reports whether the company now speaks another version with us than declared.
-func (c *Client) rediscover(ctx context.Context) bool {
-	old := c.Company()
-	company, err := Discover(ctx, c.documents(), old.Domain)
-	return err == nil && c.Update(company) == nil && company.Version != old.Version
+// rediscover reports whether the company now speaks another version with us than the one that it refused.
+func (c *Client) rediscover(ctx context.Context, refused string) bool {
+	company, err := Discover(ctx, c.documents(), c.Company().Domain)
+	return err == nil && c.Update(company) == nil && company.Version != refused
 }
