@@ -171,3 +171,28 @@ func TestSection5_5SignOut(t *testing.T) {
 	g.gets(signedOut)
 	equal(t, "scopes", len(g.client.Scopes()), 0)
 }
+
+func TestSection4_4EveryRefreshProvesTheSameKey(t *testing.T) {
+	g := newRig(t).signIn("read")
+	key := func(r *http.Request) any { return part(r.Header.Get(pap.HeaderDPoP), 0)["jwk"].(object)["x"] }
+	first, assertions := key(g.seen(tokenPath)[0]), map[any]bool{}
+	for range 3 {
+		g.restart().gets(signedIn)
+		refresh := g.seen(tokenPath)[0]
+		equal(t, "the key", key(refresh), first)
+		assertions[part(refresh.PostForm.Get("client_assertion"), 1)["jti"]] = true
+	}
+	equal(t, "different assertions", len(assertions), 3)
+}
+
+func TestSection5_6NoTokenInAURL(t *testing.T) {
+	g := newRig(t).signIn("read").restart()
+	g.gets(signedIn)
+	fails(t, g.client.SignOut(t.Context()), "")
+	for path, query := range map[string]string{devicePath: "", tokenPath: "", revokePath: "", apiPath: "q=1"} {
+		equal(t, "the query at "+path, g.seen(path)[0].URL.RawQuery, query)
+	}
+	for _, path := range []string{pap.DiscoveryPath, pap.IssuerMetadataPath, devicePath, tokenPath, revokePath} {
+		equal(t, "the Session header at "+path, g.seen(path)[0].Header.Get(pap.HeaderSession), "")
+	}
+}
