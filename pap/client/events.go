@@ -68,7 +68,9 @@ func (v *Conversation) Read(ctx context.Context, wait time.Duration, handle Hand
 // Reply reads until the company has said all that it has to say for now (8.7).
 func (v *Conversation) Reply(ctx context.Context, handle Handler) error {
 	return v.read(ctx, handle, func(r *reader) error {
-		for wait, idle := time.Duration(0), 0; ; wait = longPoll {
+		// Work that ends between two reads adds no event, so the second sits out
+		// its whole wait. That is likeliest just after a message.
+		for wait, idle := time.Duration(0), 0; ; wait = time.Second << min(idle, 3) {
 			began := time.Now()
 			if err := r.round(ctx, wait, false); err != nil || !r.working {
 				return err

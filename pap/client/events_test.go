@@ -169,6 +169,7 @@ func TestSection8_7AReplyEndsWhenWorkDoes(t *testing.T) {
 		fails(s.t, v.Reply(s.t.Context(), got.add), "")
 		equal(s.t, "the reply", got.String(), "a, b")
 		equal(s.t, "a company that ignores wait is not hammered", time.Since(began) > 5*time.Second, true)
+		equal(s.t, "the wait after a message", s.last(eventsURL).URL.RawQuery, "cursor=a&wait=1")
 	})
 }
 
