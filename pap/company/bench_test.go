@@ -3,93 +3,152 @@
 package company_test
 
 import (
-	"bufio"
-	"bytes"
-	"crypto"
 	"crypto/ecdsa"
 	"crypto/rand"
 	"crypto/sha256"
-	"crypto/tls"
+	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/satchel/satchel/pap"
+	"github.com/satchel/satchel/pap/company"
 )
 
-// measure reports the process's CPU time too, which a busy machine distorts less.
-func measure(b *testing.B, op func(i int)) {
-	cpu := func() int64 {
+// cpu returns the process's CPU time for f, which a busy machine distorts less than the clock's.
+func cpu(f func()) time.Duration {
+	used := func() time.Duration {
 		var usage syscall.Rusage
-		equal(b, "reading the CPU time", syscall.Getrusage(syscall.RUSAGE_SELF, &usage), nil)
-		return usage.Utime.Nano() + usage.Stime.Nano()
+		must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 	}
-	b.ResetTimer()
-	began := cpu()
-	for i := range b.N {
-		op(i)
-	}
-	b.ReportMetric(float64(cpu()-began)/float64(b.N)/1000, "cpu-us/op")
+	began := used()
+	f()
+	return used() - began
 }
 
-func BenchmarkES256(b *testing.B) {
-	key, sum := newKey(), sha256.Sum256(nil)
-	signature := must(ecdsa.SignASN1(rand.Reader, key, sum[:]))
-	b.Run("sign", func(b *testing.B) { measure(b, func(int) { must(ecdsa.SignASN1(rand.Reader, key, sum[:])) }) })
-	b.Run("verify", func(b *testing.B) {
-		measure(b, func(int) {
-			if !ecdsa.VerifyASN1(&key.PublicKey, sum[:], signature) {
-				b.Fatal("refused")
+// batch is how much work is done between two measures of the bare operation.
+const batch = 250
+
+// compare does each batch of work in turn with as many bare operations, so that both meet the same machine.
+func compare(b *testing.B, bare func(), work func(from, to int)) {
+	var spent, base time.Duration
+	runtime.GC()
+	b.ResetTimer()
+	for from := 0; from < b.N; from += batch {
+		to := min(from+batch, b.N)
+		spent += cpu(func() { work(from, to) })
+		base += cpu(func() {
+			for range to - from {
+				bare()
 			}
 		})
-	})
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(spent.Seconds()*1e6/float64(b.N), "cpu-us/op")
+	b.ReportMetric(base.Seconds()*1e6/float64(b.N), "bare-us/op")
+	b.ReportMetric(spent.Seconds()/base.Seconds(), "x-bare")
 }
 
-func BenchmarkSession(b *testing.B) {
-	published, now := newKey(), time.Now()
+func bareVerification() func() {
+	key, sum := newKey(), sha256.Sum256(nil)
+	signature := must(ecdsa.SignASN1(rand.Reader, key, sum[:]))
+	return func() {
+		if !ecdsa.VerifyASN1(&key.PublicKey, sum[:], signature) {
+			panic("refused")
+		}
+	}
+}
+
+func unlimited(c *company.Config) {
+	c.Limits = company.Limits{UserRequests: 1 << 30, AgentRequests: 1 << 30}
+}
+
+// signedAhead signs n requests under one delegation, as an agent does.
+func signedAhead(n int, next func() *call) []*http.Request {
+	var requests []*http.Request
+	for delegation := next().delegation.String(); len(requests) < n; {
+		c := next()
+		c.delegation, c.session.header["poppy_dlg"] = nil, delegation
+		requests = append(requests, c.with("Poppy-Extensions", allExtensions).signed())
+	}
+	return requests
+}
+
+func BenchmarkSignSession(b *testing.B) {
+	published, now, sum := newKey(), time.Now(), sha256.Sum256(nil)
 	key := must(pap.Identity{ClientID: "https://agent.example/agent.json", Key: must(pap.NewKey(published))}.Delegate(now, time.Hour))
 	session := pap.Session{ClientID: "https://agent.example/agent.json", Company: "https://shop.example", ID: pap.NewID(), UserID: pap.NewID()}
 	request := pap.Request{Method: http.MethodGet, Target: "https://shop.example/orders", AccessToken: pap.NewID()}
-	b.Run("sign", func(b *testing.B) { measure(b, func(int) { must(key.Sign(session, request, now)) }) })
-	b.Run("verify", func(b *testing.B) {
-		token, cache := must(key.Sign(session, request, now)), map[string]*pap.Delegation{}
-		delegation := func(token string) (_ *pap.Delegation, err error) {
-			if cache[token] == nil {
-				cache[token], err = pap.VerifyDelegation(token, func(string, string) ([]crypto.PublicKey, error) {
-					return []crypto.PublicKey{published.Public()}, nil
-				}, now)
-			}
-			return cache[token], err
+	compare(b, func() { must(ecdsa.SignASN1(rand.Reader, published, sum[:])) }, func(from, to int) {
+		for range to - from {
+			must(key.Sign(session, request, now))
 		}
-		measure(b, func(int) { must(pap.VerifySession(token, session.Company, request, now, delegation)) })
 	})
 }
 
-// The requests are signed beforehand, so the client adds only its TLS and its reading of the answer.
+// BenchmarkVerifySession is all that Protect does for a signed-out request, the rate limit and the replay check included.
+func BenchmarkVerifySession(b *testing.B) {
+	a, passed := newRig(b, unlimited).newAgent(), 0
+	protected, w := a.server.Protect(func(http.ResponseWriter, *http.Request, company.Caller) { passed++ }), httptest.NewRecorder()
+	requests := signedAhead(b.N+1, func() *call { return a.get("/open/") })
+	protected.ServeHTTP(w, requests[b.N]) // which fetches the agent's keys
+	compare(b, bareVerification(), func(from, to int) {
+		for _, r := range requests[from:to] {
+			protected.ServeHTTP(w, r)
+		}
+	})
+	equal(b, "requests verified", passed, b.N+1)
+}
+
+// BenchmarkRead is the server's whole cost of a signed-in read over HTTPS. The client is another process.
 func BenchmarkRead(b *testing.B) {
-	for _, scheme := range []string{"Bearer", "DPoP"} {
-		b.Run(scheme, func(b *testing.B) {
-			a := newRig(b).newAgent()
-			if scheme == "Bearer" {
+	for _, name := range []string{"Bearer/HTTP1", "Bearer/HTTP2", "DPoP/HTTP1", "DPoP/HTTP2"} {
+		b.Run(name, func(b *testing.B) {
+			a := newRig(b, unlimited).newAgent()
+			if strings.HasPrefix(name, "Bearer") {
 				a.dpop = nil
 			}
 			a = a.signIn("a", "read")
-			delegation, requests := a.get("/read").delegation.String(), make([]bytes.Buffer, b.N)
-			for i := range requests {
-				c := a.get("/read")
-				c.delegation, c.session.header["poppy_dlg"] = nil, delegation
-				equal(b, "preparing", c.signed().Write(&requests[i]), nil)
+			client := a.newLoad(load{HTTP2: strings.HasSuffix(name, "2")}, signedAhead(b.N+batch, func() *call { return a.get("/read") }))
+			client.send(batch) // which connects
+			compare(b, bareVerification(), func(from, to int) { client.send(to - from) })
+		})
+	}
+}
+
+// memory is what the process holds from the system, once its garbage is given back.
+func memory() float64 {
+	debug.FreeOSMemory()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return float64(stats.Sys - stats.HeapReleased)
+}
+
+// BenchmarkIdleStreams holds b.N streams, each of its own user and conversation, and on a TLS connection of its own.
+func BenchmarkIdleStreams(b *testing.B) {
+	for _, version := range []int{1, 2} {
+		b.Run(fmt.Sprint("HTTP", version), func(b *testing.B) {
+			a := newRig(b, unlimited, talking(nil)).newAgent()
+			var talks []talk
+			for i := range b.N {
+				talks = append(talks, a.as(fmt.Sprint(i)).start("hello"))
 			}
-			conn := must(tls.Dial("tcp", strings.TrimPrefix(a.origin, "https://"), &tls.Config{RootCAs: a.world.Network.Roots}))
-			answers := bufio.NewReader(conn)
-			measure(b, func(i int) {
-				must(requests[i].WriteTo(conn))
-				resp := must(http.ReadResponse(answers, nil))
-				must(pap.ReadBody(resp, pap.MaxDocument))
-				equal(b, "status", resp.StatusCode, http.StatusOK)
-			})
+			i := -1
+			client := a.newLoad(load{HTTP2: version == 2, Streams: true}, signedAhead(b.N, func() *call {
+				i++
+				return talks[i%b.N].get(talks[i%b.N].path("events")).with("Accept", "text/event-stream")
+			}))
+			before := memory()
+			client.send(b.N)
+			equal(b, "streams held", a.server.Streams(), b.N)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric((memory()-before)/1024/float64(b.N), "KiB/stream")
 		})
 	}
 }
