@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -178,4 +180,15 @@ func TestLibraryChromiumJoinsASessionAndExchanges(t *testing.T) {
 	contains(t, b.goes("exchanged", chromedp.Click(chromedp.CSS("button"))), "it is exchanged")
 	equal(t, "its status", must(waiting.Status(t.Context())), pap.StatusPerformed)
 	equal(t, "exchanges", len(demo.Exchanges()), 1)
+}
+
+// isAccessible runs axe-core on the page, in both colour schemes.
+func (b tab) isAccessible() {
+	b.t.Helper()
+	axe := string(must(os.ReadFile(filepath.Join(npmPackage(b.t, "axe-core"), "axe.min.js"))))
+	for _, scheme := range []string{"dark", "light"} {
+		script := axe + `; document.documentElement.style.colorScheme = "` + scheme + `";
+			axe.run().then(found => found.violations.map(v => v.id + " at " + v.nodes[0].html).join("\n"))`
+		equal(b.t, "what axe finds when "+scheme, must(chromedp.Run(b.ctx, chromedp.Evaluate[string](script, chromedp.EvalAwaitPromise))), "")
+	}
 }

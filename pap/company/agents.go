@@ -35,6 +35,7 @@ type agents struct {
 }
 
 type agent struct {
+	domain    string
 	metadata  pap.ClientMetadata
 	keys      *pap.KeySet
 	err       error
@@ -75,7 +76,7 @@ func (a *agents) get(clientID string, maxAge time.Duration) *agent {
 		if _, dialing := errors.AsType[*net.OpError](err); dialing { // its addresses would tell outsiders about our network
 			err = errors.New("the agent's identity cannot be reached at a public address on port 443")
 		}
-		found := &agent{keys: keys, err: err, fetchedAt: a.now()}
+		found := &agent{domain: registeredDomain(clientID), keys: keys, err: err, fetchedAt: a.now()}
 		if err == nil {
 			found.metadata = *metadata
 		} else if younger(agentLifetime) { // anyone can cause a fetch, and its failure must not lock the agent out
@@ -86,6 +87,14 @@ func (a *agents) get(clientID string, maxAge time.Duration) *agent {
 		return found, nil
 	})
 	return fetched.(*agent)
+}
+
+// domain is registeredDomain, without its cost on every request.
+func (a *agents) domain(clientID string) string {
+	if known, ok := a.published.Peek(clientID); ok {
+		return known.domain
+	}
+	return registeredDomain(clientID)
 }
 
 // findKeys is a pap.KeyFinder.

@@ -65,7 +65,7 @@ func (s *Server) authenticate(r *http.Request) (clientID string, err error) {
 	if named := r.PostForm.Get("client_id"); named != "" && named != assertion.ClientID {
 		return "", badRequest(pap.InvalidClient, "client_id is not the assertion's")
 	}
-	if err := s.admit(registeredDomain(assertion.ClientID), party{}); err != nil {
+	if err := s.admit(s.agents.domain(assertion.ClientID), party{}); err != nil {
 		return "", err
 	}
 	replayed, err := s.replayed(r.Context(), "assertion", assertion.ClientID, assertion.ID)

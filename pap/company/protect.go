@@ -85,7 +85,7 @@ func (s *Server) verify(r *http.Request, resource string) (Caller, error) {
 	if err != nil {
 		return Caller{}, badRequest(pap.InvalidSession, "the Session JWT is refused: %v", err)
 	}
-	if err := s.admit(registeredDomain(claims.ClientID), party{claims.ClientID, claims.UserID}); err != nil {
+	if err := s.admit(s.agents.domain(claims.ClientID), party{claims.ClientID, claims.UserID}); err != nil {
 		return Caller{}, err
 	}
 	if replayed, err := s.replayed(r.Context(), "session", claims.ClientID, claims.Binding.ID); err != nil {
