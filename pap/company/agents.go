@@ -3,6 +3,7 @@ package company
 import (
 	"context"
 	"crypto"
+	"crypto/sha256"
 	"errors"
 	"net"
 	"net/http"
@@ -31,7 +32,7 @@ type agents struct {
 	now         func() time.Time
 	fetches     singleflight.Group
 	published   *lru.Cache[string, *agent]
-	delegations *lru.Cache[string, verified]
+	delegations *lru.Cache[[sha256.Size]byte, verified]
 }
 
 type agent struct {
@@ -50,7 +51,7 @@ type verified struct {
 
 func newAgents(transport http.RoundTripper, now func() time.Time) *agents {
 	published, _ := lru.New[string, *agent](1024) // fails only for a size below one
-	delegations, _ := lru.New[string, verified](16384)
+	delegations, _ := lru.New[[sha256.Size]byte, verified](16384)
 	return &agents{transport: transport, now: now, published: published, delegations: delegations}
 }
 
@@ -116,13 +117,13 @@ func (a *agents) findKeys(clientID, keyID string) ([]crypto.PublicKey, error) {
 }
 
 func (a *agents) delegation(token string) (*pap.Delegation, error) {
-	now := a.now()
-	if known, ok := a.delegations.Get(token); ok && now.Sub(known.at) < agentLifetime {
+	now, key := a.now(), sha256.Sum256([]byte(token)) // so that its length costs no memory
+	if known, ok := a.delegations.Get(key); ok && now.Sub(known.at) < agentLifetime {
 		return known.delegation, nil
 	}
 	d, err := pap.VerifyDelegation(token, a.findKeys, now)
 	if err == nil {
-		a.delegations.Add(token, verified{delegation: d, at: now})
+		a.delegations.Add(key, verified{delegation: d, at: now})
 	}
 	return d, err
 }

@@ -16,7 +16,7 @@ const apology = "Sorry, something went wrong on our side before I could finish m
 // attendIfIdle starts on a conversation's queue if no replica is working on
 // it. Every read calls it, and that is how a dead replica's work is found.
 func (s *Server) attendIfIdle(c *thread) {
-	if id := c.ID; c.idle(s.config.Now()) {
+	if id := c.ID; s.config.Agent != nil && c.idle(s.config.Now()) {
 		s.background(func(ctx context.Context) {
 			for !s.stopped() && s.attend(ctx, id) {
 			}

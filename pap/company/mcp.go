@@ -19,6 +19,7 @@ import (
 type exchange struct {
 	http.ResponseWriter
 	caller  Caller
+	called  atomic.Bool
 	refusal atomic.Pointer[error]
 }
 
@@ -90,6 +91,9 @@ func (s *Server) callFromMCP(ctx context.Context, req *mcp.CallToolRequest) (*mc
 	var status int
 	var result jsontext.Value
 	err := contain(func() error { // the SDK's goroutine would take the process down
+		if e.called.Swap(true) { // a batch would get round the rate limit
+			return badRequest(pap.InvalidRequest, "a request may have one tool call")
+		}
 		approval, err := metaApproval(req.Params.Meta[pap.MetaApproval])
 		if err == nil {
 			status, result, err = s.call(ctx, e.caller, toolCall{name: req.Params.Name, arguments: jsontext.Value(req.Params.Arguments), approval: approval})

@@ -37,6 +37,8 @@ type OpenID struct {
 	Scopes []string
 }
 
+var errUnverified = errors.New("your email address has not been verified")
+
 // login is a visit to the provider that has yet to come back.
 type login struct {
 	State    string `json:"state"`
@@ -100,7 +102,9 @@ func (s *Server) openIDCallback(w http.ResponseWriter, r *http.Request) error {
 		return &pap.Error{Status: http.StatusForbidden, Code: pap.AccessDenied, Description: "you were not signed in; open your agent's link to try again"}
 	}
 	account, err := s.openIDAccount(r.Context(), query.Get("code"), l)
-	if err != nil {
+	if errors.Is(err, errUnverified) {
+		return &pap.Error{Status: http.StatusForbidden, Code: pap.AccessDenied, Description: err.Error()}
+	} else if err != nil {
 		return s.outage("sign-in", err)
 	}
 	carried, err := s.seal(r.Context(), customerCookie, account, customerLifetime)
@@ -148,7 +152,7 @@ func (s *Server) openIDAccount(ctx context.Context, code string, l login) (strin
 	case account == "":
 		return "", fmt.Errorf("the ID token has no text in the claim %s", claim)
 	case claim == "email" && token.Verified != true:
-		return "", errors.New("the ID token's email is not verified")
+		return "", errUnverified
 	}
 	return account, nil
 }

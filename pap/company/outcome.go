@@ -101,6 +101,17 @@ func notDone(e *pap.Error) string {
 	return "That was not done: " + strings.TrimSuffix(e.Description, ".") + "."
 }
 
+// abandonLapsed finds the claims of replicas that have died.
+func (s *Server) abandonLapsed(ctx context.Context) error {
+	claimed, err := listAll[operation](ctx, s, kindOperation, Performing)
+	for _, op := range claimed {
+		if err == nil && s.config.Now().After(op.Lease.Until) {
+			err = s.abandon(ctx, op.ID, false)
+		}
+	}
+	return err
+}
+
 // abandon makes an operation Unknown if its claim has run out, or with force, in any case.
 func (s *Server) abandon(ctx context.Context, id string, force bool) error {
 	var abandoned bool

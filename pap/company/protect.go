@@ -2,10 +2,12 @@ package company
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/satchel/satchel/pap"
 )
@@ -169,4 +171,19 @@ func (s *Server) proofKey(r *http.Request, request pap.Request, status int) (str
 		err = errors.New("it has been used before")
 	}
 	return "", &pap.Error{Status: status, Code: pap.InvalidDPoPProof, Description: "the proof is refused: " + err.Error()}
+}
+
+// replayed records the jti of a verified JWT, and reports whether it was already there.
+func (s *Server) replayed(ctx context.Context, kind, signer, jti string) (bool, error) {
+	s.sweepIfDue()
+	lifetime := 2 * pap.Leeway // iat may be a Leeway ahead, and is accepted for one more
+	if kind == "assertion" {
+		lifetime += pap.MaxAssertion
+	}
+	sum := sha256.Sum256(framed([]string{kind, signer, jti}))
+	seen, err := s.store.Seen(ctx, [16]byte(sum[:]), s.config.Now().Add(lifetime).Truncate(time.Second))
+	if err != nil {
+		return false, s.outage("the store", err)
+	}
+	return seen, nil
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -23,9 +24,10 @@ type provider struct {
 	url       string
 	transport http.RoundTripper
 	now       func() time.Time
+	known     atomic.Pointer[published]
 
+	// mu is held while fetching.
 	mu      sync.Mutex
-	known   *published
 	err     error
 	triedAt time.Time
 }
@@ -50,20 +52,34 @@ func newProvider(url string, c *Config) *provider {
 // get returns what the provider published at most maxAge ago. While it cannot
 // be reached, what was known serves for up to an hour.
 func (p *provider) get(ctx context.Context, maxAge time.Duration) (*published, error) {
-	p.mu.Lock()
+	within := func(age time.Duration) *published {
+		if known := p.known.Load(); known != nil && p.now().Sub(known.fetchedAt) < age {
+			return known
+		}
+		return nil
+	}
+	if known := within(maxAge); known != nil {
+		return known, nil
+	}
+	if !p.mu.TryLock() {
+		// A slow fetch holds up only those who have nothing to go on, or want a new key.
+		if known := within(time.Hour); known != nil && maxAge >= agentLifetime {
+			return known, nil
+		}
+		p.mu.Lock()
+	}
 	defer p.mu.Unlock()
-	younger := func(age time.Duration) bool { return p.known != nil && p.now().Sub(p.known.fetchedAt) < age }
-	if !younger(maxAge) && p.now().Sub(p.triedAt) >= agentRetry {
+	if p.now().Sub(p.triedAt) >= agentRetry {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 		defer cancel()
 		var fetched *published
 		if fetched, p.err = p.fetch(ctx); p.err == nil {
-			p.known = fetched
+			p.known.Store(fetched)
 		}
 		p.triedAt = p.now()
 	}
-	if younger(time.Hour) {
-		return p.known, nil
+	if known := within(time.Hour); known != nil {
+		return known, nil
 	}
 	return nil, p.err
 }

@@ -114,14 +114,16 @@ func TestOpenIDBadTokens(t *testing.T) {
 	t.Parallel()
 	for name, f := range providerFlaws(map[string]flaw{
 		"another nonce": set("nonce", "other", ""), "another party": set("azp", "other", ""), "two audiences": set("aud", []string{"shop", "other"}, ""),
-		"an unverified email": set("email_verified", "false", "email"),
 	}) {
-		p := newProvider(t, withOpenID(f.cause))
+		p := newProvider(t, withOpenID(""))
 		b := p.newBrowser()
 		b.open(p.logIn(b, "/connections", f.spoil)).is(503)
 		equal(t, "the cookie after "+name, b.cookies["__Host-poppy_customer"], "")
 		equal(t, name+" is logged", strings.Contains(p.log.String(), "ID token"), true)
 	}
+	p := newProvider(t, withOpenID("email"))
+	b := p.newBrowser()
+	b.open(p.logIn(b, "/connections", set("email_verified", "false", "").spoil)).is(403, "not been verified")
 }
 
 // bearing makes a request with a token of the provider's, in a Session that is addressed to the provider.

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -16,7 +15,6 @@ import (
 )
 
 const (
-	maxWait = time.Minute
 	// heartbeat is how often an idle reader looks for itself, in case a notice
 	// was lost or its token revoked. It also keeps proxies from closing a stream.
 	heartbeat = 25 * time.Second
@@ -26,19 +24,6 @@ const (
 	pageEvents = 100
 	pageBytes  = 512 << 10
 )
-
-// readWait returns a request's wait (8.5), or -1 if it has none.
-func readWait(r *http.Request) (time.Duration, error) {
-	values, given := r.URL.Query()["wait"]
-	if !given {
-		return -1, nil
-	}
-	if values[0] == "" || strings.Trim(values[0], "0123456789") != "" {
-		return 0, badRequest(pap.InvalidRequest, "wait must be a whole number of seconds")
-	}
-	seconds, _ := strconv.ParseUint(values[0], 10, 16) // too large a number gives the largest
-	return min(time.Duration(seconds)*time.Second, maxWait), nil
-}
 
 // reader follows one conversation for one request.
 type reader struct {
@@ -50,6 +35,8 @@ type reader struct {
 	// position is the number of the last event that the agent has.
 	position int64
 	watcher  *watcher
+	// rested is the Rested of the last page.
+	rested time.Time
 }
 
 func (s *Server) newReader(r *http.Request, caller Caller, conversation string, position int64) *reader {
@@ -105,6 +92,7 @@ func (r *reader) page() (*pap.Events, error) {
 		return nil, err
 	}
 	r.s.attendIfIdle(c)
+	r.rested = c.Rested
 	events, err := r.s.events(r.ctx, c, r.position, pageEvents)
 	if err != nil {
 		return nil, err
@@ -154,47 +142,4 @@ func (r *reader) sleep(timer *time.Timer) (stale, alive bool) {
 	case <-r.s.stopping:
 	}
 	return false, false
-}
-
-// poll answers with a page, once there is news or wait is over.
-func (s *Server) poll(w http.ResponseWriter, r *reader, wait time.Duration, status int) error {
-	accepted := status != http.StatusOK
-	if wait > 0 {
-		if stop, err := r.watch(); err == nil {
-			defer stop()
-		} else if wait = 0; !accepted { // a 429 would say that the request was not taken
-			return err
-		}
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(wait + writeTimeout)) // without deadlines there is none to extend
-	}
-	page, err := r.page()
-	timer, end := time.NewTimer(0), time.Now().Add(wait)
-	defer timer.Stop()
-	for worked := accepted; err == nil && !hasNews(page, accepted) && (page.Working || !worked) && time.Now().Before(end); {
-		worked = page.Working
-		timer.Reset(min(time.Until(end), r.patience(page.Working)))
-		stale, alive := r.sleep(timer)
-		if !alive {
-			break
-		}
-		if stale {
-			if err = r.allowed(); err == nil {
-				page, err = r.page()
-			}
-		}
-	}
-	if err == nil {
-		WriteJSON(w, status, page)
-	}
-	return err
-}
-
-// hasNews reports whether a page is worth returning. A POST waits for the
-// reply, so the agent's own messages are no news to it.
-func hasNews(page *pap.Events, posted bool) bool {
-	if n := len(page.Events); posted && n > 0 && !page.HasMore {
-		last := page.Events[n-1].Message
-		return last == nil || last.Role != pap.RoleUser
-	}
-	return len(page.Events) > 0
 }

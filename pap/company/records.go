@@ -3,11 +3,9 @@ package company
 import (
 	"cmp"
 	"context"
-	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base32"
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"math/rand/v2"
 	"slices"
@@ -197,83 +195,4 @@ func listAll[V any](ctx context.Context, s *Server, kind, index string) (all []V
 			return all, err
 		}
 	}
-}
-
-// replayed records the jti of a verified JWT, and reports whether it was already there.
-func (s *Server) replayed(ctx context.Context, kind, signer, jti string) (bool, error) {
-	s.sweepIfDue()
-	lifetime := 2 * pap.Leeway // iat may be a Leeway ahead, and is accepted for one more
-	if kind == "assertion" {
-		lifetime += pap.MaxAssertion
-	}
-	sum := sha256.Sum256(framed([]string{kind, signer, jti}))
-	seen, err := s.store.Seen(ctx, [16]byte(sum[:]), s.config.Now().Add(lifetime).Truncate(time.Second))
-	if err != nil {
-		return false, s.outage("the store", err)
-	}
-	return seen, nil
-}
-
-// sweepIfDue rides on requests, so that an idle Server does nothing.
-func (s *Server) sweepIfDue() {
-	now, last := s.config.Now(), s.sweptAt.Load()
-	if now.Unix()-last >= 60 && s.sweptAt.CompareAndSwap(last, now.Unix()) {
-		s.background(func(ctx context.Context) {
-			ctx, cancel := context.WithTimeout(ctx, time.Minute)
-			defer cancel()
-			s.report(s.store.Sweep(ctx, now.Add(-pap.Leeway))) // another replica's clock may be behind ours
-		})
-	}
-}
-
-// sign returns a MAC under the key that the replicas share. The first part says what it is for.
-func (s *Server) sign(ctx context.Context, parts ...string) (string, error) {
-	secret := s.secret.Load()
-	if secret == nil {
-		secret = new(string)
-		err := s.transact(ctx, func(t *transaction) error {
-			if !t.get(kindKey, "pages", secret) {
-				*secret = pap.NewID() + pap.NewID()
-				t.put(Record{Kind: kindKey, Key: "pages"}, secret)
-			}
-			return nil
-		})
-		if err != nil {
-			return "", err
-		}
-		s.secret.Store(secret)
-	}
-	mac := hmac.New(sha256.New, []byte(*secret))
-	mac.Write(framed(parts))
-	return hex.EncodeToString(mac.Sum(nil)), nil
-}
-
-func same(a, b string) bool { return hmac.Equal([]byte(a), []byte(b)) }
-
-// lease is a claim on work, which its holder renews while it lives.
-type lease struct {
-	Holder string    `json:"holder"`
-	Until  time.Time `json:"until"`
-}
-
-func (t *transaction) lease(holder string) lease {
-	return lease{Holder: holder, Until: t.now.Add(t.s.config.Lease)}
-}
-
-// renewing calls renew three times in a lease, until stop is called.
-func (s *Server) renewing(ctx context.Context, renew func(t *transaction) error) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		for tick := time.Tick(s.config.Lease / 3); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-tick:
-				_ = s.transact(ctx, renew) // a failure is logged, and the next tick tries again
-			}
-		}
-	}()
-	return func() { cancel(); <-done }
 }

@@ -2,13 +2,42 @@ package company
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/satchel/satchel/pap"
 )
+
+// sign returns a MAC under the key that the replicas share. The first part says what it is for.
+func (s *Server) sign(ctx context.Context, parts ...string) (string, error) {
+	secret := s.secret.Load()
+	if secret == nil {
+		secret = new(string)
+		err := s.transact(ctx, func(t *transaction) error {
+			if !t.get(kindKey, "pages", secret) {
+				*secret = pap.NewID() + pap.NewID()
+				t.put(Record{Kind: kindKey, Key: "pages"}, secret)
+			}
+			return nil
+		})
+		if err != nil {
+			return "", err
+		}
+		s.secret.Store(secret)
+	}
+	mac := hmac.New(sha256.New, []byte(*secret))
+	mac.Write(framed(parts))
+	return hex.EncodeToString(mac.Sum(nil)), nil
+}
+
+func same(a, b string) bool { return hmac.Equal([]byte(a), []byte(b)) }
 
 // sealed is a value that a browser carries for us, so that a visitor who has
 // proved nothing costs the store nothing. The browser can read it.

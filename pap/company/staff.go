@@ -59,13 +59,7 @@ func (s *Server) Conversation(ctx context.Context, id string) (Conversation, []p
 // Operations lists those in one state, or all for "", by their last change.
 // First it makes Unknown of every claim whose replica has died.
 func (s *Server) Operations(ctx context.Context, state, page string) (found []Operation, next string, err error) {
-	claimed, err := listAll[operation](ctx, s, kindOperation, Performing)
-	for _, op := range claimed {
-		if err == nil && s.config.Now().After(op.Lease.Until) {
-			err = s.abandon(ctx, op.ID, false)
-		}
-	}
-	if err != nil {
+	if err := s.abandonLapsed(ctx); err != nil {
 		return nil, "", err
 	}
 	return listPage[Operation](ctx, s, kindOperation, state, page)

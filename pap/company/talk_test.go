@@ -118,11 +118,10 @@ func (v talk) read(query string) answer { return v.get(v.path("events?" + query)
 // settled reads everything, once the company has stopped working.
 func (v talk) settled() answer {
 	for cursor := ""; ; {
-		got := v.read("wait=0&cursor=" + cursor).is(200)
-		if !got.Working {
+		got := v.read("wait=1&cursor=" + cursor).is(200)
+		if cursor = got.Cursor; !got.Working {
 			return v.read("").is(200)
 		}
-		cursor = v.read("wait=1&cursor=" + got.Cursor).is(200).Cursor
 	}
 }
 

@@ -49,6 +49,8 @@ type thread struct {
 	// Queue is the requests accepted and not yet acted on. Lease is on the first.
 	Queue []request `json:"queue,omitempty"`
 	Lease lease     `json:"lease,omitzero"`
+	// Rested is when it last stopped working.
+	Rested time.Time `json:"rested,omitzero"`
 	// Expires is also that of its events and request IDs.
 	Expires time.Time `json:"expires"`
 }
@@ -111,6 +113,9 @@ func ownThread(t *transaction, id string, caller Caller) (*thread, error) {
 }
 
 func (c *thread) save(t *transaction) {
+	if c.Working && len(c.Queue) == 0 {
+		c.Rested = t.now
+	}
 	c.Working = len(c.Queue) > 0
 	r := Record{Kind: kindConversation, Key: c.ID, Index: "other", Order: c.Updated.UnixMicro(), Expires: c.Expires}
 	if c.Handoff == pap.HandoffPending {
@@ -149,7 +154,7 @@ func (c *thread) add(t *transaction, e pap.Event) {
 // say adds a message of the company's. One with no author is its agent's.
 func (c *thread) say(t *transaction, m pap.Message) {
 	m.ID, m.Role, m.Author.Type = cmp.Or(m.ID, "msg_"+pap.NewID()), pap.RoleCompany, cmp.Or(m.Author.Type, pap.AuthorAgent)
-	if m.AsOfRequest, m.AsOfCursor, m.Context = "", "", nil; !m.Author.Human() && c.Lease.Holder != "" {
+	if m.AsOfRequest, m.AsOfCursor, m.Context = "", "", nil; !m.Author.Human() && c.Lease.Holder != "" && c.Queue[0].Asks != askGreet {
 		m.AsOfRequest = c.Queue[0].ID
 	}
 	c.add(t, pap.Event{Type: pap.EventMessage, Message: &m})

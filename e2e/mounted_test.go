@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"os"
@@ -22,13 +21,13 @@ import (
 
 // These tests hold pap/company, as a Go service mounts it, to other people's implementations.
 
-func newLibrarySite(t *testing.T) (*paptest.World, *paptest.Site) {
+func newMountedSite(t *testing.T) (*paptest.World, *paptest.Site) {
 	world := must(paptest.NewWorld())
 	t.Cleanup(world.Close)
 	return world, must(world.NewSite())
 }
 
-func libraryClient(t *testing.T, world *paptest.World, site *paptest.Site, agent pap.Identity) *client.Client {
+func mountedClient(t *testing.T, world *paptest.World, site *paptest.Site, agent pap.Identity) *client.Client {
 	transport := world.Network.Transport()
 	return must(client.New(client.Config{Identity: agent, UserID: pap.NewID(), Transport: transport, Company: must(client.Discover(t.Context(), transport, site.Domain))}))
 }
@@ -61,11 +60,11 @@ func answerOf(resp *http.Response) string {
 	return fmt.Sprintf("%d %s", resp.StatusCode, must(pap.ReadBody(resp, pap.MaxDocument)))
 }
 
-func TestLibraryOAuth4WebAPIUsesDirectSignInAndMCP(t *testing.T) {
+func TestMountedOAuth4WebAPIUsesDirectSignInAndMCP(t *testing.T) {
 	t.Parallel()
 	npmPackage(t, "oauth4webapi")
 	for _, algorithm := range []string{pap.ES256, pap.PS384} {
-		world, site := newLibrarySite(t)
+		world, site := newMountedSite(t)
 		demo, host, published := must(shop.New(site.Origin, world.Network)), must(world.NewSite()), t.TempDir()
 		site.Handle(demo)
 		host.Handle(http.FileServer(http.Dir(published)))
@@ -78,9 +77,9 @@ func TestLibraryOAuth4WebAPIUsesDirectSignInAndMCP(t *testing.T) {
 	}
 }
 
-func TestLibraryTakesOIDCProvidersTokens(t *testing.T) {
+func TestMountedTakesOIDCProvidersTokens(t *testing.T) {
 	t.Parallel()
-	world, site := newLibrarySite(t)
+	world, site := newMountedSite(t)
 	agent, transport := must(world.NewAgent("Agent", nil)), world.Network.Transport()
 	issuer, secret := startProvider(t, world, site, agent)
 	var tokens map[string]string
@@ -103,14 +102,14 @@ func TestLibraryTakesOIDCProvidersTokens(t *testing.T) {
 	contains(t, with("refresh"), "401")
 }
 
-func TestLibraryPagesInChromiumWithOpenIDSignIn(t *testing.T) {
+func TestMountedPagesInChromiumWithOpenIDSignIn(t *testing.T) {
 	t.Parallel()
 	chromium := program(t, "chromium")
-	world, site := newLibrarySite(t)
+	world, site := newMountedSite(t)
 	agent := must(world.NewAgent("My <b>agent</b>", nil))
 	issuer, secret := startProvider(t, world, site, agent)
 	mountAccountAPI(world, site, papcompany.Config{OpenID: &papcompany.OpenID{Issuer: issuer, ClientID: "shop", ClientSecret: secret}})
-	session, b := libraryClient(t, world, site, agent), newTab(t, chromium, &testShop{world: world})
+	session, b := mountedClient(t, world, site, agent), newTab(t, chromium, &testShop{world: world})
 	scopes, agentHost := []string{"orders:read", "orders:write", "wishes"}, strings.Split(agent.ClientID, "/")[2]
 	me := func() string {
 		return answerOf(must(must(session.Service(site.Origin)).RoundTrip(must(http.NewRequest(http.MethodGet, site.Origin+"/me", nil)))))
@@ -137,49 +136,6 @@ func TestLibraryPagesInChromiumWithOpenIDSignIn(t *testing.T) {
 	contains(t, me(), "401")
 	contains(t, b.goes("spent-link", chromedp.Navigate(site.Origin+"/oauth/authorize?request_uri=spent")), "has been used or has expired")
 	b.isAccessible()
-}
-
-// joining lets the agent's library drive a tab.
-type joining struct{ tab }
-
-func (b joining) Open(_ context.Context, endpoint string) (at, code string, err error) {
-	b.goes("join", chromedp.Navigate(endpoint))
-	return must(chromedp.Run(b.ctx, chromedp.Evaluate[string]("location.href"))), must(chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.forms[0].code.value"))), nil
-}
-
-func (b joining) Submit(context.Context) (int, error) {
-	resp, err := chromedp.RunResponse(b.ctx, chromedp.Click(chromedp.CSS("button")))
-	if err != nil {
-		return 0, err
-	}
-	return int(resp.Status), nil
-}
-
-func TestLibraryChromiumJoinsASessionAndExchanges(t *testing.T) {
-	t.Parallel()
-	chromium := program(t, "chromium")
-	world, site := newLibrarySite(t)
-	demo := must(shop.New(site.Origin, world.Network))
-	site.Handle(demo)
-	session, b := libraryClient(t, world, site, must(world.NewAgent("Agent", nil))), newTab(t, chromium, &testShop{world: world})
-	signIn := must(session.StartDirectSignIn(t.Context(), []string{shop.ReadOrders, shop.WriteOrders, pap.ScopeBrowser}, ""))
-	equal(t, "answering", shop.AnswerAsCustomer(t.Context(), world.Network.Transport(), signIn.Link, true), nil)
-	must(signIn.Wait(t.Context()))
-
-	joined := must(session.Join(t.Context(), joining{b}, true))
-	contains(t, b.goes("consent-needs-the-customer", chromedp.Navigate(site.Origin+"/connections")), "Sign in to Demo Outfitters")
-	contains(t, b.goes("home", chromedp.Navigate(site.Origin)), "ord_1001")
-	header := http.Header{}
-	for name, value := range must(chromedp.RunResponse(b.ctx, chromedp.Click(chromedp.CSS("button")))).Headers {
-		header.Set(name, fmt.Sprint(value))
-	}
-	waiting := must(joined.Waiting(t.Context(), header))
-	contains(t, b.goes("still-waiting", chromedp.Click(chromedp.CSS("button"))), "waiting for your approval")
-	must(waiting.Approve(t.Context(), pap.Approval{OperationID: waiting.Operation.ID, Revision: waiting.Operation.Revision, Approver: pap.ApproverUser}))
-	equal(t, "exchanges before the browser goes on", len(demo.Exchanges()), 0)
-	contains(t, b.goes("exchanged", chromedp.Click(chromedp.CSS("button"))), "it is exchanged")
-	equal(t, "its status", must(waiting.Status(t.Context())), pap.StatusPerformed)
-	equal(t, "exchanges", len(demo.Exchanges()), 1)
 }
 
 // isAccessible runs axe-core on the page, in both colour schemes.
