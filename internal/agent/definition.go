@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/satchel/satchel/internal/agent/store"
+	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/plain"
 )
 
@@ -90,6 +91,9 @@ func ReadTree(t store.Tree) (d Definition) {
 	d.assemble(m, slices.Sorted(maps.Keys(folders)), servers, everySkill, func(dir string) (Skill, bool, error) {
 		if !t.Has(dir + "/SKILL.md") {
 			return Skill{}, false, fs.ErrNotExist
+		}
+		if _, err := memory.Decode("it", t[dir+"/SKILL.md"].Data); err != nil {
+			return Skill{}, false, err
 		}
 		skill, err := ParseSkill(t.Text(dir + "/SKILL.md"))
 		skill.Dir = dir

@@ -70,6 +70,8 @@ type Transition struct {
 	At      time.Time `json:"at"`
 	By      string    `json:"by"`
 	Version string    `json:"version,omitzero"`
+	// Source is where it was installed from.
+	Source string `json:"source,omitzero"`
 }
 
 // Find returns the latest agent that has or had a name.

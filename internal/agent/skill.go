@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -93,13 +92,19 @@ func Field(front, key string) string {
 	return plain.Line(value)
 }
 
-// Read returns one of the skill's files: for "", the body of SKILL.md.
+// Read returns one of the skill's files: for "", the body of SKILL.md. Skills
+// often share files, so a path may lead anywhere in the definition.
 func (s Skill) Read(m *memory.Memory, name string) (memory.Document, error) {
-	if name = strings.TrimPrefix(name, s.Dir+"/"); name != "" && !filepath.IsLocal(name) {
-		return memory.Document{}, problem.New(problem.NotPermitted, "%q is outside the skill %s; give a path from its folder, such as references/guide.md", name, s.Name)
-	}
 	if name != "" {
-		return readDocument(m, path.Join(s.Dir, name))
+		definition := strings.Join(strings.SplitN(s.Dir, "/", 4)[:3], "/") + "/"
+		at := strings.NewReplacer("${CLAUDE_PLUGIN_ROOT}/", definition, PluginRoot+"/", definition, "${CLAUDE_SKILL_DIR}/", s.Dir+"/").Replace(name)
+		if !strings.HasPrefix(at, definition) && !path.IsAbs(at) {
+			at = s.Dir + "/" + at
+		}
+		if at = path.Clean(at); !strings.HasPrefix(at, definition) {
+			return memory.Document{}, problem.New(problem.NotPermitted, "%q is outside the skill %s and its definition; give a path from its folder, such as references/guide.md", name, s.Name)
+		}
+		return readDocument(m, at)
 	}
 	d, err := readDocument(m, s.Dir+"/SKILL.md")
 	if err == nil {

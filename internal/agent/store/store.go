@@ -21,7 +21,7 @@ import (
 
 // Options says how to open a source.
 type Options struct {
-	// Scratch is a folder in which archives are unpacked and commits checked out, until Close.
+	// Scratch is an empty folder, for an archive to be unpacked or a commit checked out in. The caller removes it.
 	Scratch string
 	// MiB is the most that a package may unpack to; 0 for DefaultMiB.
 	MiB int64
@@ -38,36 +38,25 @@ type Store struct {
 	// Skipped names what was read so far and is no file, with the reason.
 	Skipped []string
 
-	top, scratch string
+	top string
 	budget       budget
 }
 
-// Open makes a source readable. The caller must Close it.
+// Open makes a source readable.
 func Open(ctx context.Context, source Source, o Options) (_ *Store, err error) {
 	s := &Store{Source: source, Dir: cmp.Or(source.Subfolder, "."), budget: budget{of: source.String(), mib: min(cmp.Or(o.MiB, DefaultMiB), 1<<20)}}
 	if source.Kind == Folder {
 		return s, s.openFolder()
 	}
-	if s.scratch, err = os.MkdirTemp(o.Scratch, ""); err != nil {
-		return nil, problem.New(problem.Storage, "cannot unpack the package: %w", err)
-	}
-	if s.top = s.scratch; source.Kind == Git {
+	if s.top = o.Scratch; source.Kind == Git {
 		s.Skipped, err = checkOut(ctx, &s.Source, s.top, s.budget, o.GitSettings)
 	} else {
 		err = s.openFile(ctx)
 	}
 	if err != nil {
-		s.Close()
 		return nil, err
 	}
 	return s, nil
-}
-
-// Close removes whatever was unpacked.
-func (s *Store) Close() {
-	if s.scratch != "" {
-		os.RemoveAll(s.scratch)
-	}
 }
 
 // openFolder takes for the store the nearest folder that marks itself as the top of a collection, or else the one given.

@@ -1,0 +1,114 @@
+package install
+
+import (
+	"bytes"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/agent"
+	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/problem"
+)
+
+// steps returns the moves that take an agent's work from one release's layout to another's.
+// Only a rollback undoes a migration: an author may drop an old one from the list.
+func steps(from, to []agent.Migration, rollback bool) (moves []agent.Move) {
+	lacks := func(all []agent.Migration, m agent.Migration) bool {
+		return !slices.ContainsFunc(all, func(other agent.Migration) bool { return other.ID == m.ID })
+	}
+	for _, m := range slices.Backward(from) {
+		for _, move := range slices.Backward(m.Moves) {
+			if rollback && lacks(to, m) {
+				moves = append(moves, agent.Move{From: move.To, To: move.From})
+			}
+		}
+	}
+	for _, m := range to {
+		if lacks(from, m) {
+			moves = append(moves, m.Moves...)
+		}
+	}
+	return moves
+}
+
+func under(name, dir string) bool { return strings.HasPrefix(name+"/", dir+"/") }
+
+// route returns where each of some files ends up. Nothing is moved to where there
+// is something, so nothing is lost, and the same steps backwards put all of it back.
+func route(files []string, steps []agent.Move) (moves []agent.Move, err error) {
+	now := map[string]string{} // from where a file would be to where it is
+	for _, name := range files {
+		now[name] = name
+	}
+	for _, step := range steps {
+		names := slices.Sorted(maps.Keys(now))
+		moving := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !under(name, step.From) })
+		if i := slices.IndexFunc(names, func(name string) bool { return under(name, step.To) || under(step.To, name) }); i >= 0 && len(moving) > 0 {
+			return nil, conflict("its work cannot be migrated: %s would move to %s, and %s is in the way; move that first", step.From, step.To, now[names[i]])
+		}
+		for _, name := range moving {
+			now[step.To+strings.TrimPrefix(name, step.From)] = now[name]
+			delete(now, name)
+		}
+	}
+	for _, to := range slices.Sorted(maps.Keys(now)) {
+		if now[to] == to {
+			continue
+		}
+		// Each move must be safe to repeat after a crash, so none may wait for another to make room.
+		if slices.ContainsFunc(files, func(name string) bool { return under(name, to) || under(to, name) }) {
+			return nil, conflict("its work cannot be migrated: %s would take the place of a file that moves too; update to a version in between first", now[to])
+		}
+		moves = append(moves, agent.Move{From: now[to], To: to})
+	}
+	return moves, nil
+}
+
+// planMoves refuses, before anything has moved, whatever move could not be made.
+func (p *Packages) planMoves(name string, steps []agent.Move) ([]agent.Move, error) {
+	if len(steps) == 0 {
+		return nil, nil
+	}
+	work := agent.WorkDir(name) + "/"
+	files, _ := p.filesIn(work) // an agent may have none
+	moves, err := route(files, steps)
+	for _, move := range moves {
+		info, statErr := os.Lstat(p.abs(work + move.From))
+		_, fromErr := memory.ParsePath(work + move.From)
+		_, toErr := memory.ParsePath(work + move.To)
+		switch {
+		case statErr != nil || fromErr != nil || toErr != nil || !info.Mode().IsRegular() || info.Size() > memory.MaxDocument:
+			return nil, conflict("its work cannot be migrated: %s is a link, is over 16 MiB, or has a name that satchel cannot move; move it to %s yourself", work+move.From, work+move.To)
+		case p.Memory.Disclosable(work+move.From) != nil || p.Memory.Disclosable(work+move.To) != nil || under(move.From, "results") || under(move.To, "results"):
+			return nil, conflict("its work cannot be migrated: %s or %s is kept from the agent, and moving it would undo that", work+move.From, work+move.To)
+		}
+	}
+	return moves, err
+}
+
+// move moves one file of an agent's work, with its origins. It can be repeated.
+func (p *Packages) move(name string, move agent.Move, by string) error {
+	from, _ := memory.ParsePath(agent.WorkDir(name) + "/" + move.From) // planMoves has checked both
+	to, _ := memory.ParsePath(agent.WorkDir(name) + "/" + move.To)
+	data, version, err := p.Memory.ReadBytes(from)
+	if problem.Is(err, problem.NotFound) {
+		return nil
+	}
+	author := memory.Author{Actor: by}
+	if err == nil {
+		author.Origins, err = p.Memory.OriginsOf(from, version)
+	}
+	if there, _, absent := p.Memory.ReadBytes(to); err == nil && (absent != nil || !bytes.Equal(there, data)) {
+		err = p.Memory.Receive(to, bytes.NewReader(data), author)
+	}
+	if err == nil {
+		_, err = p.Memory.Delete(from, author)
+	}
+	for dir := path.Dir(from.String()); err == nil && dir != agent.WorkDir(name) && os.Remove(p.abs(dir)) == nil; { // only an empty one goes
+		dir = path.Dir(dir)
+	}
+	return err
+}

@@ -1,0 +1,62 @@
+// Package leak recognises credentials by their looks, in text that is about to
+// be copied. It cannot know a password that appears only in prose.
+package leak
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Finder holds the patterns, which take too long to compile for start-up.
+type Finder struct {
+	// shape matches the keys of well-known services, and assigned any long value given to a name such as api_key.
+	shape, assigned, address *regexp.Regexp
+}
+
+// NewFinder compiles the patterns.
+func NewFinder() *Finder {
+	return &Finder{
+		shape: regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----[A-Za-z0-9+/=\s\\:,-]*?-----END [A-Z ]*PRIVATE KEY-----|` +
+			`\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza|AGE-SECRET-KEY-|satchel_[A-Z2-7]{32}|\d{8,10}:AA)[\w-]{20,}|\bAKIA[A-Z0-9]{16}|\beyJ[\w-]+\.eyJ[\w-]+\.[\w-]+`),
+		assigned: regexp.MustCompile(`(?i)((?:key|token|secret|password)\\?["']?\s*[:=]\s*\\?["']?|bearer )([\w+/=.~-]{16,})`),
+		address:  regexp.MustCompile(`(://[\w.%-]+:)([^\s/@$<{\[]{6,})@`),
+	}
+}
+
+// Replace puts a mark in place of each credential.
+func (f *Finder) Replace(text, mark string) string {
+	text = f.assigned.ReplaceAllStringFunc(f.shape.ReplaceAllLiteralString(text, mark), func(match string) string {
+		if parts := f.assigned.FindStringSubmatch(match); Random(parts[2]) {
+			return parts[1] + mark
+		}
+		return match
+	})
+	return f.address.ReplaceAllStringFunc(text, func(match string) string {
+		if parts := f.address.FindStringSubmatch(match); !strings.Contains(strings.ToLower(parts[2]), "password") {
+			return parts[1] + mark + "@"
+		}
+		return match
+	})
+}
+
+// Random reports whether a value looks made by a machine.
+func Random(value string) bool {
+	if len(value) < 16 || !strings.ContainsAny(value, "0123456789") || strings.ContainsAny(value, " @:") || strings.ContainsAny(value[:1], "/~.$-") || strings.Count(value, "/") > 2 {
+		return false
+	}
+	// A name such as mcp-server-s3-tools is short words in one case.
+	words := strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune("-_./", r) })
+	return value != strings.ToLower(value) && value != strings.ToUpper(value) || slices.ContainsFunc(words, func(word string) bool { return len(word) >= 12 })
+}
+
+// CredentialFile reports whether a file has a name that is used only for credentials.
+func CredentialFile(name string) bool {
+	base := strings.ToLower(path.Base(name))
+	if slices.Contains([]string{".example", ".sample", ".template", ".md"}, path.Ext(base)) {
+		return false
+	}
+	return strings.HasPrefix(base, ".env.") || slices.Contains([]string{".env", ".p12", ".pfx"}, path.Ext(base)) ||
+		slices.Contains([]string{".netrc", ".git-credentials", ".pgpass", "credentials.json", "id_rsa", "id_ecdsa", "id_ed25519"}, base)
+}
