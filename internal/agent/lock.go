@@ -54,7 +54,7 @@ type Provenance struct {
 
 // Pending is all that is needed to finish an update after a crash.
 type Pending struct {
-	Act Act `json:"act"`
+	Act  Act   `json:"act"`
 	Next *Lock `json:"next"`
 	// Moves are those of single files.
 	Moves []Move `json:"moves,omitempty"`

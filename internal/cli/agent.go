@@ -25,7 +25,7 @@ func (a *app) agentCommand() *cobra.Command {
 		func(g api, args []string) error { return a.allowPrograms(g, args[0], args[1:], consent) })
 	allow.Flags().BoolVar(&consent.Unconfined, "unconfined", false, "where programs cannot be confined, run this one anyway; it can then read your key")
 	allow.Flags().BoolVar(&consent.AllowPrivate, "allow-private", false, "let this server be at a private address, or on a port other than 443")
-	c := group("agent", "Make agents, see their skills, scripts and servers, and decide which may run", allow,
+	c := group("agent", "Make, install, update and share agents, and decide what of them may run", allow,
 		a.command("show [AGENT]", "Show what comes with an agent, and what of it works", cobra.MaximumNArgs(1), system.Briefly, func(g api, args []string) error {
 			report, err := get[program.Report](g, path("agents", append(args, agent.Default)[0]))
 			if err != nil {
@@ -40,6 +40,7 @@ func (a *app) agentCommand() *cobra.Command {
 			return a.saidf(named{Name: args[1], Status: "forbidden"}, "%s can no longer run.", args[1])
 		}))
 	c.AddCommand(a.installationCommands()...)
+	c.AddCommand(a.inspectCommand(), a.installCommand(), a.agentGrantCommand(), a.updateCommand(false), a.updateCommand(true), a.reviewCommand(), a.shareCommand())
 	return c
 }
 
@@ -124,7 +125,7 @@ func programCard(p program.Status) string {
 		}
 	}
 	if s := p.Server; s == nil {
-		row("Runs", "the files in skills/"+p.Skill+"/scripts/")
+		row("Runs", "the files in "+p.ScriptDir()+"/")
 	} else {
 		row("Runs", choose(s.Command != "", strings.Trim(fmt.Sprintf("%q", append([]string{s.Command}, s.Args...)), "[]"), ""))
 		row("Sends to", s.URL)

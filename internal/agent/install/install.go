@@ -20,7 +20,9 @@ import (
 
 func invalid(format string, args ...any) error { return problem.New(problem.Invalid, format, args...) }
 
-func conflict(format string, args ...any) error { return problem.New(problem.Conflict, format, args...) }
+func conflict(format string, args ...any) error {
+	return problem.New(problem.Conflict, format, args...)
+}
 
 // Order is a Request to install.
 type Order struct {

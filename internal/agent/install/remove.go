@@ -7,6 +7,7 @@ import (
 
 	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/auth"
+	"github.com/satchel/satchel/internal/memory"
 )
 
 // stampLayout names a folder in removedDir.
@@ -72,20 +73,21 @@ func (p *Packages) clear(name string) (kept string, err error) {
 	return kept, err
 }
 
-// DeleteWork deletes for good what an agent has learned and made. purge does that to a folder of documents.
-func (p *Packages) DeleteWork(name, by string, purge func(item string) error) error {
+// DeleteWork deletes for good what an agent has learned and made.
+func (p *Packages) DeleteWork(name, by string) (purged memory.Purged, err error) {
 	p.changing.Lock()
 	defer p.changing.Unlock()
 	i, err := p.Agents.May(name, agent.DeleteWork)
 	if err != nil {
-		return err
+		return purged, err
 	}
 	p.Changed(name) // so that no server of its own still writes
-	if err := errors.Join(purge(agent.WorkDir(name)), p.discard(dataDir(name))); err != nil {
-		return err
+	purged, err = p.Memory.Purge(agent.WorkDir(name))
+	if err = errors.Join(err, p.discard(dataDir(name))); err != nil {
+		return purged, err
 	}
 	if i.Status != auth.Revoked {
 		err = p.Memory.MakeDir(agent.WorkDir(name))
 	}
-	return errors.Join(err, p.Agents.Record(name, agent.DeleteWork, by))
+	return purged, errors.Join(err, p.Agents.Record(name, agent.DeleteWork, by))
 }

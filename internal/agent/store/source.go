@@ -140,3 +140,16 @@ func (s Source) Public() Source {
 	}
 	return s
 }
+
+// Resolve returns the source that a package at s means by a reference. One that starts with ./ or ../ is
+// beside it: in the same commit or archive, or for a folder, in the same parent. Any other is returned as it is.
+func (s Source) Resolve(reference string) (source string, beside bool) {
+	if !strings.HasPrefix(reference, "./") && !strings.HasPrefix(reference, "../") {
+		return reference, false
+	}
+	if s.Kind == Folder && s.Subfolder == "" {
+		s.Location, s.Subfolder = filepath.Dir(s.Location), filepath.Base(s.Location)
+	}
+	s.Revision, s.Subfolder = s.Commit, path.Join(s.Subfolder, reference) // Parse refuses one that leaves
+	return s.String(), true
+}

@@ -38,8 +38,8 @@ type Store struct {
 	// Skipped names what was read so far and is no file, with the reason.
 	Skipped []string
 
-	top string
-	budget       budget
+	top    string
+	budget budget
 }
 
 // Open makes a source readable.

@@ -110,6 +110,9 @@ func (s *Programs) Allow(ctx context.Context, agentName, program string, c Conse
 	s.deciding.Lock()
 	defer s.deciding.Unlock()
 	report, err := s.Show(ctx, agentName)
+	if err == nil {
+		err = s.Agents.Runnable(agentName)
+	}
 	if err != nil {
 		return Status{}, err
 	}

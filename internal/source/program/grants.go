@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -16,7 +17,7 @@ import (
 const anyName = "…"
 
 func (r *runner) destination(jsontext.Value) (string, error) {
-	err := r.checkGrants()
+	err := cmp.Or(r.config.Agents.Runnable(r.agentName), r.checkGrants())
 	if err != nil && r.server != nil {
 		r.server.Stop() // it still has the access that it started with
 	}

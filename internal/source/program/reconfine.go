@@ -17,3 +17,14 @@ func (s *Programs) Reconfine() {
 	s.mu.Unlock()
 	stopping.Wait()
 }
+
+// Stop stops one agent's servers. Those that are still allowed start again when they are next called.
+func (s *Programs) Stop(agentName string) {
+	s.mu.Lock()
+	runners := s.runners[agentName]
+	delete(s.runners, agentName)
+	s.mu.Unlock()
+	for _, r := range runners {
+		r.close()
+	}
+}

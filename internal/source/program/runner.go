@@ -134,7 +134,10 @@ func (r *runner) dataDir() string { return "agents/" + r.agentName + "/data/" + 
 
 // start starts a command with the program's access.
 func (r *runner) start(command []string, dir string, env []string) (*sandbox.Process, error) {
-	if err := errors.Join(r.checkGrants(), r.entrust(nil)); err != nil {
+	if err := r.config.Agents.Runnable(r.agentName); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(r.checkGrants(), r.checkMachine(), r.entrust(nil)); err != nil {
 		return nil, err
 	}
 	declared := &sandbox.Declared{Read: []string{r.root()}, Network: r.Access.Network}

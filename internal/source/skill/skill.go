@@ -49,8 +49,15 @@ type arguments struct {
 	Query string `json:"query"`
 }
 
+func (s skills) definition(agentName string) (agent.Definition, error) {
+	if err := s.agents.Runnable(agentName); err != nil {
+		return agent.Definition{}, err
+	}
+	return s.agents.Definition(agentName)
+}
+
 func (s skills) load(_ context.Context, call tool.Call, args arguments) (tool.Result, error) {
-	d, err := s.agents.Definition(call.ActorName)
+	d, err := s.definition(call.ActorName)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -124,7 +131,7 @@ func (s skills) scripts(agentName string, skill agent.Skill, programs []agent.Pr
 }
 
 func (s skills) search(_ context.Context, call tool.Call, args arguments) (tool.Result, error) {
-	d, err := s.agents.Definition(call.ActorName)
+	d, err := s.definition(call.ActorName)
 	if err != nil {
 		return tool.Result{}, err
 	}
