@@ -46,6 +46,8 @@ type app struct {
 
 	// ran says that the arguments were accepted, and a command began.
 	ran bool
+	// affects says that the command may leave an agent without something that it needs.
+	affects bool
 	// printed says that the one JSON value has been written.
 	printed bool
 	input   *bufio.Reader
@@ -155,7 +157,7 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 // offline is a command that opens no Memory by itself.
 func (a *app) offline(use, short string, args cobra.PositionalArgs, run func(ctx context.Context, args []string) error) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(c *cobra.Command, args []string) error {
-		a.ran = true
+		a.ran, a.affects = true, affectsAgents(c)
 		return run(c.Context(), args)
 	}}
 }
@@ -184,7 +186,10 @@ func (a *app) connectedTo(ctx context.Context, options system.Options, how syste
 		return err
 	}
 	g := api{ctx: ctx, transport: connection, passphrase: a.passphrase}
-	err = run(g)
+	began := time.Now()
+	if err = run(g); err == nil && a.affects {
+		a.noteNotices(g, began)
+	}
 	if since := time.Now(); connection.Recover(ctx) {
 		a.noteNotices(g, since)
 	}

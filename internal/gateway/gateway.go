@@ -17,6 +17,7 @@ import (
 
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/agent"
+	"github.com/satchel/satchel/internal/agent/install"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/conversation"
 	"github.com/satchel/satchel/internal/gateway/openapi"
@@ -47,6 +48,7 @@ type Gateway struct {
 	Memory        *memory.Memory
 	Connections   *connection.Connections
 	Programs      *program.Programs
+	Packages      *install.Packages
 	Web           *web.Web
 	Search        *search.Index
 	// Doctor examines the whole Memory; with all, every log in it.
@@ -84,6 +86,7 @@ type route struct {
 func (g *Gateway) routes() []route {
 	return slices.Concat(
 		g.coreRoutes(),
+		g.agentRoutes(),
 		g.channelRoutes(),
 	)
 }
@@ -141,13 +144,6 @@ func (g *Gateway) coreRoutes() []route {
 		{"POST /prices", "spending", configure, g.setPrice},
 		{"DELETE /prices/{tool}", "spending", configure, g.removePrice},
 		{"POST /receipts/{id}/refund", "spending", configure, g.refund},
-
-		{"GET /agents", "agents", read, g.listAgents},
-		{"POST /agents", "agents", configure, g.newAgent},
-		{"DELETE /agents/{name}", "agents", configure, g.revokeAgent},
-		{"GET /agents/{name}", "agents", read, g.showAgent},
-		{"PUT /agents/{name}/programs/{program}/allowance", "agents", configure, g.allowProgram},
-		{"DELETE /agents/{name}/programs/{program}/allowance", "agents", configure, g.forbidProgram},
 
 		{"GET /models", "models", read, g.listModels},
 		{"PUT /models/{name}", "models", configure, g.addModel},
@@ -217,6 +213,7 @@ func (g *Gateway) serve(rt route) http.HandlerFunc {
 		err := g.admit(req, rt)
 		if err == nil {
 			body, err = rt.handle(req)
+			g.recheck(req, rt)
 		}
 		if r.Method != http.MethodGet || problem.Is(err, problem.NotPermitted) {
 			if syncErr := g.Auth.Audit.Sync(); err == nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
@@ -136,6 +137,9 @@ func (g *Gateway) pause(r *request) (any, error) {
 	actor, err := g.Auth.Named(body.Actor)
 	if err != nil {
 		return nil, err
+	}
+	if actor.Type == auth.Agent {
+		return nil, g.Agents.SetStatus(actor.Name, map[bool]agent.Act{true: agent.Pause, false: agent.Resume}[body.Paused], r.actor.ID)
 	}
 	return nil, g.Auth.SetStatus(actor.ID, map[bool]string{true: auth.Suspended, false: auth.Active}[body.Paused], r.actor.ID)
 }

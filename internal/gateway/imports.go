@@ -24,7 +24,7 @@ func (g *Gateway) runImport(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	report, err := importer.Run(r.Context(), importer.Config{Memory: g.Memory, ActorID: r.actor.ID, Save: conversations.Save, Emit: r.emit}, body)
+	report, err := importer.Run(r.Context(), importer.Config{Memory: g.Memory, ActorID: r.actor.ID, Save: conversations.Save, Emit: r.emit, Install: g.Packages.Import}, body)
 	if err != nil {
 		return nil, err
 	}

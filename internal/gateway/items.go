@@ -80,6 +80,8 @@ func (g *Gateway) purge(r *request) (any, error) {
 	purged, err := g.Memory.Purge(item)
 	if conversationID := memory.ConversationOf(item); err == nil && conversationID != "" {
 		err = g.Memory.BarConversation(conversationID)
+	} else if err == nil {
+		err = g.Packages.Forget(item)
 	}
 	if err != nil {
 		return nil, err

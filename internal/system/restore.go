@@ -263,5 +263,6 @@ func (r *restore) settle(ctx context.Context) (err error) {
 	if err == nil && !r.Live {
 		r.ExpiredApprovals, err = h.Inbox.ExpireAll()
 	}
+	_ = h.Packages.Recheck() // this may be another machine; if the notices fail, doctor says the same
 	return err
 }

@@ -157,6 +157,7 @@ func wire(f *folder) (s *system, err error) {
 		g.Actions.Set(g.Programs.Source(name))
 	}
 	g.Actions.Set(skill.Source(m, s.Agents))
+	s.openPackages()
 	g.Connections, err = connection.Open(connection.Config{Memory: m, Home: s.home, Broker: f.broker, Sandbox: box, Auth: g.Auth, Inbox: g.Inbox, Actions: g.Actions, Log: log})
 	if err != nil {
 		return nil, err
