@@ -95,7 +95,9 @@ func (g *Gateway) updateAgent(r *request) (any, error) {
 }
 
 func (g *Gateway) shareAgent(r *request) (any, error) {
-	return withBody(r, func(body install.Sharing) (any, error) { return g.Packages.Share(r.PathValue("name"), body, r.actor.ID) })
+	return withBody(r, func(body install.Sharing) (any, error) {
+		return g.Packages.Share(r.PathValue("name"), body, r.actor.ID)
+	})
 }
 
 func (g *Gateway) revokeAgent(r *request) (any, error) {

@@ -7,21 +7,70 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/satchel/satchel/internal/agent"
+	"github.com/satchel/satchel/internal/agent/format"
+	"github.com/satchel/satchel/internal/auth"
 )
 
-// What would change how an agent acts is written as a definition is, but among
-// the owner's files, where nothing obeys or runs it.
-
-const schemas = "https://agent-plugins.org/schemas/1.0.0/"
+// shared stands for a workspace, for what OpenClaw gives to all of them.
+const shared = "shared"
 
 // personaFiles are those of a workspace that OpenClaw gives its model as instructions.
 func personaFiles() []string { return []string{"IDENTITY.md", "SOUL.md", "AGENTS.md", "TOOLS.md"} }
 
-func (o *openClaw) persona(workspace string) {
+// agents installs each workspace as an agent, with the skills and servers that all share.
+func (o *openClaw) agents() {
+	var drafts []*format.Draft
+	for _, workspace := range o.workspaces {
+		drafts = append(drafts, o.draft(o.folderOf(workspace), o.persona(workspace), drafts))
+	}
+	if drafts == nil {
+		drafts = append(drafts, o.draft(shared, "", nil))
+	}
+	o.servers(drafts)
+	o.addSchedules(drafts)
+	for _, d := range drafts {
+		if b := d.Done(); len(b.Files) > 1 && o.failure() == nil { // a manifest alone is no agent
+			o.install(b)
+		}
+	}
+}
+
+// agentName names the agent of a workspace, which OpenClaw calls workspace, or workspace-ID.
+func agentName(folder string) string {
+	if folder == shared {
+		return OpenClaw
+	}
+	return agent.Slug(OpenClaw+"-"+strings.TrimPrefix(folder, "workspace"), 32)
+}
+
+func (o *openClaw) draft(folder, persona string, others []*format.Draft) *format.Draft {
+	d := format.NewDraft(format.OpenClaw)
+	if d.Name = agentName(folder); slices.ContainsFunc(others, func(other *format.Draft) bool { return other.Name == d.Name }) {
+		d.Name = agent.Slug(d.Name, 25) + "-" + digest(folder, persona)[:6]
+	}
+	d.About = agent.About{Name: d.Name, Description: "An agent from OpenClaw."}
+	d.Files.Add(".", o.skills[shared])
+	for name := range o.skills[folder] { // a workspace's skill takes the place of a shared one
+		if path.Base(name) == "SKILL.md" {
+			d.Files.Cut(path.Dir(name))
+		}
+	}
+	d.Files.Add(".", o.skills[folder])
+	d.FindSkills("skills")
+	if persona != "" {
+		notes := o.place(folder + "/notes")
+		d.Files.SetText("AGENTS.md", persona+"\n\nThe notes of your workspace, such as MEMORY.md, USER.md and memory/, are now in "+notes+"/.\n")
+		d.Declaration.Needs = append(d.Declaration.Needs, agent.Need{
+			Kind: agent.NeedPermission, Name: "memory:/" + notes + "/*", Level: auth.Full, Why: "These are the notes that it kept in OpenClaw.", Optional: true, Degraded: "Say that you cannot reach your notes.",
+		})
+	}
+	return d
+}
+
+func (o *openClaw) persona(workspace string) string {
 	var texts []string
 	for _, name := range personaFiles() {
 		if i := slices.IndexFunc(o.export.entries, func(e *entry) bool { return e.name == path.Join(workspace, name) }); i >= 0 {
@@ -30,9 +79,36 @@ func (o *openClaw) persona(workspace string) {
 			texts = append(texts, strings.TrimSpace(text))
 		}
 	}
-	if text := paragraphs(texts...); text != "" {
-		o.note(o.folderOf(workspace)+"/definition/AGENTS.md", text)
+	return o.tidy(paragraphs(texts...))
+}
+
+func (o *openClaw) install(b format.Bundle) {
+	mark, what := digest("agent", b.Name, b.Files.Digest()), "the agent "+b.Name
+	if o.ledger.has[mark] {
+		o.report.Unchanged++
+		return
 	}
+	for _, name := range b.Files.Names() {
+		if o.purgedFile(agent.DefinitionDir(b.Name) + "/" + name) {
+			delete(b.Files, name)
+		}
+	}
+	if !b.Files.Has("plugin.json") {
+		return
+	}
+	var changed bool
+	err := b.Finish()
+	if err == nil {
+		changed, err = o.Install(o.ctx, b, OpenClaw, o.ActorID)
+	}
+	for _, line := range b.Unsupported {
+		o.skip("a part of "+what, line)
+	}
+	if changed {
+		o.report.Added.Agents++
+		o.reviewf("The agent %s has the persona, skills, servers and schedules, and is switched off. `satchel agent review %[1]s` shows it and switches it on; its schedules then wait for `satchel schedule on`.", b.Name)
+	}
+	o.settle(what, mark, changed, err)
 }
 
 type clawServer struct {
@@ -48,7 +124,7 @@ type clawServer struct {
 	Other            map[string]jsontext.Value `json:",embed"`
 }
 
-func (o *openClaw) servers() {
+func (o *openClaw) servers(drafts []*format.Draft) {
 	var settings struct {
 		MCP struct {
 			Servers map[string]clawServer `json:"servers"`
@@ -57,20 +133,13 @@ func (o *openClaw) servers() {
 	if o.settings != nil {
 		o.decode("openclaw.json", o.settings, &settings)
 	}
-	servers, needs := map[string]agent.Server{}, map[string]agent.Access{}
 	for _, name := range slices.Sorted(maps.Keys(settings.MCP.Servers)) {
-		from, what := settings.MCP.Servers[name], "the MCP server "+name
-		if servers[name] = o.server(what, from); from.Command != "" {
+		from := settings.MCP.Servers[name]
+		server := o.server("the MCP server "+name, from)
+		for _, d := range drafts {
 			// OpenClaw confines nothing, so it does not say whether a server needs the network. Most do.
-			needs[name] = agent.Access{Network: true, Env: slices.Sorted(maps.Keys(from.Env))}
+			d.AddServer(name, server, agent.Access{Network: true, Env: slices.Sorted(maps.Keys(from.Env))})
 		}
-	}
-	if len(servers) > 0 {
-		o.noteJSON("shared/definition/mcp.json", map[string]any{"$schema": schemas + "mcp.schema.json", "mcpServers": servers})
-		o.noteJSON("shared/definition/plugin.json", map[string]any{
-			"$schema": schemas + "plugin.schema.json", "name": agent.Default,
-			"extensions": map[string]any{agent.Namespace: map[string]any{"servers": needs}},
-		})
 	}
 }
 
@@ -100,23 +169,4 @@ func (o *openClaw) server(what string, from clawServer) agent.Server {
 		s.Args = append(s.Args, o.clean(arg)) // before JSON escapes it
 	}
 	return s
-}
-
-func (o *openClaw) noteJSON(name string, v any) string {
-	data, err := json.Marshal(v, tolerant(), json.Deterministic(true), jsontext.WithIndent("  "))
-	o.fail(err)
-	return o.note(name, string(data))
-}
-
-func (o *openClaw) keepSchedules() {
-	var definitions []map[string]jsontext.Value
-	for _, raw := range o.schedules {
-		var definition map[string]jsontext.Value
-		o.decode("a schedule", raw, &definition)
-		delete(definition, "state") // it changes at every run
-		definitions = append(definitions, definition)
-	}
-	if len(definitions) > 0 {
-		o.reviewf("satchel does not run schedules yet. OpenClaw's are kept in %s.", o.noteJSON("schedules.json", definitions))
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/satchel/satchel/internal/agent/store"
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/problem"
 )
@@ -133,15 +134,6 @@ func (x *export) addFolder(dir string) error {
 	})
 }
 
-// inside returns the clean form of a name in an archive.
-func inside(archive, name string) (string, error) {
-	clean := path.Clean(strings.ReplaceAll(name, `\`, "/"))
-	if !filepath.IsLocal(clean) || strings.HasPrefix(clean[1:], ":/") {
-		return "", problem.New(problem.Invalid, "%s has the entry %q, whose path leaves the archive; no real export has one", plain.Line(archive), plain.Start(name, 200))
-	}
-	return clean, nil
-}
-
 // seekable returns an entry as a file, which stays open until the export is closed.
 func (x *export) seekable(e *entry) (*os.File, error) {
 	r, err := e.open()
@@ -197,7 +189,7 @@ func (x *export) addZip(archive *entry, prefix string, depth int) error {
 		return unreadable(archive.name, err)
 	}
 	for _, file := range z.File {
-		name, err := inside(archive.name, file.Name)
+		name, err := store.Inside(archive.name, file.Name)
 		switch {
 		case err != nil:
 		case file.Mode().IsRegular():
@@ -235,7 +227,7 @@ func (x *export) addTar(archive *entry) error {
 		if err != nil {
 			return unreadable(archive.name, err)
 		}
-		name, err := inside(archive.name, header.Name)
+		name, err := store.Inside(archive.name, header.Name)
 		switch start := end; {
 		case err != nil:
 		case header.Typeflag == tar.TypeReg:

@@ -94,12 +94,15 @@ func beside(name, text string) string {
 	return strings.TrimSuffix(name, path.Ext(name)) + "-" + digest(text)[:6] + path.Ext(name)
 }
 
+// tidy makes text a document with no secret. Text drawn from a PDF may have NULs, and no agent can read a document that does.
+func (j *job) tidy(text string) string {
+	return j.clean(strings.NewReplacer("\r\n", "\n", "\x00", "\ufffd").Replace(strings.ToValidUTF8(strings.TrimPrefix(text, "\ufeff"), "\ufffd")))
+}
+
 // note brings text in as a document, and returns its path. It replaces an
 // earlier import of that note, which history keeps, but never the owner's changes.
 func (j *job) note(name, text string) string {
-	// Text drawn from a PDF may have NULs, and no agent can read a document that does.
-	text = j.clean(strings.NewReplacer("\r\n", "\n", "\x00", "\ufffd").Replace(strings.ToValidUTF8(strings.TrimPrefix(text, "\ufeff"), "\ufffd")))
-	if !strings.HasSuffix(text, "\n") {
+	if text = j.tidy(text); !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
 	name = j.place(name)

@@ -14,6 +14,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/satchel/satchel/internal/agent/format"
 	"github.com/satchel/satchel/internal/event"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/plain"
@@ -42,7 +43,9 @@ type Config struct {
 	ActorID string
 	// Save adds whatever of a conversation is not in the Memory yet.
 	Save func(Conversation) (Added, error)
-	Emit event.Emit
+	// Install adds an agent, or brings it up to date, and leaves it waiting for review.
+	Install func(ctx context.Context, b format.Bundle, product, by string) (changed bool, err error)
+	Emit    event.Emit
 }
 
 // Added counts what is new in the Memory.
@@ -52,6 +55,7 @@ type Added struct {
 	Messages      int `json:"messages"`
 	Notes         int `json:"notes"`
 	Attachments   int `json:"attachments"`
+	Agents        int `json:"agents,omitzero"`
 }
 
 // Skipped is something that did not come in.

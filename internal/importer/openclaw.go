@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/titanous/json5"
 
+	"github.com/satchel/satchel/internal/agent/store"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/problem"
@@ -32,10 +33,12 @@ type openClaw struct {
 	// titles is the names that sessions were given, by their IDs.
 	titles    map[string]string
 	schedules []jsontext.Value
+	// skills holds the files of each workspace's skills, and under shared those that all have.
+	skills map[string]store.Tree
 }
 
 func readOpenClaw(j *job) (func(), error) {
-	o := &openClaw{job: j, secrets: newSecrets(), titles: map[string]string{}}
+	o := &openClaw{job: j, secrets: newSecrets(), titles: map[string]string{}, skills: map[string]store.Tree{}}
 	j.clean = o.secrets.remove
 	if err := o.locate(); err != nil {
 		return nil, err
@@ -46,9 +49,6 @@ func readOpenClaw(j *job) (func(), error) {
 		}
 	}
 	return func() {
-		for _, workspace := range o.workspaces {
-			o.persona(workspace)
-		}
 		for _, e := range j.export.entries {
 			switch {
 			case !e.wanted || j.failure() != nil:
@@ -60,11 +60,9 @@ func readOpenClaw(j *job) (func(), error) {
 				o.document(e)
 			}
 		}
-		o.servers()
-		o.keepSchedules()
+		o.agents()
 		o.checkWorkspaces()
 		j.skipRest(o.describe)
-		j.reviewf("The persona, skills and servers are switched off, in %s/*/definition. Read them, copy what you want into agents/assistant/definition, and run `satchel agent allow assistant`.", j.dir())
 	}, nil
 }
 
@@ -164,12 +162,12 @@ func installed(name string) bool {
 	})
 }
 
-// destination returns where a note or a skill's file goes, or "".
+// destination returns where a note goes, or a skill's file as FOLDER/definition/PATH, or "".
 func (o *openClaw) destination(name string) string {
 	workspace, rest := o.workspaceOf(name)
 	folder := o.folderOf(workspace)
 	if workspace == "" {
-		folder = "shared"
+		folder = shared
 		rest, _ = below(o.root, name)
 	}
 	switch rest = strings.TrimPrefix(rest, ".agents/"); {
@@ -226,13 +224,18 @@ func (o *openClaw) survey(e *entry) error {
 
 func (o *openClaw) document(e *entry) {
 	text, err := o.text(e)
-	switch {
+	switch folder, rest, _ := strings.Cut(o.destination(e.name), "/"); {
 	case err != nil:
 		o.fail(err)
 	case len(text) > memory.MaxDocument:
 		o.skip(e.name, "it is over the limit of 16 MiB for one document")
 	case !utf8.ValidString(text) || strings.Contains(text, "\x00"):
 		o.skip(e.name, "it is not UTF-8 text, so it cannot be searched for secrets; copy it yourself")
+	case strings.HasPrefix(rest, "definition/"):
+		if o.skills[folder] == nil {
+			o.skills[folder] = store.Tree{}
+		}
+		o.skills[folder].SetText(o.clean(strings.TrimPrefix(rest, "definition/")), o.clean(text))
 	default:
 		o.note(o.destination(e.name), text)
 	}

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/satchel/satchel/internal/leak"
 )
 
 const (
@@ -19,30 +21,17 @@ const (
 type secrets struct {
 	known map[string]bool
 	// name matches the name of a setting that holds a secret.
-	name *regexp.Regexp
-	// shape matches the keys of well-known services, and assigned any long value given to such a name.
-	shape, assigned *regexp.Regexp
-	replacer        *strings.Replacer
+	name     *regexp.Regexp
+	finder   *leak.Finder
+	replacer *strings.Replacer
 }
 
 func newSecrets() *secrets {
 	return &secrets{
-		known: map[string]bool{},
-		name:  regexp.MustCompile(`(?i)(token|secret|password|passwd|passphrase|credentials?|authorization|cookie|(api|private|access|secret)[-_]?key|(^|[-_])(key|pass|pat))$|^(access|refresh)$`),
-		shape: regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----[A-Za-z0-9+/=\s\\:,-]*?-----END [A-Z ]*PRIVATE KEY-----|` +
-			`\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza|AGE-SECRET-KEY-|\d{8,10}:AA)[\w-]{20,}|\bAKIA[A-Z0-9]{16}|\beyJ[\w-]+\.eyJ[\w-]+\.[\w-]+`),
-		assigned: regexp.MustCompile(`(?i)((?:key|token|secret|password)\\?["']?\s*[:=]\s*\\?["']?|bearer )([\w+/=.~-]{16,})`),
+		known:  map[string]bool{},
+		name:   regexp.MustCompile(`(?i)(token|secret|password|passwd|passphrase|credentials?|authorization|cookie|(api|private|access|secret)[-_]?key|(^|[-_])(key|pass|pat))$|^(access|refresh)$`),
+		finder: leak.NewFinder(),
 	}
-}
-
-// random reports whether a value looks made by a machine.
-func random(value string) bool {
-	if len(value) < 16 || !strings.ContainsAny(value, "0123456789") || strings.ContainsAny(value, " @:") || strings.ContainsAny(value[:1], "/~.$-") || strings.Count(value, "/") > 2 {
-		return false
-	}
-	// A name such as mcp-server-s3-tools is short words in one case.
-	words := strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune("-_./", r) })
-	return value != strings.ToLower(value) && value != strings.ToUpper(value) || slices.ContainsFunc(words, func(word string) bool { return len(word) >= 12 })
 }
 
 func (s *secrets) add(value string) {
@@ -80,7 +69,7 @@ func (s *secrets) learn(name string, value any, wary bool) {
 			s.add(value)
 		case wary && at > 0 && strings.Trim(value[at:], "=") != "" && len(value) < 1<<12: // --token=VALUE, or a header
 			s.learn(value[:at], strings.TrimSpace(value[at+1:]), wary)
-		case wary && random(value):
+		case wary && leak.Random(value):
 			s.add(value)
 		}
 	}
@@ -92,12 +81,12 @@ func (s *secrets) learnURL(u *url.URL) {
 	password, _ = u.User.Password()
 	s.add(password)
 	for pair := range strings.SplitSeq(u.RawQuery, "&") {
-		if name, value, _ := strings.Cut(pair, "="); s.name.MatchString(name) || random(value) {
+		if name, value, _ := strings.Cut(pair, "="); s.name.MatchString(name) || leak.Random(value) {
 			s.add(value)
 		}
 	}
 	for _, part := range append(strings.Split(u.EscapedPath(), "/"), u.User.Username()) {
-		if random(part) {
+		if leak.Random(part) {
 			s.add(part)
 		}
 	}
@@ -120,10 +109,5 @@ func (s *secrets) remove(text string) string {
 		}
 		s.replacer = strings.NewReplacer(pairs...)
 	}
-	return s.assigned.ReplaceAllStringFunc(s.shape.ReplaceAllString(s.replacer.Replace(text), removed), func(match string) string {
-		if parts := s.assigned.FindStringSubmatch(match); random(parts[2]) {
-			return parts[1] + removed
-		}
-		return match
-	})
+	return s.finder.Replace(s.replacer.Replace(text), removed)
 }

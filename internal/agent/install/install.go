@@ -194,12 +194,9 @@ func (p *Packages) seed(name string, work store.Tree, by string) error {
 	return nil
 }
 
-// Import installs an agent that another product's export holds, or brings it up to date. Either way it does not run
+// Import installs a finished bundle that another product's export holds, or brings it up to date. Either way it does not run
 // until the owner has reviewed it, and their edits win. It returns whether anything changed.
 func (p *Packages) Import(ctx context.Context, b format.Bundle, product, by string) (changed bool, err error) {
-	if err := b.Finish(); err != nil {
-		return false, err
-	}
 	p.changing.Lock()
 	defer p.changing.Unlock()
 	next := release(store.Source{Kind: store.Import, Location: product}, b)
