@@ -2,6 +2,7 @@ package company
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 )
@@ -18,7 +19,8 @@ type consent struct {
 }
 
 func (s *Server) newConsent(clientID string, scopes []string) consent {
-	return consent{ClientID: clientID, Agent: s.agents.get(clientID, agentLifetime).name, Asked: scopes}
+	name := fmt.Sprintf("%.60s", s.agents.get(clientID, agentLifetime).metadata.Name) // a long one could bury the host
+	return consent{ClientID: clientID, Agent: name, Asked: scopes}
 }
 
 // answer takes the choice from the consent page's form. It grants nothing that was not asked for (4.7).
@@ -31,6 +33,9 @@ func (c *consent) answer(r *http.Request, account string) {
 
 // customer returns the account at the browser, or answers the request.
 func (s *Server) customer(w http.ResponseWriter, r *http.Request) (string, bool) {
+	if s.openID != nil {
+		return s.openIDCustomer(w, r)
+	}
 	account, ok := s.config.Customer(w, r)
 	if ok && account == "" { // which would read as signed out everywhere else
 		s.fail(w, errNoAccount)
