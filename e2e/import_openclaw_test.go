@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"database/sql"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/satchel/satchel/internal/agent/install"
 	"github.com/satchel/satchel/internal/model/modeltest"
 )
 
@@ -31,7 +33,7 @@ func clawDatabase(t *testing.T) string {
 		CREATE TABLE cron_jobs (job_id, job_json);
 		INSERT INTO session_nodes VALUES ('s2', NULL, 'Stored');
 		INSERT INTO auth_profile_store VALUES ('{"profiles":{"a":{"type":"api_key","key":"db-profile-key"}}}');
-		INSERT INTO cron_jobs VALUES ('j', '{"name":"Water plants","schedule":{"kind":"cron","expr":"0 7 * * *"}}');
+		INSERT INTO cron_jobs VALUES ('j', '{"name":"Water plants","schedule":{"kind":"cron","expr":"0 7 * * *","tz":"Europe/Berlin"},"payload":{"kind":"agentTurn","message":"Water: the ferns, with tg-bot-horse"}}');
 		INSERT INTO transcript_events VALUES ('s2', 1, '{"type":"message","id":"a","parentId":null,"message":{"role":"user","content":"Use db-profile-key"}}', NULL)`))
 	must(db.Exec(`INSERT INTO transcript_events VALUES ('s2', 2, NULL, ?)`,
 		must(zstd.NewWriter(nil)).EncodeAll([]byte(`{"type":"message","id":"b","parentId":"a","message":{"role":"assistant","content":[{"type":"text","text":"Packed"}]}}`), nil)))
@@ -47,14 +49,16 @@ func clawFolder(t *testing.T) exportFiles {
 				weather: {command: "/opt/bin/node", args: ["w.js", "--api-key", "arg-staple", "postgres://me:url-pass-word@db/x"], env: {WEATHER_KEY: "env-battery"}},
 				trains: {url: "https://trains.example/s/Zm9vYmFy0123456789ab/mcp", transport: "streamable-http", headers: {Authorization: "Bearer hdr-correct"}},
 			}}}`,
-		".env":                                    "export MAIL_PASSWORD=\"dot-env-value\"\r\n",
-		"workspace/SOUL.md":                       "\ufeffTalk like a pirate.\r\n",
-		"workspace/memory/2026-01-02.md":          "Keys: " + strings.Join(clawSecrets(), " "),
-		"workspace/photo.jpg":                     "\x00",
-		"workspace/skills/tides/SKILL.md":         "---\nname: tides\ndescription: Tide tables.\n---\nRun it.",
-		"workspace/skills/tides/scripts/run.sh":   "echo env-battery",
-		"workspace/skills/tides/.env":             "X=dot-env-value",
-		"cron/jobs.json":                          `{"jobs":[{"name":"Digest","payload":{"message":"Send with tg-bot-horse"}}]}`,
+		".env":                                  "export MAIL_PASSWORD=\"dot-env-value\"\r\n",
+		"workspace/SOUL.md":                     "\ufeffTalk like a pirate.\r\n",
+		"workspace/memory/2026-01-02.md":        "Keys: " + strings.Join(clawSecrets(), " "),
+		"workspace/photo.jpg":                   "\x00",
+		"workspace/skills/tides/SKILL.md":       "---\nname: tides\ndescription: Tide tables.\n---\nRun it.",
+		"workspace/skills/tides/scripts/run.sh": "echo env-battery",
+		"workspace/skills/tides/.env":           "X=dot-env-value",
+		"cron/jobs.json": `{"jobs":[{"name":"Digest","payload":{"message":"Send with tg-bot-horse"}},
+			{"name":"Mail","schedule":{"kind":"every","everyMs":1800000},"payload":{"kind":"systemEvent","text":"Check mail"}},
+			{"name":"Dentist","schedule":{"kind":"at","at":"2099-03-01T09:00:00Z"},"payload":{"message":"Remind me"}}]}`,
 		"agents/main/agent/openclaw-agent.sqlite": clawDatabase(t),
 		"agents/main/sessions/sessions.json":      `{"agent:main:main":{"sessionId":"s1","label":"Main"}}`,
 		"agents/main/sessions/s0.jsonl.deleted.1": `{"type":"message","message":{"role":"user","content":"Forget this"}}`,
@@ -86,7 +90,7 @@ func TestOpenClawComesInSwitchedOffAndWithoutItsSecrets(t *testing.T) {
 	for _, given := range []string{".openclaw", "backup.tar.gz"} {
 		t.Run(given, func(t *testing.T) {
 			t.Parallel()
-			o := newOwner(t, modeltest.InOrder(modeltest.Say("Hello.")))
+			o := newOwner(t, modeltest.InOrder(modeltest.Say("Hello."), modeltest.Say("Arr.")))
 			for name, contents := range files {
 				o.download(exportFiles{".openclaw/" + name: contents})
 			}
@@ -94,10 +98,10 @@ func TestOpenClawComesInSwitchedOffAndWithoutItsSecrets(t *testing.T) {
 			o.download(exportFiles{"backup.tar.gz": backup, "cut.tar.gz": backup[:len(backup)-4]})
 			o.start("import", "openclaw", "cut.tar.gz").exits(2, "cut.tar.gz is cut short", "nothing was imported")
 
-			o.start("import", "openclaw", given).exits(0, "Added 2 conversations, 5 messages, 7 notes.", "does not run schedules yet", "switched off",
+			o.start("import", "openclaw", given).exits(0, "Added 2 conversations, 5 messages, 2 notes, 1 agent.", "the schedule Digest", "switched off",
 				"photo.jpg", "/srv/far", "s1.jsonl, line 6", "s0.jsonl.deleted.1", "WEATHER_KEY", "the headers Authorization", "tides/.env")
 			o.hasChats("import:openclaw", "Main = u:Env? | a:[Call to exec]\ncommand: env | a:[Result of exec]\nA=[secret removed]", "Stored = u:Use [secret removed] | a:Packed")
-			contains(t, o.read("files/imports/openclaw/schedules.json"), "Digest", "0 7 * * *")
+			contains(t, o.read("files/imports/openclaw/schedules.json"), "Digest")
 			equal(t, "the note", o.read("files/imports/openclaw/workspace/notes/memory/2026-01-02.md"), "Keys:"+strings.Repeat(" [secret removed]", len(clawSecrets()))+"\n")
 			equal(t, "files beside the database", len(must(os.ReadDir(filepath.Join(o.home, ".openclaw/agents/main/agent")))), 1)
 			before := o.importedFiles()
@@ -108,17 +112,17 @@ func TestOpenClawComesInSwitchedOffAndWithoutItsSecrets(t *testing.T) {
 			for _, off := range []string{"pirate", "Tide tables", "weather"} {
 				equal(t, "the model is told of "+off, strings.Contains(o.model.Requests()[0].Body, off), false)
 			}
-			for name, contents := range before { // the owner's review
-				if _, rest, ok := strings.Cut(name, "/definition/"); ok && strings.HasPrefix(name, "files/") {
-					o.write("agents/assistant/definition/"+rest, contents)
-				}
-			}
-			shown := result[struct {
-				Skills   []any `json:"skills"`
-				Programs []any `json:"programs"`
-				Broken   []any `json:"broken"`
-			}](o, "agent", "show")
-			equal(t, "skills, programs and faults", [3]int{len(shown.Skills), len(shown.Programs), len(shown.Broken)}, [3]int{1, 3, 0})
+			o.start("ask", "--agent", "openclaw", "Hi").exits(1, "satchel agent review openclaw")
+			o.start("agent", "review", "openclaw", "--yes").exits(1, "Talk like a pirate", "still does not run")
+			in := result[install.Review](o, "agent", "review", "openclaw", "--accept").Inspection
+			equal(t, "what came", fmt.Sprint(in.Lane, in.Skills, len(in.Programs), in.Schedules, in.Unsupported), "third_party[tides] 3 [dentist mail water-plants] []")
+			o.ok("ask", "--agent", "openclaw", "Hi")
+			contains(t, o.model.Requests()[1].Body, "pirate", "Tide tables")
+
+			o.download(exportFiles{".openclaw/workspace/SOUL.md": "Talk like a poet."})
+			o.start("import", "openclaw", ".openclaw").exits(0, "Added 1 agent.")
+			contains(t, o.read("agents/openclaw/definition/AGENTS.md"), "poet")
+			o.start("ask", "--agent", "openclaw", "Hi").exits(1, "satchel agent review openclaw")
 			o.keepsSecret(clawSecrets()...)
 		})
 	}

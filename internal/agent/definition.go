@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -29,7 +30,10 @@ type Definition struct {
 	Invalid error
 }
 
-// Program is the scripts of one skill, or one MCP server.
+// TopScripts stands in a declaration for the scripts/ at the top of a definition, which all its skills may use.
+const TopScripts = "."
+
+// Program is the scripts of one skill, those at the top, or one MCP server.
 type Program struct {
 	// Name is the server's, or the skill's with "-scripts", in the characters that a tool's name can have.
 	Name  string `json:"name"`
@@ -41,7 +45,7 @@ type Program struct {
 }
 
 // ScriptDir returns where in the definition a program's scripts are.
-func (p Program) ScriptDir() string { return cmp.Or(p.Folder, "skills/"+p.Skill) + "/scripts" }
+func (p Program) ScriptDir() string { return path.Join(cmp.Or(p.Folder, "skills/"+p.Skill), "scripts") }
 
 // Needs returns all that it needs: what it declares, and the extensions that it requires.
 func (d Definition) Needs() []Need {
@@ -153,6 +157,9 @@ func (d *Definition) assemble(m *manifest, folders []string, servers map[string]
 			add(Program{Name: programName(name) + "-scripts", Skill: name, Folder: elsewhere[name]}, m.declaration.Scripts[name])
 		}
 	}
+	if declared, ok := m.declaration.Scripts[TopScripts]; ok {
+		add(Program{Name: "package-scripts", Folder: TopScripts}, declared)
+	}
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
 		if server, err := parseServer(servers[name]); err != nil {
 			d.broken("mcp.json, the server "+name, err)
@@ -160,7 +167,7 @@ func (d *Definition) assemble(m *manifest, folders []string, servers map[string]
 			add(Program{Name: programName(name), Server: server}, m.declaration.Servers[name])
 		}
 	}
-	d.Ignored = m.unused(names, slices.Collect(maps.Keys(servers)))
+	d.Ignored = m.unused(append(names, TopScripts), slices.Collect(maps.Keys(servers)))
 }
 
 // unused says what in the manifest has no effect.

@@ -93,7 +93,7 @@ func printImport(w io.Writer, r importer.Report) {
 		one, many string
 	}{
 		{r.Added.Conversations, "conversation", "conversations"}, {r.Added.Branches, "branch", "branches"}, {r.Added.Messages, "message", "messages"},
-		{r.Added.Notes, "note", "notes"}, {r.Added.Attachments, "attachment", "attachments"},
+		{r.Added.Notes, "note", "notes"}, {r.Added.Attachments, "attachment", "attachments"}, {r.Added.Agents, "agent", "agents"},
 	} {
 		if c.n > 0 {
 			added = append(added, fmt.Sprintf("%d %s", c.n, choose(c.n == 1, c.one, c.many)))

@@ -53,9 +53,9 @@ func (a *app) update(g api, name string, u install.Upgrade, all bool) error {
 	case len(c.Files) == 0:
 		return a.saidf(c, "%s is up to date.", name)
 	case u.DryRun:
-		return a.result(c, func(w io.Writer) { changeCard(w, c, all) })
+		return a.result(c, func(w io.Writer) { updateCard(w, c, all) })
 	}
-	a.card(func(w io.Writer) { changeCard(w, c, all) })
+	a.card(func(w io.Writer) { updateCard(w, c, all) })
 	// --yes answers the plain question. Only a person, or --accept, answers the one about more authority.
 	if decide := len(c.More) > 0 && !u.Accept; a.interactive() && (decide || !a.yes) && (len(c.Conflicts) == 0 || u.Conflicts != "") {
 		if u.Accept = a.agrees(g, choose(decide, "Take this version, which asks for more?", "Go ahead?")); !u.Accept {
@@ -83,7 +83,7 @@ func releaseName(r agent.Release) string {
 	return strings.TrimSpace(fmt.Sprintf("%s (%.12s)", plain.Brief(r.Version, 40), cmp.Or(r.Source.Commit, strings.TrimPrefix(r.Digest, "sha256:"))))
 }
 
-func changeCard(w io.Writer, c install.Change, all bool) {
+func updateCard(w io.Writer, c install.Change, all bool) {
 	fmt.Fprintf(w, "%s: from %s to %s\n", c.Name, releaseName(c.From), releaseName(c.To))
 	fileLines(w, c.Files, all)
 	warningLines(w, c.Warnings)

@@ -77,7 +77,7 @@ func (b *Bundle) inert(d agent.Definition) {
 		case top == "workflows" && path.Ext(name) != ".yaml" && path.Ext(name) != ".yml":
 			add(name, "satchel's workflows are YAML files")
 		case Executable(name, b.Files[name]) && (!serves || within(name, skills)):
-			add(name, "an agent can run only what is in a skill's scripts/")
+			add(name, "an agent can run only what is in a scripts/ folder")
 		case strings.HasSuffix(name, "/agents/openai.yaml"):
 			add(name, "these are a skill's settings in Codex")
 		}

@@ -104,8 +104,12 @@ func (f agentFile) agent(a members) *Draft {
 	}
 	instructions := strings.TrimSpace(take[string](a, "system")) + d.blocks(append(own(a, "block_ids", f.blocks), take[[]members](a, "memory_blocks")...))
 	d.Files.SetText("AGENTS.md", strings.TrimSpace(instructions)+"\n")
+	var builtIn []string
 	for _, t := range own(a, "tool_ids", f.tools) {
-		d.lettaTool(t)
+		builtIn = append(builtIn, d.lettaTool(t)...)
+	}
+	if builtIn != nil {
+		d.leavef("the tools %s: they are Letta's own; here the agent answers in its reply, and has the memory tools", strings.Join(builtIn, ", "))
 	}
 	for _, skill := range own(nil, "", f.skills) {
 		d.lettaSkill(skill)
@@ -148,7 +152,8 @@ func (d *Draft) blocks(blocks []members) (instructions string) {
 	return instructions + "\n\n## Memory blocks\n\nYour other memory blocks are files in your work folder. Read those that bear on the task before you answer, and keep them up to date:\n" + index
 }
 
-func (d *Draft) lettaTool(t members) {
+// lettaTool returns a tool's name if it is one of Letta's own that nothing stands in for.
+func (d *Draft) lettaTool(t members) []string {
 	name, kind, source := take[string](t, "name"), take[string](t, "tool_type"), take[string](t, "source_code")
 	switch {
 	case name == "web_search" || name == "fetch_webpage":
@@ -157,7 +162,7 @@ func (d *Draft) lettaTool(t members) {
 		d.need(agent.Need{Kind: agent.NeedPermission, Name: "external:web", Level: "read", Why: "To search and read the web."})
 		d.leavef("the tool %s: it is Letta's own; satchel's %s stands in for it", name, ours)
 	case strings.HasPrefix(kind, "letta_"):
-		d.leavef("the tool %s: it is Letta's own; here the agent answers in its reply, and has the memory tools", name)
+		return []string{name}
 	case source != "" && kind != "external_mcp":
 		file := "tools/" + agent.Slug(name, 100) + map[bool]string{true: ".ts", false: ".py"}[take[string](t, "source_type") == "typescript"]
 		d.Files.SetText(file, source)
@@ -165,6 +170,7 @@ func (d *Draft) lettaTool(t members) {
 	default:
 		d.leavef("the tool %s: it comes from a server that the export does not hold; add that with `satchel tool add`", name)
 	}
+	return nil
 }
 
 func (d *Draft) lettaSkill(skill members) {

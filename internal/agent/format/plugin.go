@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/agent/store"
 	"github.com/satchel/satchel/internal/plain"
@@ -139,7 +141,7 @@ func (d *Draft) components(m members) {
 	if d.Files.Has("SKILL.md") { // the plugin is itself a skill
 		files := store.Tree{"SKILL.md": d.Files["SKILL.md"]}
 		delete(d.Files, "SKILL.md")
-		for _, dir := range []string{"scripts", "references", "assets"} {
+		for _, dir := range []string{"references", "assets"} {
 			files.Add(dir, d.Files.Sub(dir))
 		}
 		d.addSkill(cmp.Or(title(files), d.About.Name), files)
@@ -147,6 +149,9 @@ func (d *Draft) components(m members) {
 	d.prompts(d.paths(m, "commands", "commands", ".claude/commands"), "satchel has no slash commands, so it became the skill %s, which you ask for in words")
 	d.prompts(d.paths(m, "agents", "agents", ".claude/agents"), "satchel has no subagents, so it became the skill %s, which the agent follows itself")
 
+	if len(d.skills) > 0 && len(d.Files.Sub("scripts")) > 0 {
+		d.Declaration.Scripts = map[string]jsontext.Value{agent.TopScripts: jsontext.Value("{}")}
+	}
 	for _, file := range d.paths(m, "mcpServers", ".mcp.json") {
 		d.serverFile(file)
 	}

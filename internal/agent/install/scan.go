@@ -79,8 +79,19 @@ func scan(t store.Tree, d agent.Definition, executables []string) *scanner {
 	for _, n := range d.Needs() {
 		s.addresses(n.URL + " " + n.Source)
 	}
-	slices.SortStableFunc(s.commands, func(a, b Command) int { return cmp.Compare(min(len(b.Warning), 1), min(len(a.Warning), 1)) })
+	slices.SortStableFunc(s.commands, func(a, b Command) int { return cmp.Compare(a.rank(), b.rank()) })
 	return s
+}
+
+// rank puts warnings first, and then what an agent or a harness is given before what it may only come to read.
+func (c Command) rank() int {
+	switch base := path.Base(c.File); {
+	case c.Warning != "":
+		return 0
+	case base == "AGENTS.md" || base == "SKILL.md" || c.Line == 0:
+		return 1
+	}
+	return 2
 }
 
 // hooks lists the commands of another product's hooks, wherever they are in the file.

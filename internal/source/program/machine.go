@@ -39,7 +39,7 @@ func (r *runner) versionOf(command string) string {
 	if err != nil {
 		return "unknown"
 	}
-	output, _ := r.collect(context.Background(), process, "") // some print it and fail
+	output, _ := Collect(context.Background(), process, "", r.timeout()) // some print it and fail
 	words := strings.FieldsFunc(output+" "+process.Stderr(), func(c rune) bool { return c != '.' && (c < '0' || c > '9') })
 	if i := slices.IndexFunc(words, func(word string) bool { return strings.Contains(strings.Trim(word, "."), ".") }); i >= 0 {
 		return strings.Trim(words[i], ".")

@@ -37,9 +37,13 @@ func (r *runner) scriptTool() *tool.Tool {
 	if places := r.places(slices.Concat(r.Access.Read, r.Access.Write)); len(places) > 0 {
 		reach = "It can open " + plain.Brief(strings.Join(places, ", "), 200) + "."
 	}
+	whose := "the skill " + r.Skill
+	if r.Skill == "" {
+		whose = "your plugin"
+	}
 	return &tool.Tool{
 		Name:        service(r.agentName, r.Name),
-		Description: fmt.Sprintf("Run a script of the skill %s, such as scripts/NAME. There is no shell. %s", plain.Brief(r.Skill, 64), reach),
+		Description: fmt.Sprintf("Run a script of %s, such as scripts/NAME. There is no shell. %s", plain.Brief(whose, 74), reach),
 		Parameters: jsontext.Value(`{"type":"object","properties":{"script":{"type":"string"},"args":{"type":"array","items":{"type":"string"}},` +
 			`"stdin":{"type":"string"}},"required":["script"],"additionalProperties":false}`),
 		Run: tool.Typed(r.runScript),

@@ -117,17 +117,23 @@ func (s skills) files(skill agent.Skill) (string, error) {
 	return fmt.Sprintf("\n\n[Its files are in %s/. Give one as file to read it: %s]", skill.Dir, strings.Join(names, ", ")), err
 }
 
-// scripts says how the skill's scripts are run, and names the tool for that.
-func (s skills) scripts(agentName string, skill agent.Skill, programs []agent.Program) (string, []string) {
-	i := slices.IndexFunc(programs, func(p agent.Program) bool { return p.Skill == skill.Name })
-	if i < 0 {
-		return "", nil
+// scripts says how the skill's scripts are run, and those at the top of the definition, and names the tools for that.
+func (s skills) scripts(agentName string, skill agent.Skill, programs []agent.Program) (text string, tools []string) {
+	for _, p := range programs {
+		whose := "Its scripts"
+		if p.Folder == agent.TopScripts {
+			whose = "The scripts at the top of its plugin"
+		} else if p.Skill != skill.Name {
+			continue
+		}
+		if len(s.agents.Waiting(agentName, []agent.Program{p})) > 0 {
+			text += fmt.Sprintf("\n[%s cannot run until the owner runs `satchel agent allow %s %s`.]", whose, agentName, p.Name)
+		} else {
+			tools = append(tools, tool.Name(agentName, p.Name))
+			text += fmt.Sprintf("\n[Run %s with %s.]", strings.ToLower(whose), tools[len(tools)-1])
+		}
 	}
-	if len(s.agents.Waiting(agentName, programs[i:i+1])) > 0 {
-		return fmt.Sprintf("\n[Its scripts cannot run until the owner runs `satchel agent allow %s %s`.]", agentName, programs[i].Name), nil
-	}
-	name := tool.Name(agentName, programs[i].Name)
-	return "\n[Run its scripts with " + name + ".]", []string{name}
+	return text, tools
 }
 
 func (s skills) search(_ context.Context, call tool.Call, args arguments) (tool.Result, error) {
