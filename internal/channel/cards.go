@@ -23,7 +23,13 @@ type waiting struct {
 	SignIns   []event.Display   `json:"sign_ins"`
 	Questions []jsontext.Value  `json:"questions"`
 	Unknown   []jsontext.Value  `json:"unknown_receipts"`
-	Notices   []inbox.Notice    `json:"notices"`
+	Notices   []notice          `json:"notices"`
+}
+
+type notice struct {
+	CreatedAt time.Time `json:"created_at"`
+	Text      string    `json:"text"`
+	TaskID    string    `json:"task_id"`
 }
 
 // showCards keeps a card in the chat for each approval, wherever its work began, until ctx ends.
@@ -49,20 +55,18 @@ func (s *session) showCards(ctx context.Context) {
 }
 
 func (s *session) updateCards(ctx context.Context) error {
-	pending, err := call[struct {
-		Items []*inbox.Approval `json:"items"`
-	}](ctx, s, http.MethodGet, "/approvals", nil)
+	now, err := call[waiting](ctx, s, http.MethodGet, "/inbox", nil)
 	if err != nil {
 		return err
 	}
 	shown := s.now().Cards
-	for _, a := range pending.Items {
+	for _, a := range now.Approvals {
 		if shown[a.RequestID] == "" {
 			err = errors.Join(err, s.sendCard(ctx, a))
 		}
 	}
 	for approvalID, messageID := range shown {
-		if slices.ContainsFunc(pending.Items, func(a *inbox.Approval) bool { return a.RequestID == approvalID }) {
+		if slices.ContainsFunc(now.Approvals, func(a *inbox.Approval) bool { return a.RequestID == approvalID }) {
 			continue
 		}
 		a, unread := call[*inbox.Approval](ctx, s, http.MethodGet, "/approvals/"+segment(approvalID), nil)
@@ -77,7 +81,30 @@ func (s *session) updateCards(ctx context.Context) error {
 			err = errors.Join(err, s.noteCard(approvalID, ""))
 		}
 	}
-	return err
+	return errors.Join(err, s.sendNotices(ctx, now.Notices))
+}
+
+// sendNotices passes on what nobody is waiting for, such as a company's late reply or the outcome
+// of a call whose turn had ended. A task's go only where the owner told it to deliver.
+func (s *session) sendNotices(ctx context.Context, notices []notice) error {
+	slices.SortFunc(notices, func(a, b notice) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	for _, n := range notices {
+		if n.TaskID != "" || n.CreatedAt.Before(s.AddedAt) || !n.CreatedAt.After(s.now().Noticed) {
+			continue
+		}
+		m := Message{Text: "From your inbox:", Fields: []Field{{"Notice", plain.Text(n.Text)}}}
+		if m.size() > s.link.Limit {
+			m = Message{Text: "A long notice waits in the web app, or `satchel inbox`."}
+		}
+		_, err := s.show(ctx, m)
+		if err == nil {
+			err = s.save(func(st *state) { st.Noticed = n.CreatedAt })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *session) sendCard(ctx context.Context, a *inbox.Approval) error {
@@ -130,17 +157,7 @@ func (s *session) decide(ctx context.Context, approvalID string, approve bool) e
 		}
 		decision = inbox.Approved
 	}
-	started := time.Now()
-	if _, err := call[event.ApprovalResult](ctx, s, http.MethodPost, route+"/decision", map[string]string{"decision": decision}); err != nil {
-		return err
-	}
-	// If the work that asked had gone, the decision has made the call, and nobody else will say how it ended.
-	now, err := call[waiting](ctx, s, http.MethodGet, "/inbox", nil)
-	for _, n := range now.Notices {
-		if n.CorrelationID == a.CorrelationID && !n.CreatedAt.Before(started) {
-			s.say(ctx, plain.Line(n.Text))
-		}
-	}
+	_, err = call[event.ApprovalResult](ctx, s, http.MethodPost, route+"/decision", map[string]string{"decision": decision})
 	return err
 }
 

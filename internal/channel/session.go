@@ -41,6 +41,8 @@ type state struct {
 	Conversation string `json:"conversation_id,omitzero"`
 	Agent        string `json:"agent,omitzero"`
 	Model        string `json:"model,omitzero"`
+	// Noticed is when the last notice that was passed on was made.
+	Noticed time.Time `json:"noticed,omitzero"`
 	// Cards holds the message that shows each pending approval.
 	Cards map[string]string `json:"cards,omitempty"`
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/gateway"
 	"github.com/satchel/satchel/internal/plain"
+	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/source/a2a"
 	"github.com/satchel/satchel/internal/system"
 )
@@ -64,6 +65,9 @@ func (a *app) peerAdmitCommand() *cobra.Command {
 			return err
 		}
 		client, err := ensureClient(g, args[0])
+		if client.Owner {
+			return problem.New(problem.Conflict, "the client %s speaks as you, which no outside agent should; choose another name", client.Name)
+		}
 		if err == nil {
 			err = g.do(http.MethodPost, path("actors", args[0], "grants"), auth.Level{Resource: gateway.A2AResource(name), Level: auth.Full})
 		}

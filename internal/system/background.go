@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/memory"
 )
 
@@ -86,7 +85,7 @@ func (h *holder) linger(ctx context.Context, wanted <-chan struct{}) {
 // settle waits until all work has ended or waits for the owner. A question stays open for the next server.
 func (h *holder) settle(ctx context.Context) {
 	for deadline := time.Now().Add(handoverLimit); ctx.Err() == nil && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if asking, _ := h.Inbox.List(inbox.Pending); h.busy.Load() <= int64(len(asking)) { // a damaged one waits for nobody
+		if h.busy.Load() <= int64(h.Inbox.Awaited()) {
 			return
 		}
 	}

@@ -50,20 +50,15 @@ func hold(f *folder, lock *memory.Lock) (*holder, error) {
 	return h, nil
 }
 
-// newServer returns a server whose requests end with life.
-func (s *system) newServer(life context.Context, handler http.Handler) *http.Server {
-	return &http.Server{
-		Handler:           handler,
-		BaseContext:       func(net.Listener) context.Context { return life },
-		ReadHeaderTimeout: 10 * time.Second,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(asEvent{s.folder.Log.Handler()}, slog.LevelWarn),
-	}
-}
-
 // serve answers on a listener until the holder closes.
 func (h *holder) serve(listener net.Listener, handler http.Handler) {
-	server := h.newServer(h.life, h.counted(handler))
+	server := &http.Server{
+		Handler:           h.counted(handler),
+		BaseContext:       func(net.Listener) context.Context { return h.life },
+		ReadHeaderTimeout: 10 * time.Second,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(asEvent{h.folder.Log.Handler()}, slog.LevelWarn),
+	}
 	if _, local := listener.(*socket); !local { // there, an open connection is what keeps the holder alive
 		server.IdleTimeout = 2 * time.Minute
 	}

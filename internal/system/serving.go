@@ -2,11 +2,8 @@ package system
 
 import (
 	"context"
-	"net"
 	"net/http"
-	"strings"
 	"sync/atomic"
-	"time"
 )
 
 // serving is what the parts ask of a process that is a server: `serve`, or the background one.
@@ -23,31 +20,15 @@ func (s *serving) whileServing(task func(context.Context)) { s.tasks = append(s.
 // stayFor keeps the background server from leaving as idle while needed is true.
 func (s *serving) stayFor(needed func() bool) { s.stays = append(s.stays, needed) }
 
-// counted is a handler whose requests count as busy. A poll of /health does not.
+// counted is a handler whose requests count as busy. A poll of /health does not, and an MCP call counts itself.
 func (s *serving) counted(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/health" {
+		if r.URL.Path != "/health" && r.URL.Path != "/mcp" {
 			s.busy.Add(1)
 			defer s.busy.Add(-1)
 		}
 		next.ServeHTTP(w, r)
 	})
-}
-
-// serveOn serves the Gateway to confined programs until ctx ends. The owner's token is no good there.
-func (s *system) serveOn(ctx context.Context, listener net.Listener) {
-	server := s.newServer(ctx, s.counted(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		for _, name := range []string{"Authorization", "X-Api-Key"} {
-			if strings.Contains(r.Header.Get(name), s.token) {
-				r.Header.Del(name)
-			}
-		}
-		s.handler.ServeHTTP(w, r)
-	})))
-	server.IdleTimeout = 2 * time.Minute
-	go func() { _ = server.Serve(listener) }() // it returns at the shutdown
-	<-ctx.Done()
-	_ = server.Shutdown(context.WithoutCancel(ctx)) // the holder bounds its wait for this
 }
 
 // start begins what only a server does, and lets other processes in. kind is what they are told it is.
