@@ -109,7 +109,7 @@ func (f *fetcher) run(ctx context.Context, call tool.Call) (result tool.Result, 
 			}
 			continue
 		}
-		text, err := read(resp, u)
+		text, err := Read(resp, u)
 		if err != nil {
 			return result, fmt.Errorf("%s cannot be read: %w", plain.Brief(u.String(), 200), err)
 		}
@@ -136,7 +136,7 @@ func (f *fetcher) get(ctx context.Context, u *url.URL) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	req.Header.Set("Accept", "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5")
+	req.Header.Set("Accept", Accept)
 	req.Header.Set("User-Agent", "satchel")
 	resp, err := transport.RoundTrip(req)
 	if errors.Is(err, pap.ErrPrivateAddress) {
@@ -166,8 +166,11 @@ func (f *fetcher) redirect(from *url.URL, location string) (*url.URL, error) {
 	return to, nil
 }
 
-// read returns a response as text.
-func read(resp *http.Response, at *url.URL) (string, error) {
+// Accept is the header that asks for what Read reads best.
+const Accept = "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5"
+
+// Read returns a response as text.
+func Read(resp *http.Response, at *url.URL) (string, error) {
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
 		return "", errors.New(answered(resp))
