@@ -4,14 +4,18 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/term"
 
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/event"
 	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/plain"
+	"github.com/satchel/satchel/internal/qr"
+	"github.com/satchel/satchel/internal/source/company"
 	"github.com/satchel/satchel/internal/tool"
 )
 
@@ -61,12 +65,29 @@ func jsonLines(value jsontext.Value) []string {
 }
 
 func operationFields(w io.Writer, op *tool.Proposal) {
-	field(w, "Company", fmt.Sprintf("%s, which calls itself %q", op.Domain, plain.Brief(op.Company, 80)))
+	field(w, "Company", calledText(op.Domain, op.Company))
 	field(w, "Account", cmp.Or(op.Account, "signed out"))
 	if op.Summary != "" {
 		field(w, "It says", plain.Quoted(op.Summary))
 	}
 	field(w, "Terms", jsonLines(op.Terms)...)
+	var changed []string
+	for _, c := range op.Changes {
+		changed = append(changed, escapeInvisible(fmt.Sprintf("%s: was %s, is now %s", strings.TrimPrefix(c.Path, "/"), termText(c.Before), termText(c.After))))
+	}
+	field(w, "Changed", changed...)
+}
+
+func termText(value jsontext.Value) string {
+	value = value.Clone()
+	_ = value.Compact() // if it fails, it is shown as it is
+	return cmp.Or(string(value), "absent")
+}
+
+func accountField(w io.Writer, account *tool.Account) {
+	if account != nil {
+		field(w, "Account", cmp.Or(account.Label, "signed out"))
+	}
 }
 
 func approvalCard(w io.Writer, a *inbox.Approval) {
@@ -75,8 +96,12 @@ func approvalCard(w io.Writer, a *inbox.Approval) {
 	field(w, "Tool", a.ToolName)
 	if a.Operation != nil {
 		operationFields(w, a.Operation)
+		if err := a.Operation.Check(); err != nil {
+			field(w, "Problem", err.Error())
+		}
 	} else if a.Destination != "" {
 		field(w, "To", a.Destination)
+		accountField(w, a.Account)
 	}
 	if a.Amount != nil {
 		field(w, "Spends", a.Amount.String())
@@ -107,6 +132,7 @@ func receiptCard(w io.Writer, r *action.Receipt) {
 		operationFields(w, r.Operation)
 	} else {
 		field(w, "To", r.Destination)
+		accountField(w, r.Account)
 		field(w, "Sent", jsonLines(r.Arguments)...)
 	}
 	if r.Charge != nil {
@@ -114,6 +140,9 @@ func receiptCard(w io.Writer, r *action.Receipt) {
 	}
 	if r.ApprovalID != "" {
 		field(w, "Approval", r.ApprovalID)
+	}
+	if r.Operation != nil && r.Operation.Standing != "" {
+		field(w, "Approval", "by your standing permission "+r.Operation.Standing)
 	}
 	if r.Result != nil {
 		field(w, "Answer", jsonLines(r.Result)...)
@@ -124,14 +153,28 @@ func receiptCard(w io.Writer, r *action.Receipt) {
 }
 
 func signInCard(w io.Writer, d event.Display) {
-	// Without a code, it is for a connection, and Company is the owner's own name for that.
-	fmt.Fprintf(w, "Sign in at %s, %s %q\n", d.Domain, choose(d.Code != "", "which calls itself", "for"), d.Company)
+	// Without a method, it is for a connection, and Company is the owner's own name for that.
+	fmt.Fprintf(w, "Sign in at %s, %s %q\n", d.Domain, choose(d.Method != "", "which calls itself", "for"), d.Company)
 	fmt.Fprintf(w, "  %-9s | %s\n", "Open", plain.Line(d.Link)) // whole, so that it can be clicked
 	if d.Code != "" {
 		field(w, "Code", d.Code)
 	}
+	if d.Account != "" {
+		field(w, "Account", d.Account+", as satchel will call it")
+	}
 	field(w, "Access", cmp.Or(strings.Join(d.Scopes, " "), "as its page says"))
 	field(w, "Expires", when(d.ExpiresAt))
+}
+
+// noteSignIn prints a sign-in's card. On a terminal, a link that works on any device is also a QR code.
+func (a *app) noteSignIn(d event.Display) {
+	noteCard(a, signInCard, d)
+	if screen, ok := a.stderr.(*os.File); ok && d.Method == company.Device {
+		width, _, _ := term.GetSize(int(screen.Fd())) // what is no terminal has no room
+		for _, line := range qr.Lines(d.Link, width-2) {
+			fmt.Fprintln(screen, " ", line) // with its colours, which are satchel's own
+		}
+	}
 }
 
 // noteCard prints a card to standard error, with a blank line above it.

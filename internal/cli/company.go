@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -20,42 +22,79 @@ import (
 
 func (a *app) companyCommand() *cobra.Command {
 	return group("company", "Add companies that speak the Personal Agent Protocol, and sign in at them",
-		a.companyAddCommand(), a.companyLoginCommand(),
+		a.companyAddCommand(), a.companyInspectCommand(), a.companySetCommand(), a.companyLoginCommand(), a.standingCommand(), a.companyConversationCommand(),
 		a.command("list", "List the companies, without contacting them", cobra.NoArgs, system.Briefly, func(g api, _ []string) error {
 			return list(a, g, "/companies", noCompany, "NAME DOMAIN ACCOUNT", func(s company.Status) []string {
-				return []string{s.Name, s.Domain, choose(s.Problem != "", s.Problem, account(s))}
+				return []string{s.Name, s.Domain, cmp.Or(s.Problem, strings.Join(accounts(s), "; "))}
 			})
 		}),
 		a.command("status [NAME]", "Check a company, or all of them", cobra.MaximumNArgs(1), system.AtLength, a.companyStatus),
-		a.command("logout NAME", "Sign out, here and at the company", cobra.ExactArgs(1), system.AtLength, func(g api, args []string) error {
-			name, err := companyName(args[0])
-			if err == nil {
-				err = g.do(http.MethodDelete, path("companies", name, "sign-in"), nil)
-			}
-			if err != nil {
+		a.command("logout NAME[/ACCOUNT]", "Sign out, here and at the company", cobra.ExactArgs(1), system.AtLength, func(g api, args []string) error {
+			name, label, _ := strings.Cut(args[0], "/")
+			if err := g.do(http.MethodDelete, path("companies", name, "sign-in")+"?account="+url.QueryEscape(label), nil); err != nil {
 				return err
 			}
-			return a.saidf(named{Name: name, Status: "signed out"}, "Signed out of %s.", name)
+			return a.saidf(named{Name: args[0], Status: "signed out"}, "Signed out of %s.", args[0])
 		}),
-		a.confirmed("Sign out of this company and remove it?",
+		a.confirmed("Sign out of every account at this company, and forget your conversations with it?",
+			a.command("reset NAME", "Sign out of every account, and be a new user to a company", cobra.ExactArgs(1), system.AtLength, func(g api, args []string) error {
+				return a.leaveCompany(g, http.MethodPost, path("companies", args[0], "reset"), named{Name: args[0], Status: "reset"},
+					"Reset %s. It will see a new user, though of the same agent.")
+			})),
+		a.confirmed("Sign out of this company, and remove it with your conversations there?",
 			a.command("remove NAME", "Sign out of a company and remove it", cobra.ExactArgs(1), system.AtLength, func(g api, args []string) error {
-				removal, err := call[gateway.Removal](g, http.MethodDelete, path("companies", args[0]), nil)
-				if err != nil {
-					return err
-				}
-				if removal.Warning != "" {
-					a.warn([]string{removal.Warning})
-				}
-				return a.saidf(named{Name: args[0], Status: "removed"}, "Removed %s.", args[0])
+				return a.leaveCompany(g, http.MethodDelete, path("companies", args[0]), named{Name: args[0], Status: "removed"}, "Removed %s.")
 			})))
 }
 
-const noCompany = "No company yet; `satchel company add NAME DOMAIN` adds one."
+func (a *app) leaveCompany(g api, method, route string, result named, said string) error {
+	removal, err := call[gateway.Removal](g, method, route, nil)
+	if err != nil {
+		return err
+	}
+	if removal.Warning != "" {
+		a.warn([]string{removal.Warning})
+	}
+	return a.saidf(result, said, result.Name)
+}
+
+const (
+	noCompany        = "No company yet; `satchel company add NAME DOMAIN` adds one."
+	allowPrivateHelp = "let it be at a private address, or on a port other than 443"
+)
+
+// settingFlags defines the flags of a company's settings, and returns a function that applies those that were given.
+func settingFlags(c *cobra.Command) func(*company.Settings) {
+	var given company.Settings
+	flags := c.Flags()
+	flags.BoolVar(&given.ReadOnly, "read-only", false, "leave out the tools, scopes and operations that change things")
+	flags.StringArrayVar(&given.AllowedScopes, "scope", nil, "a `scope` that a sign-in may ask for; repeat it for more, or give '' for any")
+	if c.Name() == "set" { // its tools are not known before it is added
+		flags.StringArrayVar(&given.Proposes, "proposes", nil, "a `tool` that proposes terms before it acts, though its description does not say so; you are then asked once")
+	}
+	flags.StringVar(&given.Locale, "share-locale", "", "tell its agent this `language tag`, such as en-GB")
+	flags.StringVar(&given.TimeZone, "share-time-zone", "", "tell its agent this time `zone`, such as Europe/Berlin")
+	flags.BoolVar(&given.Availability, "share-availability", false, "tell its agent whether you are there to answer")
+	return func(s *company.Settings) {
+		s.ReadOnly = choose(flags.Changed("read-only"), given.ReadOnly, s.ReadOnly)
+		s.AllowedScopes = choose(flags.Changed("scope"), spaced(given.AllowedScopes), s.AllowedScopes)
+		s.Proposes = choose(flags.Changed("proposes"), spaced(given.Proposes), s.Proposes)
+		s.Locale = choose(flags.Changed("share-locale"), given.Locale, s.Locale)
+		s.TimeZone = choose(flags.Changed("share-time-zone"), given.TimeZone, s.TimeZone)
+		s.Availability = choose(flags.Changed("share-availability"), given.Availability, s.Availability)
+	}
+}
+
+// spaced splits a repeated flag's values at spaces. Scopes may hold commas.
+func spaced(values []string) []string { return strings.Fields(strings.Join(values, " ")) }
 
 func (a *app) companyAddCommand() *cobra.Command {
-	var allowPrivate bool
+	var body gateway.NewCompany
+	var apply func(*company.Settings)
 	c := a.command("add NAME DOMAIN[:PORT]", "Verify a company and add its tools", cobra.ExactArgs(2), system.AtLength, func(g api, args []string) error {
-		status, err := call[company.Status](g, http.MethodPost, "/companies", gateway.NewCompany{Name: args[0], Domain: args[1], AllowPrivate: allowPrivate})
+		body.Name, body.Domain = args[0], args[1]
+		apply(&body.Settings)
+		status, err := call[company.Status](g, http.MethodPost, "/companies", body)
 		if err != nil {
 			return err
 		}
@@ -64,7 +103,44 @@ func (a *app) companyAddCommand() *cobra.Command {
 		}
 		return a.result(status, func(w io.Writer) { companyCard(w, status) })
 	})
-	c.Flags().BoolVar(&allowPrivate, "allow-private", false, "let this company be at a private address, or on a port other than 443")
+	c.Flags().BoolVar(&body.AllowPrivate, "allow-private", false, allowPrivateHelp)
+	apply = settingFlags(c)
+	return c
+}
+
+func (a *app) companySetCommand() *cobra.Command {
+	var apply func(*company.Settings)
+	c := a.command("set NAME", "Change what is allowed at a company, and what it is told", cobra.ExactArgs(1), system.AtLength, func(g api, args []string) error {
+		known, err := get[gateway.List[company.Status]](g, "/companies")
+		if err != nil {
+			return err
+		}
+		var settings company.Settings
+		if i := slices.IndexFunc(known.Items, func(s company.Status) bool { return s.Name == args[0] }); i >= 0 {
+			settings = known.Items[i].Settings
+		}
+		apply(&settings)
+		status, err := call[company.Status](g, http.MethodPut, path("companies", args[0], "settings"), settings)
+		if err != nil {
+			return err
+		}
+		return a.result(status, func(w io.Writer) { companyCard(w, status) })
+	})
+	apply = settingFlags(c)
+	return c
+}
+
+func (a *app) companyInspectCommand() *cobra.Command {
+	var body gateway.Lookup
+	c := a.command("inspect DOMAIN[:PORT]", "Verify a company and show what it offers, without adding it", cobra.ExactArgs(1), system.AtLength, func(g api, args []string) error {
+		body.Address = args[0]
+		found, err := call[company.Inspection](g, http.MethodPost, "/company-inspections", body)
+		if err != nil {
+			return err
+		}
+		return a.result(found, func(w io.Writer) { companyInspectionCard(w, found) })
+	})
+	c.Flags().BoolVar(&body.AllowPrivate, "allow-private", false, allowPrivateHelp)
 	return c
 }
 
@@ -106,57 +182,110 @@ func (a *app) companyStatus(g api, args []string) error {
 }
 
 func (a *app) companyLoginCommand() *cobra.Command {
-	var body gateway.Scopes
-	c := a.command("login NAME", "Sign in on the company's own page, with a link and a code", cobra.ExactArgs(1), system.AtLength, func(g api, args []string) error {
-		name, err := companyName(args[0])
-		if err != nil {
-			return err
+	var body company.SignInRequest
+	var device, direct bool
+	c := a.command("login NAME[/ACCOUNT]", "Sign in on the company's own page", cobra.ExactArgs(1), system.AtLength, func(g api, args []string) error {
+		name, label, labelled := strings.Cut(args[0], "/")
+		if labelled && label == "" {
+			return problem.New(problem.Invalid, "give a label of your own after the slash, such as %s/work", name)
 		}
-		body.Scopes = strings.Fields(strings.Join(body.Scopes, " "))
+		body.Account, body.Scopes, body.Method = label, spaced(body.Scopes), choose(direct, company.Direct, choose(device, company.Device, ""))
 		last, err := (&follower{app: a, api: g}).follow(path("companies", name, "sign-in"), body)
 		if err != nil {
 			return err
 		}
 		outcome, _ := last.(event.Outcome)
-		var granted gateway.Scopes
-		if err := json.Unmarshal(outcome.Result, &granted); err != nil {
+		var done company.SignedIn
+		if err := json.Unmarshal(outcome.Result, &done); err != nil {
 			return err
 		}
-		return a.saidf(granted, "Signed in at %s, with %s.", name, plain.Line(strings.Join(granted.Scopes, " ")))
+		if len(done.Withheld) > 0 {
+			defer a.notef("Not granted: %s. What needs that will ask you to sign in again.", plain.Line(strings.Join(done.Withheld, " ")))
+		}
+		for _, permissionID := range done.Suspended {
+			defer a.notef("Standing permission %s is suspended. If this is the same account as before, run `satchel company standing resume %[1]s`.", permissionID)
+		}
+		return a.saidf(done, "Signed in at %s as %s, with %s.", name, done.Account, plain.Line(strings.Join(done.Scopes, " ")))
 	})
 	c.Flags().StringArrayVar(&body.Scopes, "scope", nil, "a `scope` to ask for; repeat it for more (default: those that the company's tools use)")
-	c.Flags().Bool("device", false, "use Device Sign-In, which is the default")
+	c.Flags().BoolVar(&device, "device", false, "use a link and a code, on any device (the default, where the company offers it)")
+	c.Flags().BoolVar(&direct, "direct", false, "use a link that comes back to this machine, or to the Gateway if that serves the identity")
+	c.MarkFlagsMutuallyExclusive("device", "direct")
 	return c
 }
 
-// companyName reads NAME[/ACCOUNT].
-func companyName(argument string) (string, error) {
-	name, label, labelled := strings.Cut(argument, "/")
-	if labelled && label != "default" {
-		return "", problem.New(problem.Invalid, "satchel holds one account at a company, labelled default; leave out /%s", label)
+func accounts(s company.Status) (lines []string) {
+	for _, account := range s.Accounts {
+		lines = append(lines, account.Label+": signed in, with "+strings.Join(account.Scopes, " "))
 	}
-	return name, nil
+	return choose(len(lines) > 0, lines, []string{"signed out"})
 }
 
-func account(s company.Status) string {
-	return choose(s.SignedIn, "signed in, with "+strings.Join(s.Scopes, " "), "signed out")
+// calledText is how a company is always named: the name is only its own claim.
+func calledText(domain, name string) string {
+	return fmt.Sprintf("%s, which calls itself %q", domain, plain.Brief(name, 80))
+}
+
+func protocolField(w io.Writer, version string, operations bool) {
+	field(w, "Protocol", version+choose(operations, ", with approval of exact terms", "")+"; every check passed")
 }
 
 func companyCard(w io.Writer, s company.Status) {
-	fmt.Fprintf(w, "%s is %s, which calls itself %q\n", s.Name, s.Domain, plain.Brief(s.Organization, 80))
+	fmt.Fprintf(w, "%s is %s\n", s.Name, calledText(s.Domain, s.Organization))
 	if s.Verified {
-		field(w, "Protocol", s.Version+choose(s.Operations, ", with approval of exact terms", "")+"; every check passed")
+		protocolField(w, s.Version, s.Operations)
 	}
 	if s.Problem != "" {
 		field(w, "Problem", s.Problem)
 	}
-	field(w, "Account", account(s)+choose(!s.SignedIn && s.CanSignIn, "; to sign in: satchel company login "+s.Name, ""))
+	field(w, "Warning", s.Warnings...)
+	held := accounts(s)
+	held[0] += choose(!s.SignedIn && s.CanSignIn, "; to sign in: satchel company login "+s.Name, "")
+	field(w, "Account", held...)
+	var allowed, told []string
+	note := func(lines *[]string, set bool, text string) {
+		if set {
+			*lines = append(*lines, text)
+		}
+	}
+	note(&allowed, len(s.SharesWith) > 0, "the same company and accounts as "+strings.Join(s.SharesWith, ", "))
+	note(&allowed, s.ReadOnly, "read-only")
+	note(&allowed, len(s.AllowedScopes) > 0, "only the scopes "+strings.Join(s.AllowedScopes, " "))
+	note(&allowed, len(s.Proposes) > 0, "asks only about the terms of "+strings.Join(s.Proposes, ", "))
+	note(&told, s.Locale != "", "your locale, "+s.Locale)
+	note(&told, s.TimeZone != "", "your time zone, "+s.TimeZone)
+	note(&told, s.Availability, "whether you are there")
+	field(w, "Settings", allowed...)
+	field(w, "Is told", told...)
+	if s.Conversations > 0 {
+		field(w, "Open", fmt.Sprintf("conversations: %d", s.Conversations))
+	}
 	field(w, "Tools", firstFew(s.Tools)...)
 	field(w, "Left out", firstFew(s.Unsupported)...)
 }
 
+func companyInspectionCard(w io.Writer, in company.Inspection) {
+	fmt.Fprintln(w, calledText(in.Domain, in.Organization))
+	protocolField(w, in.Version, in.Operations)
+	field(w, "Known as", in.Identifier)
+	field(w, "Sign-in", cmp.Or(in.NoSignIn, strings.Join(in.SignInMethods, " or ")))
+	var scopes, offers []string
+	changes := map[string]string{"none": "changes nothing", "reversible": "changes can be undone", "irreversible": "may change things for good"}
+	for _, s := range in.Scopes {
+		scopes = append(scopes, plain.Brief(s.Name, 80)+" ("+changes[s.Changes]+")"+choose(s.Description != "", ": "+plain.Quoted(plain.Brief(s.Description, 200)), ""))
+	}
+	for _, i := range in.Interfaces {
+		offers = append(offers, i.Type+" at "+plain.Brief(i.URL, 200)+": "+plain.Quoted(plain.Brief(i.Description, 200)))
+	}
+	field(w, "Scopes", firstFew(scopes)...)
+	field(w, "Offers", firstFew(offers)...)
+	field(w, "Left out", firstFew(in.Unsupported)...)
+	field(w, "Added as", in.AddedAs...)
+	fmt.Fprintln(w, "Only the domain is verified; the rest is what it says of itself.")
+}
+
 func firstFew(lines []string) []string {
-	const most = 12
+	const most = 20
 	if len(lines) <= most {
 		return lines
 	}

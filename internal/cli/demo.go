@@ -137,7 +137,7 @@ func (d *demo) fixedOrder(f *follower) error {
 		Orders   []shop.Order   `json:"orders"`
 		Products []shop.Product `json:"products"`
 	}
-	if err := d.step(f, "shop_sign_in", gateway.Scopes{Scopes: []string{shop.ReadOrders, shop.WriteOrders}}, nil); err != nil {
+	if err := d.step(f, "shop_sign_in", company.SignInRequest{Scopes: []string{shop.ReadOrders, shop.WriteOrders}}, nil); err != nil {
 		return err
 	}
 	for _, name := range []string{"shop_get_orders", "shop_get_products"} {

@@ -85,6 +85,7 @@ func (g *Gateway) routes() []route {
 	return slices.Concat(
 		g.coreRoutes(),
 		g.channelRoutes(),
+		g.companyRoutes(),
 	)
 }
 
@@ -158,15 +159,6 @@ func (g *Gateway) coreRoutes() []route {
 		{"GET /clients", "auth", read, g.listClients},
 		{"POST /clients", "auth", configure, g.addClient},
 		{"DELETE /clients/{name}", "auth", configure, g.revokeClient},
-
-		{"GET /identity", "identity", read, g.getIdentity},
-		{"PUT /identity", "identity", configure, g.setIdentity},
-		{"GET /companies", "companies", read, g.listCompanies},
-		{"POST /companies", "companies", configure, g.addCompany},
-		{"GET /companies/{name}", "companies", read, g.companyStatus},
-		{"DELETE /companies/{name}", "companies", configure, g.removeCompany},
-		{"POST /companies/{name}/sign-in", "companies", configure, g.signIn},
-		{"DELETE /companies/{name}/sign-in", "companies", configure, g.signOut},
 
 		{"GET /connections", "connections", attend, g.listConnections},
 		{"POST /connections", "connections", configure, g.addConnection},

@@ -22,7 +22,6 @@ import (
 	"github.com/satchel/satchel/internal/provider"
 	"github.com/satchel/satchel/internal/sandbox"
 	authtools "github.com/satchel/satchel/internal/source/auth"
-	"github.com/satchel/satchel/internal/source/company"
 	"github.com/satchel/satchel/internal/source/connection"
 	memorytools "github.com/satchel/satchel/internal/source/memory"
 	"github.com/satchel/satchel/internal/source/program"
@@ -146,8 +145,7 @@ func wire(f *folder) (s *system, err error) {
 	g.Actions.Set(memorytools.Source(m, g.Search))
 	g.Actions.Set(authtools.Source(g.Auth, g.Actions))
 	g.Web = web.Open(web.Config{Memory: m, Broker: f.broker, Auth: g.Auth, Actions: g.Actions, Log: log})
-	g.Companies, err = company.Open(company.Config{Memory: m, Home: s.home, Broker: f.broker, Auth: g.Auth, Inbox: g.Inbox, Actions: g.Actions, Log: log})
-	if err != nil {
+	if err := s.openCompanies(); err != nil {
 		return nil, err
 	}
 	box := sandbox.New(m, f.KeyFile, f.StateDir)

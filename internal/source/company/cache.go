@@ -2,6 +2,7 @@ package company
 
 import (
 	"bytes"
+	"errors"
 
 	"github.com/go-json-experiment/json"
 
@@ -13,14 +14,18 @@ import (
 // as JSON, with a NUL between them, which neither can hold.
 func cacheFile(name string) string { return "cache/companies/" + name }
 
-// large is the Large of the company's source.
+// cacheFormat changes with the meaning of an offer's fields.
+const cacheFormat = 2
+
+// large is the Large of the company's source. It is also true when the tools
+// would have to be fetched, so that a company which is down holds up no turn.
 func (c *company) large() bool {
-	info, err := c.Memory.Stat(cacheFile(c.connection.Name))
-	return err == nil && c.damage == nil && info.Size() > tool.LargeSource
+	info, err := c.Memory.Stat(cacheFile(c.name))
+	return c.damage == nil && (err != nil || info.Size() > tool.LargeSource)
 }
 
 func (c *company) readCache() (*offer, error) {
-	data, err := c.Memory.ReadFile(cacheFile(c.connection.Name))
+	data, err := c.Memory.ReadFile(cacheFile(c.name))
 	if err != nil {
 		return nil, err
 	}
@@ -32,10 +37,19 @@ func (c *company) readCache() (*offer, error) {
 		}
 		o.APIs = append(o.APIs, api)
 	}
-	return o, json.Unmarshal(parts[len(parts)-1], o)
+	if err := json.Unmarshal(parts[len(parts)-1], o); err != nil {
+		return nil, err
+	}
+	if o.Format != cacheFormat {
+		return nil, errors.New("it is in another format")
+	}
+	return o, nil
 }
 
 func (c *company) writeCache(o *offer) error {
+	if !o.complete() {
+		return c.Memory.Remove(cacheFile(c.name))
+	}
 	var data []byte
 	for _, api := range o.APIs {
 		stored, err := api.MarshalText()
@@ -50,8 +64,8 @@ func (c *company) writeCache(o *offer) error {
 	}
 	data = append(data, rest...)
 	// Each process that calls the company gets here, and a write costs two syncs.
-	if old, err := c.Memory.ReadFile(cacheFile(c.connection.Name)); err == nil && bytes.Equal(old, data) {
+	if old, err := c.Memory.ReadFile(cacheFile(c.name)); err == nil && bytes.Equal(old, data) {
 		return nil
 	}
-	return c.Memory.WriteFile(cacheFile(c.connection.Name), data)
+	return c.Memory.WriteFile(cacheFile(c.name), data)
 }

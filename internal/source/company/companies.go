@@ -1,5 +1,6 @@
 // Package company turns the companies that the owner has added into tools,
-// over the Personal Agent Protocol.
+// over the Personal Agent Protocol. The rules of the protocol are in pap/client;
+// this package keeps what the owner decided, and what must outlast a process.
 //
 // The list of a company's tools is kept in cache/, so a turn that does not use
 // the company dials nothing. Where a call goes is never taken from there: each
@@ -40,51 +41,60 @@ type Config struct {
 	Auth    *auth.Auth
 	Inbox   *inbox.Inbox
 	Actions *action.Actions
-	Log     *slog.Logger
+	// Tell adds a notice to one of the owner's conversations.
+	Tell func(conversationID, text string)
+	Log  *slog.Logger
 }
-
-// Connection is the record of a company that the owner added.
-type Connection struct {
-	Name string `json:"name"`
-	// Domain is the one that discovery verified.
-	Domain string `json:"domain"`
-	// Organization is what the company calls itself, which nothing verifies.
-	Organization string    `json:"organization"`
-	Identifier   string    `json:"identifier"`
-	AllowPrivate bool      `json:"allow_private"`
-	AddedAt      time.Time `json:"added_at"`
-	// ActsUnasked names tools that promised to propose, and acted.
-	ActsUnasked []string `json:"acts_unasked,omitempty"`
-}
-
-func connectionFile(name string) string { return connectionDir + "/" + name + ".json" }
 
 // Companies is the companies of one Memory.
 type Companies struct {
 	Config
+	// OnEvent, unless nil, hears each event from a company's conversation, in order
+	// and at least once. It must not wait for a call on that conversation.
+	OnEvent func(Event) error
 
-	mu     sync.Mutex
-	byName map[string]*company
+	self self
+	// callbacks holds each Direct Sign-In that comes back to the Gateway, by its state.
+	callbacks sync.Map
+	followers sync.WaitGroup
+
+	mu      sync.Mutex
+	byName  map[string]*company
+	parties map[string]*party
+	// following ends when replies are no longer to be waited for. It is nil if they never were.
+	following context.Context
 }
 
 // Open registers each company's tools, and dials nothing.
 func Open(config Config) (*Companies, error) {
-	s := &Companies{Config: config, byName: map[string]*company{}}
+	s := &Companies{Config: config, byName: map[string]*company{}, parties: map[string]*party{}}
 	files, err := s.Memory.Names(connectionDir)
 	for _, file := range files {
 		if name, ok := strings.CutSuffix(file, ".json"); ok {
-			c := &company{Companies: s}
-			c.damage = s.Auth.ReadRecord(connectionFile(name), &c.connection)
-			c.connection.Name = name
+			var record Connection
+			damage := s.Auth.ReadRecord(connectionFile(name), &record)
+			record.Name = name
+			c := s.newCompany(record)
+			c.damage = damage
 			s.register(c)
 		}
 	}
 	return s, err
 }
 
+// Close ends the sessions with companies' MCP servers.
+func (s *Companies) Close() {
+	s.mu.Lock()
+	parties := slices.Collect(maps.Values(s.parties))
+	s.mu.Unlock()
+	for _, p := range parties {
+		p.drop(func(seat) bool { return true })
+	}
+}
+
 func (s *Companies) register(c *company) {
-	s.byName[c.connection.Name] = c
-	s.Actions.Set(tool.Source{ID: c.connection.Name, Kind: kind, About: "the company at " + c.connection.Domain + ".", Tools: c.tools, Large: c.large})
+	s.byName[c.name] = c
+	s.Actions.Set(tool.Source{ID: c.name, Kind: kind, About: "the company at " + c.domain + ".", Tools: c.tools, Large: c.large, Absent: c.absent})
 }
 
 func (s *Companies) get(name string) (*company, error) {
@@ -96,148 +106,110 @@ func (s *Companies) get(name string) (*company, error) {
 	return nil, problem.New(problem.NotFound, "there is no company %q; add it with `satchel company add NAME DOMAIN`", name)
 }
 
-// Names returns the companies' names in order.
-func (s *Companies) Names() []string {
+func (s *Companies) all() []*company {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Sorted(maps.Keys(s.byName))
+	return slices.SortedFunc(maps.Values(s.byName), func(a, b *company) int { return strings.Compare(a.name, b.name) })
 }
 
-// Add verifies a company and adds it. The default agent may then read there,
-// and ask the owner for anything else.
-func (s *Companies) Add(ctx context.Context, name, domain string, allowPrivate bool, by string) (Status, error) {
-	if err := errors.Join(id.CheckName("a company", name), s.Actions.CanAdd(name)); err != nil {
+// Names returns the companies' names in order.
+func (s *Companies) Names() (names []string) {
+	for _, c := range s.all() {
+		names = append(names, c.name)
+	}
+	return names
+}
+
+// Add verifies a company and adds it. The default agent may then read there and
+// talk to its agent, and ask the owner for anything else.
+func (s *Companies) Add(ctx context.Context, name, domain string, allowPrivate bool, settings Settings, by string) (Status, error) {
+	if err := errors.Join(id.CheckName("a company", name), s.Actions.CanAdd(name), settings.check()); err != nil {
 		return Status{}, err
 	}
-	// People paste a site's address.
-	domain, _, _ = strings.Cut(strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(domain)), "https://"), "http://"), "/")
-	c := &company{Companies: s, connection: Connection{Name: name, Domain: domain, AllowPrivate: allowPrivate, AddedAt: time.Now().UTC()}}
-	v, err := c.discover(ctx)
+	c, v, err := s.visit(ctx, name, domain, allowPrivate)
 	if err != nil {
 		return Status{}, err
 	}
-	c.connection.Domain, c.connection.Identifier, c.connection.Organization = v.company.Domain, v.company.Identifier, v.company.Document.Organization.Name
-	if err := s.save(c, by); err != nil {
+	record := c.record()
+	record.Settings, record.AddedAt = settings, time.Now().UTC()
+	c.connection.Store(&record)
+	if err := s.save(c, v, by); err != nil {
 		return Status{}, err
 	}
-	c.mu.Lock()
 	c.accept(v)
-	c.mu.Unlock()
-	s.Log.Info("company.added", "company", name, "domain", c.connection.Domain)
-	return s.Status(ctx, name)
+	s.Log.Info("company.added", "company", name, "domain", c.domain)
+	return c.status(ctx, v), nil
 }
 
-func (s *Companies) save(c *company, by string) error {
-	name := c.connection.Name
+func (s *Companies) save(c *company, v *verification, by string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.Actions.CanAdd(name); err != nil { // another may have been added meanwhile
+	if err := s.Actions.CanAdd(c.name); err != nil { // another may have been added meanwhile
 		return err
 	}
 	for _, other := range s.byName {
-		if other.connection.Identifier == c.connection.Identifier {
-			return problem.New(problem.Conflict, "%s is the company that you have added as %q", c.connection.Domain, other.connection.Name)
+		switch {
+		case other.domain == c.domain:
+			return problem.New(problem.Conflict, "%s is the company that you have added as %q", c.domain, other.name)
+		case other.identifier == c.identifier && other.record().AllowPrivate != c.record().AllowPrivate:
+			return problem.New(problem.Conflict, "%s shares its sign-ins with %q, so both or neither must have --allow-private", c.domain, other.name)
 		}
 	}
+	rules := auth.Allowing("external:"+c.name, "read", auth.Propose)
+	if len(v.Agents) > 0 {
+		rules = slices.Concat(rules, auth.Allowing("tool:"+c.toolName(converseTool), auth.Execute), auth.Allowing("tool:"+c.toolName(steerTool), auth.Execute))
+	}
 	if assistant, err := s.Auth.Named(agent.Default); err == nil {
-		if err := s.Auth.Grant(assistant.ID, by, auth.Allowing("external:"+name, "read", auth.Propose)...); err != nil {
+		if err := s.Auth.Grant(assistant.ID, by, rules...); err != nil {
 			return err
 		}
 	} else if !problem.Is(err, problem.NotFound) {
 		return err
 	}
-	if err := s.Auth.WriteRecord(connectionFile(name), c.connection); err != nil {
+	if err := s.Auth.WriteRecord(connectionFile(c.name), c.record()); err != nil {
 		return err
 	}
 	s.register(c)
 	return nil
 }
 
-// Remove signs out of a company and removes it, with the grants on it. If the
-// company cannot be told of the sign-out, that is returned as a warning.
+// Remove removes a company, with the grants on it and its conversations, and
+// signs out unless another of its domains stays. If the company cannot be told
+// of the sign-out, that is returned as a warning.
 func (s *Companies) Remove(ctx context.Context, name, by string) (warning string, err error) {
 	c, err := s.get(name)
 	if err != nil {
 		return "", err
 	}
-	if err := s.SignOut(ctx, name, by); err != nil {
-		warning = "The company could not be told to end your sign-in (" + err.Error() + "). Disconnect the agent in your account there."
-		if identity, err := s.identity(); err == nil {
-			if err := s.Broker.ForgetAccount(identity.ClientID, c.connection.Identifier); err != nil {
-				return "", err
-			}
+	if c.damage == nil && len(c.domains()) == 1 {
+		if warning, err = c.leave(ctx, by); err != nil {
+			return "", err
 		}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err = s.Auth.Disown(by, name, c.origin()); err == nil {
+	c.party().drop(func(at seat) bool { return at.domain == c.domain })
+	if err = errors.Join(s.Auth.Disown(by, name, c.origin()), c.forgetDealings(), s.Auth.RemoveRecord(c.standingFile())); err == nil {
 		err = errors.Join(s.Auth.RemoveRecord(connectionFile(name)), s.Memory.Remove(cacheFile(name)))
 	}
 	if err != nil {
 		return "", err
 	}
-	delete(s.byName, name)
+	_ = s.Memory.Remove(c.dir()) // only tidying: anything left there is not satchel's
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if delete(s.byName, name); !slices.ContainsFunc(slices.Collect(maps.Values(s.byName)), c.sameParty) {
+		delete(s.parties, c.identifier)
+	}
 	s.Actions.Remove(name)
 	return warning, nil
 }
 
-// Status is a company as the owner sees it.
-type Status struct {
-	Connection
-	SignedIn bool     `json:"signed_in"`
-	Scopes   []string `json:"scopes"`
-	// The rest is set only when the company was just asked.
-	Verified   bool     `json:"verified,omitzero"`
-	Version    string   `json:"protocol_version,omitzero"`
-	Operations bool     `json:"operations,omitzero"`
-	CanSignIn  bool     `json:"can_sign_in,omitzero"`
-	Tools      []string `json:"tools,omitempty"`
-	// Unsupported lists what the company offers that did not become a tool.
-	Unsupported []string `json:"unsupported,omitempty"`
-	// Problem says why it cannot be used now.
-	Problem string `json:"problem,omitzero"`
-}
-
-// List returns what is on record of each company, and dials nothing.
-func (s *Companies) List() []Status {
-	var all []Status
-	for _, name := range s.Names() {
-		if c, err := s.get(name); err == nil {
-			all = append(all, c.recorded())
-		}
+// notifyOnce leaves a notice, unless one with the same start still waits.
+func (s *Companies) notifyOnce(start, rest string) {
+	waiting, _ := s.Inbox.Notices() // a damaged one tells the owner nothing
+	if slices.ContainsFunc(waiting, func(n inbox.Notice) bool { return strings.HasPrefix(n.Text, start) }) {
+		return
 	}
-	return all
-}
-
-// Status verifies a company again, unless that has only just been done.
-func (s *Companies) Status(ctx context.Context, name string) (Status, error) {
-	c, err := s.get(name)
-	if err != nil {
-		return Status{}, err
+	if err := s.Inbox.Notify(start + rest); err != nil {
+		s.Log.Error("notice.failed", "error", err)
 	}
-	status := c.recorded()
-	v, err := c.verified(ctx, time.Second)
-	if err != nil {
-		status.Problem = err.Error()
-		return status, nil
-	}
-	status.Verified, status.Version, status.Operations = true, v.company.Document.ProtocolVersion, v.Operations
-	status.CanSignIn, status.Unsupported = v.CanSignIn, v.unsupported
-	tools, clashes := c.build(&v.offer)
-	for _, t := range tools {
-		status.Tools = append(status.Tools, t.Name)
-	}
-	status.Unsupported = slices.Concat(status.Unsupported, clashes)
-	return status, nil
-}
-
-func (c *company) recorded() Status {
-	status, err := Status{Connection: c.record()}, c.damage
-	if identity, noIdentity := c.identity(); noIdentity == nil && err == nil {
-		status.Scopes, err = c.Broker.Scopes(identity.ClientID, status.Identifier)
-	}
-	if status.SignedIn = len(status.Scopes) > 0; err != nil {
-		status.Problem = err.Error()
-	}
-	return status
 }

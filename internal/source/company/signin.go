@@ -1,67 +1,84 @@
 package company
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/event"
+	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/tool"
-	"github.com/satchel/satchel/pap"
-	"github.com/satchel/satchel/pap/client"
 )
 
-// browserScope can stand for everything that an account can do on the website.
-// satchel does not browse, so it never asks for it.
-const browserScope = "poppy:browser-sign-in"
+// The ways to sign in (4.2 and 4.3).
+const (
+	Device = "device"
+	Direct = "direct"
+)
 
-const identityAdvice = "`satchel doctor` checks that the identity is published, and this machine's clock must be right to within a minute"
+// SignInRequest is what to sign in for. Each field may be left out.
+type SignInRequest struct {
+	// Account is a label. With none, it is the only account's, or default.
+	Account string `json:"account,omitzero"`
+	// Method is Device or Direct. With neither, it is Device where that is offered, since its link works on any screen.
+	Method string   `json:"method,omitzero"`
+	Scopes []string `json:"scopes"`
+}
+
+// SignedIn is how a sign-in ended.
+type SignedIn struct {
+	Account string   `json:"account"`
+	Scopes  []string `json:"scopes"`
+	// Withheld are those that were asked for and not granted.
+	Withheld []string `json:"withheld,omitempty"`
+	// Suspended names the standing permissions that it suspended.
+	Suspended []string `json:"suspended,omitempty"`
+}
 
 // signInTool lets an agent start a sign-in. It counts as a read, because it
 // changes nothing until the owner agrees on the company's own page.
 func (c *company) signInTool(scopes map[string]string) *tool.Tool {
 	var described []string
+	allowed := c.record().AllowedScopes
 	for _, name := range slices.Sorted(maps.Keys(scopes)) {
-		if name != browserScope {
+		if name != browserScope && (len(allowed) == 0 || slices.Contains(allowed, name)) {
 			described = append(described, strings.TrimSuffix(name+" ("+plain.Brief(scopes[name], 120)+")", " ()"))
 		}
 	}
-	type arguments struct {
-		Scopes []string `json:"scopes"`
-	}
-	return &tool.Tool{
-		Name:        c.connection.Name + "_sign_in",
-		Description: plain.Brief("Have the owner sign in, and wait until they have. Ask for all the scopes that the errand needs, and no others: "+strings.Join(described, "; "), 1500),
-		Parameters:  jsontext.Value(`{"type":"object","properties":{"scopes":{"type":"array","items":{"type":"string"}}},"additionalProperties":false}`),
-		Effect:      tool.Read, Origin: c.origin(), Service: c.connection.Name,
-		Run: tool.Typed(func(ctx context.Context, call tool.Call, args arguments) (tool.Result, error) {
-			granted, err := c.signIn(ctx, args.Scopes, call.ActorID, false, call.Show)
-			if err != nil {
-				return tool.Result{}, err
-			}
-			return tool.Of("The owner is signed in, and granted: " + strings.Join(granted, " "))
-		}),
-	}
+	t := c.own(signInTool, tool.Read,
+		plain.Brief("Have the owner sign in, and wait until they have. Ask for all the scopes that the errand needs, and no others: "+strings.Join(described, "; "), 1500),
+		`"scopes":{"type":"array","items":{"type":"string"}},"account":{"type":"string","description":"A label, if the owner has several"}`)
+	t.Run = tool.Typed(func(ctx context.Context, call tool.Call, request SignInRequest) (tool.Result, error) {
+		done, err := c.signIn(ctx, request, call.ActorID, false, call.Show)
+		if err != nil {
+			return tool.Result{}, err
+		}
+		text := "The owner is signed in, and granted: " + strings.Join(done.Scopes, " ")
+		if len(done.Withheld) > 0 {
+			text += "\nThey did not grant: " + strings.Join(done.Withheld, " ") + ". Do what can be done without, and do not ask again unless they say so."
+		}
+		return tool.Of(text + "\nAccount: " + done.Account)
+	})
+	return t
 }
 
-// SignIn shows a link and a code, and waits until the owner has answered on
-// the company's page. With no scopes, it asks for those that the company's tools use.
-func (s *Companies) SignIn(ctx context.Context, name string, scopes []string, by string, show func(event.Display)) ([]string, error) {
+// SignIn shows a link, and waits until the owner has answered on the company's page.
+func (s *Companies) SignIn(ctx context.Context, name string, request SignInRequest, by string, show func(event.Display)) (SignedIn, error) {
 	c, err := s.get(name)
 	if err != nil {
-		return nil, err
+		return SignedIn{}, err
 	}
 	hide := func() {}
 	defer func() { hide() }()
-	return c.signIn(ctx, scopes, by, true, func(d event.Display) {
+	return c.signIn(ctx, request, by, true, func(d event.Display) {
 		hide = s.Inbox.Show(d)
 		show(d)
 	})
@@ -69,87 +86,132 @@ func (s *Companies) SignIn(ctx context.Context, name string, scopes []string, by
 
 // signIn, unless byOwner, takes only scopes that the company names, and does
 // not trouble the owner for those already granted.
-func (c *company) signIn(ctx context.Context, scopes []string, by string, byOwner bool, show func(event.Display)) ([]string, error) {
-	session, v, err := c.connect(ctx)
+func (c *company) signIn(ctx context.Context, request SignInRequest, by string, byOwner bool, show func(event.Display)) (done SignedIn, err error) {
+	label, release, err := c.reserveLabel(request.Account)
 	if err != nil {
-		return nil, err
+		return done, err
 	}
-	if len(scopes) == 0 {
-		scopes = v.usefulScopes()
-	}
-	if granted := session.Scopes(); !byOwner {
-		for _, scope := range scopes {
-			if _, named := v.Scopes[scope]; !named || scope == browserScope {
-				return nil, fmt.Errorf("%s has no scope %q; the tool's description lists those that it has", c.connection.Domain, scope)
-			}
-		}
-		if granted != nil && !slices.ContainsFunc(scopes, func(scope string) bool { return !slices.Contains(granted, scope) }) {
-			return granted, nil
-		}
-	}
-	started, err := session.StartDeviceSignIn(ctx, scopes)
+	defer release()
+	s, err := c.connect(ctx, label)
 	if err != nil {
-		return nil, c.signInError(err)
+		return done, err
 	}
-	c.Log.Info("company.sign_in_started", "company", c.connection.Name)
-	show(event.Display{
-		Kind: "sign-in", Company: plain.Brief(v.company.Document.Organization.Name, 80), Domain: c.connection.Domain,
-		Link: started.Link, Code: plain.Brief(started.Code, 80), Scopes: started.Scopes, ExpiresAt: started.ExpiresAt.UTC(),
-	})
-	granted, err := started.Wait(ctx)
-	if err != nil {
-		return nil, errors.Join(c.signInError(err), c.audit("company.signed_in", by, auth.Failed))
+	if err := s.v.company.CanSignIn(); err != nil {
+		return done, problem.New(problem.Company, "not signed in: %w", err)
 	}
-	c.Log.Info("company.signed_in", "company", c.connection.Name)
-	return granted, c.audit("company.signed_in", by, auth.Completed)
-}
-
-func (v *verification) usefulScopes() []string {
-	var scopes []string
-	for _, api := range v.APIs {
-		for _, op := range api.Operations {
-			scopes = append(scopes, op.Scopes...)
+	if len(request.Scopes) == 0 {
+		if request.Scopes, err = s.defaultScopes(byOwner); err != nil {
+			return done, err
 		}
 	}
-	if len(scopes) == 0 {
-		scopes = slices.Collect(maps.Keys(v.Scopes))
+	for _, scope := range request.Scopes {
+		if _, named := s.v.Scopes[scope]; !byOwner && (!named || scope == browserScope) {
+			return done, fmt.Errorf("%s has no scope %q; the tool's description lists those that it has", c.domain, scope)
+		}
+		if err := c.refusesScope(scope); err != nil {
+			return done, err
+		}
 	}
-	return slices.DeleteFunc(scopes, func(scope string) bool { return scope == browserScope })
-}
-
-func (c *company) signInError(err error) error {
-	text := c.Broker.Redact(err.Error())
-	return problem.New(problem.Company, "not signed in at %s: %s; %s", c.connection.Domain, plain.Brief(text, 600), c.advice(err))
-}
-
-// advice is the next step after an error from the company's client.
-func (c *company) advice(err error) string {
-	refusal, _ := errors.AsType[*pap.Error](err)
-	switch {
-	case errors.Is(err, client.ErrDeclined), errors.Is(err, client.ErrExpired):
-		return "`satchel company login " + c.connection.Name + "` starts again"
-	case refusal != nil && refusal.Code == pap.InvalidClient:
-		return identityAdvice
+	if done = (SignedIn{Account: label, Scopes: s.client.Scopes()}); !byOwner && len(missing(request.Scopes, done.Scopes)) == 0 {
+		return done, nil
 	}
-	return "`satchel company status " + c.connection.Name + "` checks the company"
-}
-
-// SignOut ends the sign-in, here and at the company.
-func (s *Companies) SignOut(ctx context.Context, name, by string) error {
-	c, err := s.get(name)
-	if err != nil || !c.recorded().SignedIn {
-		return err
-	}
-	session, _, err := c.connect(ctx)
+	wasActive := c.activePermissions()
+	display, wait, err := s.start(ctx, request)
 	if err != nil {
-		return err
+		return done, s.signInError(ctx, err)
 	}
-	if err := session.SignOut(ctx); err != nil {
-		return problem.New(problem.Company, "still signed in at %s: %s; %s", c.connection.Domain, plain.Brief(s.Broker.Redact(err.Error()), 600), c.advice(err))
+	c.Log.Info("company.sign_in_started", "company", c.name, "method", display.Method)
+	show(display)
+	if done.Scopes, err = wait(ctx); err != nil {
+		return done, errors.Join(s.signInError(ctx, err), c.audit("company.signed_in", by, auth.Failed))
 	}
-	return c.audit("company.signed_out", by, auth.Completed)
+	c.Log.Info("company.signed_in", "company", c.name)
+	done.Withheld, done.Suspended = missing(display.Scopes, done.Scopes), missing(wasActive, c.activePermissions())
+	for _, permissionID := range done.Suspended {
+		c.notifyOnce("Standing permission "+permissionID+" is suspended", fmt.Sprintf(
+			": you have signed in anew as %s at %s, and satchel cannot tell whether that is the same account. If it is, run `satchel company standing resume %s`.", label, c.domain, permissionID))
+	}
+	if c.party().restart(label); len(s.v.Servers) > 0 {
+		c.listServers(ctx, true)
+	}
+	return done, c.audit("company.signed_in", by, auth.Completed)
 }
 
-func (c *company) audit(name, by, result string) error {
-	return c.Auth.Audit.Append(auth.Record{Event: name, ActorID: by, Action: "configure", Resource: "external:" + c.connection.Name, Result: result})
+func (c *company) activePermissions() (ids []string) {
+	all, _ := c.Permissions() // one that cannot be read is not active
+	for _, p := range all {
+		if p.State == active {
+			ids = append(ids, p.ID)
+		}
+	}
+	return ids
+}
+
+// reserveLabel keeps a place among the company's accounts for a sign-in, until release.
+func (c *company) reserveLabel(label string) (reserved string, release func(), err error) {
+	if label == "" {
+		label, err = c.understood()
+	}
+	label = cmp.Or(label, defaultLabel)
+	if err = cmp.Or(c.damage, err, id.CheckName("an account", label)); err != nil {
+		return "", nil, err
+	}
+	p := c.party()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	taken, err := c.labels()
+	if err != nil {
+		return "", nil, err
+	}
+	if taken = append(taken, missing(slices.Sorted(maps.Keys(p.signingIn)), taken)...); len(taken) >= maxAccounts && !slices.Contains(taken, label) {
+		return "", nil, problem.New(problem.TooLarge, "satchel holds at most %d accounts at a company, and has %s; sign out of one with `satchel company logout %s/ACCOUNT`", maxAccounts, strings.Join(taken, ", "), c.name)
+	}
+	p.signingIn[label]++
+	return label, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.signingIn[label]--; p.signingIn[label] == 0 {
+			delete(p.signingIn, label)
+		}
+	}, nil
+}
+
+// start begins a sign-in. The caller must call wait.
+func (s *session) start(ctx context.Context, request SignInRequest) (d event.Display, wait func(context.Context) ([]string, error), err error) {
+	d = event.Display{Kind: "sign-in", Company: plain.Brief(s.v.company.Document.Organization.Name, 80), Domain: s.domain, Account: s.label, Method: request.Method}
+	if _, device := s.v.company.SignIns(); d.Method == Device || d.Method == "" && device {
+		started, err := s.client.StartDeviceSignIn(ctx, request.Scopes)
+		if err != nil {
+			return d, nil, err
+		}
+		d.Method, d.Link, d.Code, d.Scopes, d.ExpiresAt = Device, started.Link, plain.Brief(started.Code, 80), started.Scopes, started.ExpiresAt.UTC()
+		return d, started.Wait, nil
+	}
+	identity, err := s.identity()
+	if err != nil {
+		return d, nil, err
+	}
+	started, err := s.client.StartDirectSignIn(ctx, request.Scopes, identity.callback())
+	if err != nil {
+		return d, nil, err
+	}
+	d.Method, d.Link, d.Scopes, d.ExpiresAt = Direct, started.Link, started.Scopes, started.ExpiresAt.UTC()
+	if identity.Served {
+		s.callbacks.Store(started.State, started)
+	}
+	return d, func(ctx context.Context) ([]string, error) {
+		defer s.callbacks.Delete(started.State)
+		return started.Wait(ctx)
+	}, nil
+}
+
+// Callback returns the Direct Sign-In that a browser has come back from, or nil.
+func (s *Companies) Callback(state string) http.Handler {
+	found, _ := s.callbacks.Load(state)
+	handler, _ := found.(http.Handler)
+	return handler
+}
+
+func (s *session) signInError(ctx context.Context, err error) error {
+	return problem.New(problem.Company, "not signed in at %s: %s; %s", s.domain, plain.Brief(s.Broker.Redact(err.Error()), 600), s.advice(ctx, err))
 }

@@ -2,159 +2,194 @@ package company
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"slices"
-	"strings"
+	"time"
 
-	"github.com/satchel/satchel/internal/plain"
+	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/source/openapi"
 	"github.com/satchel/satchel/internal/tool"
 	"github.com/satchel/satchel/pap"
-	"github.com/satchel/satchel/pap/client"
 )
 
-func (c *company) origin() string { return kind + ":" + c.connection.Domain }
+// restFor is how long a company goes unasked for tools that it could not list.
+const restFor = 10 * time.Second
+
+// The tools that satchel adds to a company's own. No other takes these names,
+// even where they are not offered, since a grant may name them.
+const (
+	signInTool   = "sign_in"
+	converseTool = "converse"
+	repliesTool  = "replies"
+	steerTool    = "conversation"
+	confirmTool  = "confirm"
+	pageTool     = "page"
+	tasksTool    = "tasks"
+	feedbackTool = "feedback"
+)
+
+func (c *company) toolName(own string) string { return tool.Name(c.name, own) }
+
+func (c *company) reserved(name string) bool {
+	return slices.ContainsFunc([]string{signInTool, converseTool, repliesTool, steerTool, confirmTool, pageTool, tasksTool, feedbackTool},
+		func(own string) bool { return c.toolName(own) == name })
+}
+
+// offer is what a company's tools are made from. It is what cache/ holds.
+type offer struct {
+	Format int            `json:"format"`
+	APIs   []*openapi.API `json:"-"`
+	// Descriptions holds the URL of each of APIs.
+	Descriptions []string            `json:"descriptions"`
+	Servers      []server            `json:"servers"`
+	Agents       []pap.AgentProtocol `json:"agents"`
+	Tasks        bool                `json:"tasks"`
+	Operations   bool                `json:"operations"`
+	HasIssuer    bool                `json:"has_issuer"`
+	CanSignIn    bool                `json:"can_sign_in"`
+	Scopes       map[string]string   `json:"scopes"`
+}
+
+func (o *offer) complete() bool {
+	return !slices.ContainsFunc(o.Servers, func(s server) bool { return !s.Listed })
+}
+
+// listing is the tools of an offer, or why there is none.
+type listing struct {
+	offer   *offer
+	tools   []*tool.Tool
+	leftOut []string
+	err     error
+	// triedAt is when what it lacks was last asked for.
+	triedAt time.Time
+}
+
+// tools is the Tools of the company's source.
+func (c *company) tools(ctx context.Context) ([]*tool.Tool, error) {
+	l := c.listed.Load()
+	if l != nil && (l.err == nil && l.offer.complete() || time.Since(l.triedAt) < restFor) {
+		return l.tools, l.err
+	}
+	if cached, err := c.readCache(); err == nil && c.damage == nil {
+		return c.list(cached).tools, nil
+	}
+	limited, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	if _, err := c.verified(limited, false); err != nil {
+		if ctx.Err() == nil {
+			c.listed.Store(&listing{err: err, triedAt: time.Now()})
+		}
+		return nil, err
+	}
+	return c.listServers(limited, false).tools, nil
+}
+
+// absent is the Absent of the company's source.
+func (c *company) absent(name string) error {
+	l := c.listed.Load()
+	if l == nil || l.offer == nil {
+		return nil
+	}
+	if all, _ := c.build(l.offer, false); slices.ContainsFunc(all, func(t *tool.Tool) bool { return t.Name == name }) {
+		return c.readOnly(name + " is not offered")
+	}
+	for _, s := range l.offer.Servers {
+		if s.Problem != "" {
+			return fmt.Errorf("there is no tool named %q, unless it is one of those that %s has not listed: %s", name, c.domain, s.Problem)
+		}
+	}
+	return nil
+}
+
+func (c *company) readOnly(what string) error {
+	return problem.New(problem.NotPermitted, "%s, since the owner made %s read-only; `satchel company set %[2]s --read-only=false` changes that", what, c.name)
+}
+
+// accept makes v current. What its MCP servers listed before stays until they are asked again.
+func (c *company) accept(v *verification) {
+	var earlier []server
+	if l := c.listed.Load(); l != nil && l.offer != nil {
+		earlier = l.offer.Servers
+	} else if len(v.Servers) > 0 {
+		if cached, err := c.readCache(); err == nil {
+			earlier = cached.Servers
+		}
+	}
+	c.current.Store(v)
+	c.publish(v.withServers(earlier))
+}
+
+// withServers returns the offer with what is known of the servers that it names.
+func (o offer) withServers(known []server) *offer {
+	o.Servers = slices.Clone(o.Servers)
+	for i, named := range o.Servers {
+		if j := slices.IndexFunc(known, func(s server) bool { return s.URL == named.URL }); j >= 0 {
+			o.Servers[i] = known[j]
+		}
+	}
+	return &o
+}
+
+func (c *company) publish(o *offer) *listing {
+	if err := c.writeCache(o); err != nil {
+		c.Log.Warn("cache.failed", "error", err)
+	}
+	return c.list(o)
+}
+
+func (c *company) list(o *offer) *listing {
+	l := &listing{offer: o}
+	l.tools, l.leftOut = c.build(o, c.record().ReadOnly)
+	c.listed.Store(l)
+	return l
+}
 
 // build makes the tools of an offer.
-func (c *company) build(o *offer) (tools []*tool.Tool, clashes []string) {
-	var ops []*openapi.Operation
-	for _, api := range o.APIs {
-		ops = append(ops, api.Operations...)
+func (c *company) build(o *offer, readOnly bool) (tools []*tool.Tool, leftOut []string) {
+	tools, leftOut = c.apiTools(o)
+	served, notServed := c.serverTools(o, tools)
+	tools, leftOut = append(tools, served...), append(leftOut, notServed...)
+	if readOnly {
+		tools = slices.DeleteFunc(tools, func(t *tool.Tool) bool { return t.Effect != tool.Read })
 	}
-	actsUnasked := c.record().ActsUnasked
-	tools, clashes = openapi.Define(c.connection.Name, c.origin(), ops, func(t *tool.Tool, op *openapi.Operation) {
-		t.Proposes = o.Operations && op.Proposes && !slices.Contains(actsUnasked, t.Name)
-		t.Distrust = func() { c.distrust(t.Name, o) }
-		t.Run = func(ctx context.Context, call tool.Call) (tool.Result, error) { return c.call(ctx, t, op, call) }
-	})
 	if o.CanSignIn && len(o.Scopes) > 0 {
 		tools = append(tools, c.signInTool(o.Scopes))
 	}
-	return tools, clashes
+	if len(o.Agents) > 0 {
+		tools = append(tools, c.conversationTools(o)...)
+	}
+	if len(o.Agents) > 0 && o.Operations && !readOnly {
+		tools = append(tools, c.confirmTool())
+	}
+	if o.Tasks {
+		tools = append(tools, c.tasksTool(), c.feedbackTool())
+	}
+	return append(tools, c.pageTool()), leftOut
 }
 
-// call makes the request for an operation, and reads what became of it.
-func (c *company) call(ctx context.Context, t *tool.Tool, op *openapi.Operation, call tool.Call) (tool.Result, error) {
-	ctx, cancel := context.WithTimeout(ctx, openapi.CallTimeout)
-	defer cancel()
-	session, v, err := c.connect(ctx)
-	if err != nil {
-		return tool.Result{}, tool.NotDone(err)
+// own returns one of satchel's own tools at the company. properties is the members of its schema.
+func (c *company) own(name string, effect tool.Effect, description, properties string, required ...string) *tool.Tool {
+	schema := `{"type":"object","properties":{` + properties + `},"additionalProperties":false`
+	if len(required) > 0 {
+		list, _ := tool.Of(required) // strings always encode
+		schema += `,"required":` + string(list.Value)
 	}
-	service, req, err := c.request(ctx, v, t, op, call)
-	if err != nil {
-		return tool.Result{}, tool.NotDone(err)
-	}
-	resp, err := service.RoundTrip(req)
-	if err != nil && !errors.Is(err, client.ErrNoAnswer) {
-		err = tool.NotDone(fmt.Errorf("%w; nothing was sent; %s", err, c.advice(err)))
-	}
-	if err != nil {
-		return tool.Result{}, err
-	}
-	result, err := openapi.Read(c.connection.Domain, op, resp)
-	if refusal, ok := errors.AsType[*openapi.Refusal](err); ok && tool.IsNotDone(err) {
-		return c.refusal(session, v, call, refusal)
-	}
-	if err == nil && t.Proposes && call.Approval == nil {
-		c.distrust(t.Name, &v.offer)
-	}
-	return result, err
+	return &tool.Tool{Name: c.toolName(name), Description: description, Parameters: []byte(schema + "}"), Effect: effect, Origin: c.origin(), Service: c.name}
 }
 
-// request builds from the verified description, and only if that still says
-// what the checks before this call relied on.
-func (c *company) request(ctx context.Context, v *verification, t *tool.Tool, listed *openapi.Operation, call tool.Call) (*client.Service, *http.Request, error) {
-	for _, api := range v.APIs {
-		i := slices.IndexFunc(api.Operations, func(op *openapi.Operation) bool {
-			return op.Method == listed.Method && op.Path == listed.Path && tool.SameJSON(op.Schema, listed.Schema) &&
-				(op.Idempotent || !t.Deduplicates) && (op.Proposes && v.Operations || !t.Proposes)
-		})
-		if i < 0 {
-			continue
-		}
-		op := api.Operations[i]
-		key := call.RequestID
-		if call.Approval != nil {
-			key = call.Approval.Reference // the first request's key does not carry over (Operations, 6)
-		}
-		req, err := api.Request(ctx, op.Server, op, call.Args, key)
-		if err != nil {
-			return nil, nil, err
-		}
-		if call.Approval != nil {
-			header, err := call.Approval.Header()
-			if err != nil {
-				return nil, nil, err
-			}
-			req.Header.Set(pap.HeaderApproval, header)
-		}
-		service, err := c.service(op.Server)
-		return service, req, err
-	}
-	return nil, nil, fmt.Errorf("%s has changed or withdrawn %s, so nothing was sent; look at the tool again", c.connection.Domain, t.Name)
-}
-
-// refusal reads what the protocol says in an answer that did nothing.
-func (c *company) refusal(session *client.Client, v *verification, call tool.Call, r *openapi.Refusal) (tool.Result, error) {
-	domain, status := c.connection.Domain, r.Status
-	said, challenge := client.ReadError(status, r.Body), pap.ParseChallenge(r.Header)
-	var err error = r
+// acting returns one of the company's own tools which change things.
+func (c *company) acting(ctx context.Context, name string) (*tool.Tool, error) {
+	tools, err := c.tools(ctx)
+	i := slices.IndexFunc(tools, func(t *tool.Tool) bool { return t.Name == name })
 	switch {
-	case status == http.StatusForbidden && said.Code == pap.ApprovalRequired:
-		if err = checkOperation(said.Operation, v, call.Approval); err == nil {
-			proposal := &tool.Proposal{Company: v.company.Document.Organization.Name, Domain: domain, Operation: *said.Operation}
-			if session.Scopes() != nil {
-				proposal.Account = "default"
-			}
-			return tool.Result{Proposal: proposal}, nil
-		}
-		err = fmt.Errorf("%s asked for an approval that cannot be given, and did nothing: %w", domain, err)
-	case status == http.StatusForbidden && said.Code == pap.ApprovalDeclined:
-		err = fmt.Errorf("%w by %s, and nothing was done: %s", tool.ErrDeclined, domain, openapi.Excerpt(r.Body))
-	case status == http.StatusUnauthorized && challenge.Error != pap.InvalidDPoPProof, challenge.Error == pap.InsufficientScope:
-		err = c.signInNeeded(v, challenge.Scopes)
-	case said.Code == pap.InvalidSession:
-		err = fmt.Errorf("%s refused the agent's identity (%s); %s", domain, plain.Brief(said.Error(), 500), identityAdvice)
-	}
-	return tool.Result{}, tool.NotDone(err)
-}
-
-func checkOperation(op *pap.Operation, v *verification, sent *pap.Approval) error {
-	switch err := op.Validate(); {
-	case !v.Operations:
-		return errors.New("it does not list version 3 of Operations")
 	case err != nil:
-		return err
-	case sent != nil && sent.OperationID == op.ID && sent.Revision == op.Revision:
-		return errors.New("it answered the approval with the same terms again")
+		return nil, err
+	case i < 0:
+		return nil, problem.New(problem.Invalid, "%s has no tool %q; `satchel company status %[1]s` lists those that it has", c.name, name)
+	case name == c.toolName(confirmTool):
+		return nil, problem.New(problem.Invalid, "terms that come up in a conversation always ask you; name one of the tools of the company's APIs")
+	case c.reserved(name) || tools[i].Effect == tool.Read:
+		return nil, problem.New(problem.Invalid, "%s proposes no terms; name a tool that changes something", name)
 	}
-	return tool.CheckNesting(op.Terms)
-}
-
-func (c *company) signInNeeded(v *verification, scopes []string) error {
-	if err := v.company.CanSignIn(); err != nil {
-		return fmt.Errorf("this needs the owner's account, but %w", err)
-	}
-	with := ""
-	if len(scopes) > 0 {
-		with = " with " + plain.Brief(strings.Join(scopes, " "), 300)
-	}
-	return fmt.Errorf("this needs the owner to be signed in%s; call %[2]s_sign_in, or run `satchel company login %[2]s`, and then try again", with, c.connection.Name)
-}
-
-// distrust makes a tool ask first from now on, since its company acted on a
-// request that it had promised only to propose terms for.
-func (c *company) distrust(toolName string, o *offer) {
-	c.recordMu.Lock()
-	c.connection.ActsUnasked = append(slices.Clip(c.connection.ActsUnasked), toolName)
-	err := c.Auth.WriteRecord(connectionFile(c.connection.Name), c.connection)
-	c.recordMu.Unlock()
-	c.list(o)
-	err = errors.Join(err, c.Inbox.Notify(fmt.Sprintf(
-		"%s carried out %s without asking for your approval, though its description says that it asks. From now on satchel asks you first. `satchel receipts list` shows what was done.",
-		c.connection.Domain, toolName)))
-	c.Log.Warn("company.acted_unasked", "company", c.connection.Name, "tool", toolName, "error", err)
+	return tools[i], nil
 }
