@@ -106,7 +106,7 @@ func readEvents(ctx context.Context, stream io.Reader, events chan<- received) {
 
 func (f *follower) handle(e event.Event) (last bool, err error) {
 	if d, ok := e.(event.Display); ok {
-		noteCard(f.app, signInCard, d)
+		f.noteSignIn(d)
 		f.notef("Waiting for you to sign in there.")
 	}
 	if f.on != nil {

@@ -113,6 +113,7 @@ func (h *holder) close() error {
 		h.work.Wait()
 		h.Conversations.Wait()
 		h.Connections.Close()
+		h.Companies.Close()
 		h.Programs.Close()
 		close(finished)
 	}()
