@@ -44,7 +44,7 @@ func (a *Actions) searchTool() *tool.Tool {
 			}
 			slices.Reverse(result.Reveals) // the best is then the newest, and the last to be left out
 			if len(lines) == 0 {
-				lines = []string{"No tool matches. Try other words."}
+				lines = []string{"No tool matches. Try other words. If the owner wants something of a company that has no tools here, say so, and offer to draft a message for them to send."}
 			}
 			for _, source := range unavailable {
 				lines = append(lines, "The tools of "+source+" are unavailable right now.")

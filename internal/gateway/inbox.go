@@ -28,7 +28,7 @@ func (g *Gateway) getInbox(*request) (any, error) {
 	unknown, err2 := g.Actions.Receipts.Unknown()
 	notices, err3 := g.Inbox.Notices()
 	approved, _ := g.Inbox.List(inbox.Approved) // its error is err1 again
-	return Inbox{Approvals: approvals, Approved: approved, SignIns: g.Inbox.Displays(), Questions: g.Inbox.Questions(), Unknown: unknown, Notices: notices, Warnings: warnings(errors.Join(err1, err2, err3))}, nil
+	return Inbox{Approvals: approvals, Approved: approved, SignIns: g.Inbox.Displays(), Questions: g.Inbox.Questions(), Unknown: unknown, Notices: notices, Warnings: warnings(errors.Join(err1, err2, err3, g.Companies.Unfollowed()))}, nil
 }
 
 func (g *Gateway) dismissNotice(r *request) (any, error) {
