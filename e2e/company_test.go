@@ -125,7 +125,7 @@ func TestACompanyWithNoIssuer(t *testing.T) {
 	site.Handle(mux)
 
 	status := result[company.Status](o, "company", "add", "trams", site.Domain, "--allow-private")
-	equal(t, "status", fmt.Sprint(status.CanSignIn, status.Tools, status.Unsupported), "false [trams_get_card trams_get_times] [TRACE /card: tools do not use that method]")
+	equal(t, "status", fmt.Sprint(status.CanSignIn, status.Tools, status.Unsupported), "false [trams_get_card trams_get_times trams_page] [TRACE /card: tools do not use that method]")
 	o.start("tool", "call", "trams_get_times").exits(0, "07:15")
 	o.start("tool", "call", "trams_get_card").exits(1, "needs the owner's account")
 	o.start("company", "login", "trams").exits(1, "not signed in", "offers no sign-in")
@@ -207,13 +207,13 @@ func TestTheCacheOfACompanyIsDisposable(t *testing.T) {
 		return requests[len(requests)-1].Body
 	}
 	before := shop.heard()
-	contains(t, offered(), exchangeTool)
+	contains(t, offered(), "shop: the company at "+shop.site.Domain)
 	equal(t, "a turn that does not use the shop dials it", shop.heard() != before, false)
 
 	whole := o.read("cache/companies/shop")
 	for _, damaged := range []string{"", whole[:len(whole)-9], whole[:strings.IndexByte(whole, 0)]} {
 		o.write("cache/companies/shop", damaged)
-		contains(t, offered(), exchangeTool)
+		contains(t, offered(), "shop: the company at")
 		equal(t, "the cache", o.read("cache/companies/shop"), whole)
 	}
 
@@ -227,7 +227,9 @@ func TestTheCacheOfACompanyIsDisposable(t *testing.T) {
 		t.Fatal(err)
 	}
 	shop.on(discoveryPath, hangUp)
-	contains(t, offered(), "shop: unavailable right now")
+	before = shop.heard()
+	contains(t, offered(), "Find its tools with tool_search")
+	equal(t, "a turn waited for a company that is down", shop.heard() != before, false)
 	o.start("tool", "call", "shop_get_products").exits(1, "cannot be reached")
 	shop.intercept(nil)
 	o.start("tool", "call", "shop_get_products").exits(0, "Summit Down")
