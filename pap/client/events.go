@@ -68,7 +68,9 @@ func (v *Conversation) Read(ctx context.Context, wait time.Duration, handle Hand
 // Reply reads until the company has said all that it has to say for now (8.7).
 func (v *Conversation) Reply(ctx context.Context, handle Handler) error {
 	return v.read(ctx, handle, func(r *reader) error {
-		for wait, idle := time.Duration(0), 0; ; wait = longPoll {
+		// Work that ends between two reads adds no event, so the second sits out
+		// its whole wait. That is likeliest just after a message.
+		for wait, idle := time.Duration(0), 0; ; wait = time.Second << min(idle, 3) {
 			began := time.Now()
 			if err := r.round(ctx, wait, false); err != nil || !r.working {
 				return err
@@ -171,12 +173,17 @@ func (r *reader) deliver(events []pap.Event, page *pap.Events) error {
 		seen[id] = true
 	}
 	var fresh []pap.Event
+	full, latest := len(place.Seen) >= maxSeen, place.Latest
 	for _, e := range events {
 		if !pap.ValidID(e.ID) {
 			return r.fail(fmt.Errorf("the company's event ID %.80q is malformed", e.ID))
 		}
-		if place.Cursor = e.ID; seen[e.ID] {
+		forgotten := full && e.CreatedAt.Before(latest.Add(-time.Minute)) // a company's clocks may differ a little
+		if place.Cursor = e.ID; seen[e.ID] || forgotten {
 			continue
+		}
+		if e.CreatedAt.After(place.Latest) {
+			place.Latest = e.CreatedAt
 		}
 		seen[e.ID], place.Seen, r.moved = true, append(place.Seen, e.ID), true
 		if e.Known() {
