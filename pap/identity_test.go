@@ -87,7 +87,7 @@ func TestSection4_1CheckSaysWhatDiffers(t *testing.T) {
 		equal(t, name+": "+got, strings.HasPrefix(got, c.want) && (got == "") == (c.want == ""), true)
 	}
 	equal(t, "no network", describe(id.Check(t.Context(), host{})), "fatal unreachable agent.json: no route")
-	equal(t, "a redirect", describe(id.Check(t.Context(), host{http.RedirectHandler("https://www.agent.example/agent.json", 301)})),
+	equal(t, "a redirect", describe(id.Check(t.Context(), host{http.RedirectHandler("https://www.agent.example/agent.json", http.StatusMovedPermanently)})),
 		`fatal agent.json: HTTP 301: a redirect that may not be followed, to "https://www.agent.example/agent.json"`)
 }
 

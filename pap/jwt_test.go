@@ -2,9 +2,12 @@ package pap_test
 
 import (
 	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
 	"encoding/base64"
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -167,4 +170,30 @@ func FuzzTokens(f *testing.F) {
 		}
 		equal(t, "what was signed", token[:strings.LastIndex(token, ".")], ours[:strings.LastIndex(ours, ".")])
 	})
+}
+
+func TestSection4_5TheKeyInAProof(t *testing.T) {
+	private, now, request := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), time.Now(), pap.Request{Method: "GET", Target: issuer + "/"}
+	claims := must(json.Marshal(pap.Binding{Method: "GET", Target: request.Target, IssuedAt: pap.Seconds(now.Unix()), ID: "1"}))
+	point, text := must(private.PublicKey.Bytes()), base64.RawURLEncoding.EncodeToString
+	for name, c := range map[string]struct {
+		change map[string]any
+		valid  bool
+	}{
+		"as it is":          {map[string]any{"kid": "any"}, true},
+		"with a line break": {map[string]any{"x": text(point[1:33]) + "\n"}, true},
+		"with its secret":   {map[string]any{"d": text(must(private.Bytes()))}, false},
+		"another curve":     {map[string]any{"crv": "secp256k1"}, false},
+		"another type":      {map[string]any{"kty": "OKP"}, false},
+		"off the curve":     {map[string]any{"y": text(point[1:33])}, false},
+		"split elsewhere":   {map[string]any{"x": text(point[1:32]), "y": text(point[32:])}, false},
+	} {
+		jwk := map[string]any{"kty": "EC", "crv": "P-256", "x": text(point[1:33]), "y": text(point[33:])}
+		maps.Copy(jwk, c.change)
+		signer := must(jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: private}, new(jose.SignerOptions).WithType("dpop+jwt").WithHeader("jwk", jwk)))
+		proof, err := pap.VerifyProof(must(must(signer.Sign(claims)).CompactSerialize()), request, now)
+		if equal(t, name, err == nil, c.valid); c.valid {
+			equal(t, name+": the thumbprint", proof.KeyID, must(pap.NewKey(private)).ID)
+		}
+	}
 }

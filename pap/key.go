@@ -8,8 +8,10 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"errors"
+	"slices"
 
 	"github.com/go-jose/go-jose/v4"
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -96,12 +98,23 @@ func thumbprint(key jose.JSONWebKey) (string, error) {
 	return encoding.EncodeToString(sum), err
 }
 
-// parsePublic reads a P-256 key that a JWT carries, and returns its thumbprint too.
+// parsePublic reads a P-256 key that a JWT carries, and returns its thumbprint
+// too. It runs on every request with DPoP, where go-jose's reader is too slow.
 func parsePublic(jwk jsontext.Value) (crypto.PublicKey, string, error) {
-	var key jose.JSONWebKey
-	if key.UnmarshalJSON(jwk) != nil || !key.IsPublic() || algorithmOf(key.Key) != ES256 {
+	var members struct {
+		Type    string         `json:"kty"`
+		Curve   string         `json:"crv"`
+		X       string         `json:"x"`
+		Y       string         `json:"y"`
+		Private jsontext.Value `json:"d"`
+	}
+	unreadable := json.Unmarshal(jwk, &members)
+	x, badX := encoding.DecodeString(members.X)
+	y, badY := encoding.DecodeString(members.Y)
+	key, offCurve := ecdsa.ParseUncompressedPublicKey(elliptic.P256(), slices.Concat([]byte{4}, x, y))
+	if errors.Join(unreadable, badX, badY, offCurve) != nil || members.Type != "EC" || members.Curve != "P-256" || len(x) != 32 || members.Private != nil {
 		return nil, "", errors.New("its jwk is not a public P-256 key")
 	}
-	id, err := thumbprint(key)
-	return key.Key, id, err
+	// Encoded anew, since the decoder skips line breaks and one key must have one thumbprint.
+	return key, hashToken(`{"crv":"P-256","kty":"EC","x":"` + encoding.EncodeToString(x) + `","y":"` + encoding.EncodeToString(y) + `"}`), nil
 }

@@ -156,38 +156,6 @@ func (v *Conversation) post(ctx context.Context, route string, post pap.Post) er
 	return v.noted(err)
 }
 
-// outgoing returns a message as an agent may send it (8.4).
-func (c *Client) outgoing(m pap.Message, direct bool) (*pap.Message, error) {
-	m.ID, m.Role, m.AsOfRequest, m.Author = "", "", "", pap.Author{Type: cmp.Or(m.Author.Type, pap.AuthorAgent)}
-	switch {
-	case m.Author.Human():
-		m.AsOfCursor = ""
-	case m.Author.Type != pap.AuthorAgent:
-		return nil, errors.New("a message's author is agent or human")
-	case direct && (m.Text != "" || len(m.Data) > 0):
-		return nil, errors.New("a Direct Conversation takes only the user's own words")
-	}
-	if err := m.Validate(); err != nil {
-		return nil, err
-	}
-	company := c.Company()
-	for name := range m.Extensions {
-		if name != pap.Operations().Name || !company.Document.Lists(pap.Operations()) {
-			return nil, fmt.Errorf("the extension %q is not one whose content may be sent to %s", name, company.Domain)
-		}
-	}
-	content, err := m.Operations()
-	if err != nil || content.Approval == nil {
-		return &m, err
-	}
-	approval, err := c.admit(*content.Approval)
-	if err != nil {
-		return nil, err
-	}
-	m.Extensions = nil
-	return &m, m.Attach(pap.Operations(), pap.OperationsContent{Approval: &approval})
-}
-
 // Send sends a message. Its author is the agent, unless Author.Type is
 // pap.AuthorHuman, which is only for the user's own words (8.8).
 func (v *Conversation) Send(ctx context.Context, id string, m pap.Message) error {

@@ -97,6 +97,8 @@ func TestSection8_4WhatAnAgentMaySend(t *testing.T) {
 			"none of text":     {},
 			"agent or human":   {Author: pap.Author{Type: "team"}, Text: "a"},
 			"user_available":   {Context: pap.Context{pap.ContextAvailable: "yes"}},
+			"en_US.UTF-8":      {Context: pap.Context{pap.ContextLocale: "en_US.UTF-8"}},
+			`is "Local"`:       {Context: pap.Context{pap.ContextLocale: "zh-Hant-TW", pap.ContextTimeZone: "Local"}},
 			`"links"`:          {Extensions: extension("links")},
 			`"a.example/gift"`: {Extensions: extension("a.example/gift")},
 			"holds a token":    {Text: "it is " + refreshToken},
@@ -104,9 +106,10 @@ func TestSection8_4WhatAnAgentMaySend(t *testing.T) {
 		} {
 			fails(s.t, v.Send(s.t.Context(), "", m), cause)
 		}
-		s.document["extensions"] = nil
+		s.document["extensions"], s.document["protocol_version"] = nil, "0.4"
 		fails(s.t, s.client.Update(must(client.Discover(s.t.Context(), s, "shop.example"))), "")
 		fails(s.t, v.Approve(s.t.Context(), "", byUser), `"operations"`)
+		fails(s.t, v.Send(s.t.Context(), "", pap.Message{Context: pap.Context{pap.ContextLocale: nil}}), "cannot be cleared")
 		equal(s.t, "messages sent", len(s.seen(messagesURL)), 3)
 	})
 }

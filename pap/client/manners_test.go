@@ -91,8 +91,8 @@ func TestAClockThatIsOffIsReportedOnce(t *testing.T) {
 			})
 			s.order()
 		}
-		for _, seconds := range []time.Duration{29, -29, 45, 46, 0, -40, 0} {
-			dated(seconds * time.Second)
+		for _, seconds := range []int{29, -29, 45, 46, 0, -40, 0} {
+			dated(time.Duration(seconds) * time.Second)
 		}
 		dated(-time.Hour, "Age", "3600")
 		dated(0, "Slow", "answer")

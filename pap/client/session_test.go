@@ -3,6 +3,7 @@ package client_test
 import (
 	"encoding/base64"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -94,7 +95,7 @@ func TestSection5_1NothingLinksTwoCompanies(t *testing.T) {
 		first := values(a)
 		for name, value := range values(b) {
 			_, claim, _ := strings.Cut(name, " ")
-			common := strings.Contains(" typ alg iss htm htu ", " "+claim+" ") || name == pap.HeaderVersion || name == pap.HeaderExtensions ||
+			common := slices.Contains([]string{"typ", "alg", "iss", "htm", "htu"}, claim) || name == pap.HeaderVersion || name == pap.HeaderExtensions ||
 				name == "delegation kid" || name == "delegation iat" || name == "delegation exp"
 			equal(a.t, name+" is the same at both", first[name] == value, common)
 		}
