@@ -50,7 +50,7 @@ func (c *Client) outgoing(m pap.Message, direct bool) (*pap.Message, error) {
 var contextForms = sync.OnceValue(func() map[string]*regexp.Regexp {
 	return map[string]*regexp.Regexp{
 		pap.ContextLocale:   regexp.MustCompile(`^[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8})*$`),
-		pap.ContextTimeZone: regexp.MustCompile(`^(UTC|GMT|[A-Z][A-Za-z]+(/[A-Z][\w+-]*){1,2})$`),
+		pap.ContextTimeZone: regexp.MustCompile(`^[A-Z][\w+-]*(/[A-Z][\w+-]*)*$`),
 	}
 })
 
@@ -59,7 +59,7 @@ func (c *Company) checkContext(facts pap.Context) error {
 		if value == nil && c.Version != pap.Version {
 			return fmt.Errorf("%s speaks version %s, in which context.%s cannot be cleared", c.Domain, c.Version, name)
 		}
-		if text, ok := value.(string); ok && contextForms()[name] != nil && !contextForms()[name].MatchString(text) {
+		if text, ok := value.(string); ok && contextForms()[name] != nil && (text == "Local" || !contextForms()[name].MatchString(text)) {
 			return fmt.Errorf("context.%s is %q; a locale is written like en-US, and a time zone like America/Los_Angeles", name, text)
 		}
 	}
