@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/satchel/satchel/pap"
 	"github.com/satchel/satchel/pap/client"
@@ -62,4 +65,35 @@ func Example() {
 	// Booking Friday
 	// 201 Created
 	// 201 Created
+}
+
+// A bookshop gives agents one tool, over MCP and through its own agent.
+func ExampleTool() {
+	cancel := company.Tool{
+		Name: "cancel_order", Description: "Cancel an order. The first answer is approval_required", Scopes: []string{"orders"},
+		Input: []byte(`{"type": "object", "required": ["order"], "properties": {"order": {"type": "string"}}, "additionalProperties": false}`),
+		Offer: func(_ context.Context, _ company.Caller, arguments jsontext.Value) (any, string, error) {
+			return arguments, "Cancel the order, and refund it in full.", nil
+		},
+		Perform: func(_ context.Context, caller company.Caller, op company.Operation) (any, error) {
+			return "Cancelled for " + caller.Account + ": " + string(op.Terms), nil
+		},
+	}
+	server, err := company.New(company.Config{
+		Origin: "https://books.example", Name: "Example Books",
+		Scopes: []company.Scope{{Name: "orders", Description: "Cancel your orders"}},
+		OpenID: &company.OpenID{Issuer: "https://login.books.example", ClientID: "agents", ClientSecret: os.Getenv("SECRET")},
+		Tools:  []company.Tool{cancel},
+		MCP:    "Orders",
+		Agent: &company.Agent{Description: "Cancellations", Reply: func(ctx context.Context, turn *company.Turn) error {
+			if turn.Message == nil || turn.Message.Data == nil {
+				return turn.Say(ctx, pap.Message{Text: "Which order?"})
+			}
+			_, _, err := turn.Call(ctx, cancel.Name, turn.Message.Data) // which only proposes
+			return err
+		}},
+	})
+	fmt.Println(err)
+	server.Mount(http.NewServeMux())
+	// Output: <nil>
 }
