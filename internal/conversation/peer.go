@@ -31,7 +31,7 @@ func (s *Service) Started(conversationID, senderID, agent string, foreign func(*
 	if err != nil {
 		return nil, false, err
 	}
-	messages = append(t.messages, t.stranded...)
+	messages = slices.Concat(t.messages, t.stranded)
 	if i := slices.IndexFunc(messages, foreign); i >= 0 {
 		return messages[:i], false, nil
 	}

@@ -80,7 +80,8 @@ func (g *Gateway) exchangeCode(r *request, _ string) (any, error) {
 	name, _ = url.QueryUnescape(name) // what cannot be read matches no client
 	secret, _ = url.QueryUnescape(secret)
 	name, secret = cmp.Or(name, r.PostFormValue("client_id")), cmp.Or(secret, r.PostFormValue("client_secret"))
-	status, failure := http.StatusBadRequest, ""
+	status := http.StatusBadRequest
+	var failure string
 	switch client, err := g.Auth.Authenticate(secret); {
 	case err != nil || client.Type != auth.Client || client.Name != name:
 		status, failure = http.StatusUnauthorized, "invalid_client"
