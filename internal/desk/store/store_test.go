@@ -1,0 +1,215 @@
+package store
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/satchel/satchel/internal/action"
+	"github.com/satchel/satchel/internal/auth"
+	"github.com/satchel/satchel/internal/desk/store/postgrestest"
+	"github.com/satchel/satchel/internal/id"
+	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/tool"
+	"github.com/satchel/satchel/pap"
+	"github.com/satchel/satchel/pap/company"
+	"github.com/satchel/satchel/pap/company/storetest"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func open(t *testing.T, location string) *Store {
+	s := must(Open(t.Context(), location))
+	t.Cleanup(func() { equal(t, "closing", s.Close(), nil) })
+	return s
+}
+
+func TestSQLite(t *testing.T) {
+	t.Parallel()
+	suite(t, func(t *testing.T) string { return filepath.Join(t.TempDir(), "a b?#%", "company.db") })
+}
+
+func TestPostgreSQL(t *testing.T) {
+	t.Parallel()
+	server := postgrestest.Start(t)
+	suite(t, func(*testing.T) string { return server.Database() })
+
+	t.Run("ListenersHearOfARestart", func(t *testing.T) {
+		s, heard := open(t, server.Database()), make(chan string, 4)
+		defer s.Listen(func(message string) { heard <- message })()
+		server.Stop()
+		equal(t, "a ping fails", s.Ping(t.Context()) != nil, true)
+		server.Resume()
+		equal(t, "the first notice", <-heard, "")
+		equal(t, "notifying", s.Notify(t.Context(), "again"), nil)
+		equal(t, "the next", <-heard, "again")
+	})
+}
+
+// suite runs every test on the databases that fresh makes.
+func suite(t *testing.T, fresh func(*testing.T) string) {
+	// Two open at once, as replicas do that start together. SQLite has one process.
+	pair := func(t *testing.T) (a, b *Store) {
+		location := fresh(t)
+		if !strings.Contains(location, "://") {
+			a = open(t, location)
+			return a, a
+		}
+		var both sync.WaitGroup
+		both.Go(func() { a = open(t, location) })
+		both.Go(func() { b = open(t, location) })
+		both.Wait()
+		return a, b
+	}
+	storetest.Run(t, func(t *testing.T) (company.Store, company.Store) { return pair(t) })
+	for name, test := range map[string]func(t *testing.T, a, b *Store){
+		"Accounts": accounts, "CountersNeverPassTheirLimit": counters, "AnOperationHasOneReceipt": receipts,
+		"ARequestIsOpenOnce": requests, "RetentionSparesWhatWaitsForStaff": retention, "Certificates": certificates,
+	} {
+		t.Run(name, func(t *testing.T) {
+			a, b := pair(t)
+			test(t, a, b)
+		})
+	}
+	t.Run("ANewerSchemaIsRefused", func(t *testing.T) {
+		location := fresh(t)
+		s := open(t, location)
+		must(s.exec(t.Context(), s.durable, "INSERT INTO satchel_migrations VALUES (999, 0)"))
+		_, err := Open(t.Context(), location)
+		equal(t, "it names the cure", err != nil && strings.Contains(err.Error(), "use a newer satchel"), true)
+	})
+}
+
+func accounts(t *testing.T, a, b *Store) {
+	ctx, password := t.Context(), NewPassword()
+	equal(t, "adding", a.AddPerson(ctx, Customer, Name(" Ada@Example.com "), password), nil)
+	equal(t, "adding again", problem.Is(b.AddPerson(ctx, Customer, "ada@example.com", password), problem.Conflict), true)
+	equal(t, "a short password", problem.Is(a.AddPerson(ctx, Staff, "sam", "short"), problem.Invalid), true)
+	equal(t, "a name with a NUL", problem.Is(a.AddPerson(ctx, Staff, "s\x00m", password), problem.Invalid), true)
+	signIn := func(role Role, password string, lifetime time.Duration) string {
+		return must(b.SignIn(ctx, role, "ada@example.com", password, lifetime))
+	}
+	equal(t, "a wrong password", signIn(Customer, password+"x", time.Hour), "")
+	equal(t, "a customer's password for staff", signIn(Staff, password, time.Hour), "")
+	equal(t, "an expired session", must(a.SignedIn(ctx, Customer, signIn(Customer, password, -time.Second))), "")
+	token := signIn(Customer, password, time.Hour)
+	equal(t, "the session", must(a.SignedIn(ctx, Customer, token)), "ada@example.com")
+	equal(t, "the session as staff", must(a.SignedIn(ctx, Staff, token)), "")
+
+	equal(t, "a new password", a.SetPassword(ctx, Customer, "ada@example.com", "another long password"), nil)
+	equal(t, "the session after it", must(b.SignedIn(ctx, Customer, token)), "")
+	token = signIn(Customer, "another long password", time.Hour)
+	equal(t, "accounts", len(must(b.People(ctx, Customer, "", 10))), 1)
+	equal(t, "removing", a.RemovePerson(ctx, Customer, "ada@example.com"), nil)
+	equal(t, "the session of a removed account", token != "" && must(b.SignedIn(ctx, Customer, token)) == "", true)
+}
+
+func counters(t *testing.T, a, b *Store) {
+	ends := time.Now().Add(time.Hour)
+	wide, narrow := Counter{"wide", ends, 1000}, Counter{"narrow", ends, 100}
+	var admitted atomic.Int32
+	var all sync.WaitGroup
+	for i := range 20 {
+		all.Go(func() {
+			if must([]*Store{a, b}[i%2].Reserve(t.Context(), 30, wide, narrow)) {
+				admitted.Add(1)
+			}
+		})
+	}
+	all.Wait()
+	equal(t, "admitted", admitted.Load(), 3)
+	equal(t, "what was refused was given back", must(a.Reserve(t.Context(), 910, wide)), true)
+	equal(t, "one more", must(a.Reserve(t.Context(), 1, wide)), false)
+	equal(t, "more than all, at first", must(a.Reserve(t.Context(), 11, Counter{"new", ends, 10})), false)
+	narrow.Ends = ends.Add(time.Hour)
+	equal(t, "the next period", must(a.Reserve(t.Context(), 100, narrow)), true)
+}
+
+func intent(operationID string) *action.Receipt {
+	return &action.Receipt{ID: id.New("rcp"), Tool: "exchange", Arguments: jsontext.Value("{}"), Operation: &tool.Proposal{Operation: pap.Operation{ID: operationID}}}
+}
+
+func receipts(t *testing.T, a, b *Store) {
+	ctx, r := t.Context(), intent("op_1")
+	equal(t, "the intent", a.Begin(r), nil)
+	equal(t, "a second is refused", b.Begin(intent("op_1")) != nil, true)
+	equal(t, "until it ends", must(b.Receipt(ctx, "op_1")).Outcome, action.Unknown)
+	equal(t, "its end", a.Finish(r, action.Done, tool.Quote("with \x00 in it")), nil)
+	equal(t, "resolving what is known", b.Resolve(ctx, "op_1", action.Failed, "sam"), nil)
+	equal(t, "the outcome", must(b.Receipt(ctx, "op_1")).Outcome, action.Done)
+
+	equal(t, "resolving one that never began", a.Resolve(ctx, "op_2", action.Failed, "sam"), nil)
+	equal(t, "it cannot begin afterwards", b.Begin(intent("op_2")) != nil, true)
+	equal(t, "who resolved it", must(b.Receipt(ctx, "op_2")).ResolvedBy, "sam")
+}
+
+func request(account string) Request {
+	return Request{ID: id.New("rcp"), Tool: "return", Account: account, Terms: jsontext.Value(`{"order":"1"}`)}
+}
+
+func requests(t *testing.T, a, b *Store) {
+	ctx, r := t.Context(), request("ada")
+	equal(t, "filed", must(a.AddRequest(ctx, r)), true)
+	equal(t, "filed again", must(b.AddRequest(ctx, request("ada"))), false)
+	equal(t, "another customer's", must(b.AddRequest(ctx, request("ben"))), true)
+	equal(t, "closed", must(b.CloseRequest(ctx, r.ID, "sam")), true)
+	equal(t, "closed again", must(a.CloseRequest(ctx, r.ID, "kim")), false)
+	equal(t, "filed once closed", must(a.AddRequest(ctx, request("ada"))), true)
+	equal(t, "open", len(must(a.Requests(ctx, true, ""))), 2)
+	equal(t, "closed by", must(a.Requests(ctx, false, ""))[0].ClosedBy, "sam")
+}
+
+func retention(t *testing.T, a, b *Store) {
+	ctx, done, doubtful, closed := t.Context(), intent("op_done"), intent("op_unknown"), request("ben")
+	equal(t, "writing", errors.Join(a.Begin(done), a.Finish(done, action.Done, nil), a.Begin(doubtful), a.Finish(doubtful, action.Unknown, nil), a.Audit(auth.Record{Event: "tool.executed"})), nil)
+	must(a.AddRequest(ctx, request("ada")))
+	must(a.AddRequest(ctx, closed))
+	must(a.CloseRequest(ctx, closed.ID, "sam"))
+	left := func() [5]int {
+		return [5]int{
+			len(must(a.Receipt(ctx, "op_done")).Outcome), len(must(a.Receipt(ctx, "op_unknown")).Outcome),
+			len(must(a.Requests(ctx, true, ""))), len(must(a.Requests(ctx, false, ""))), len(must(a.AuditRecords(ctx, ""))),
+		}
+	}
+	equal(t, "forgetting older things", b.Forget(ctx, time.Now().Add(-time.Hour)), nil)
+	equal(t, "left", left(), [5]int{len(action.Done), len(action.Unknown), 1, 1, 1})
+	equal(t, "forgetting", b.Forget(ctx, time.Now().Add(time.Hour)), nil)
+	equal(t, "left", left(), [5]int{0, len(action.Unknown), 1, 0, 0})
+}
+
+func certificates(t *testing.T, a, b *Store) {
+	ctx := t.Context()
+	equal(t, "putting twice", errors.Join(Certificates{a}.Put(ctx, "shop", []byte("old")), Certificates{a}.Put(ctx, "shop", []byte("new"))), nil)
+	equal(t, "getting", string(must(Certificates{b}.Get(ctx, "shop"))), "new")
+	equal(t, "deleting", Certificates{b}.Delete(ctx, "shop"), nil)
+	_, err := Certificates{a}.Get(ctx, "shop")
+	equal(t, "it is gone", err != nil, true)
+}
+
+func TestAFileThatIsNoDatabaseIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	path, text := filepath.Join(t.TempDir(), "orders.csv"), strings.Repeat("order,email\n", 100)
+	equal(t, "writing", os.WriteFile(path, []byte(text), 0o600), nil)
+	_, err := Open(t.Context(), path)
+	equal(t, "refused", problem.Is(err, problem.Storage), true)
+	equal(t, "the file", string(must(os.ReadFile(path))), text)
+}
