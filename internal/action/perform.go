@@ -14,7 +14,6 @@ import (
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/spending"
 	"github.com/satchel/satchel/internal/tool"
-	"github.com/satchel/satchel/pap"
 )
 
 // run performs a call that changes nothing outside.
@@ -45,16 +44,15 @@ func done(out tool.Result) Result {
 // send performs a call that changes something outside. The caller holds the tool's gate.
 func (a *Actions) send(ctx context.Context, c *call) (Result, *tool.Proposal) {
 	r := &Receipt{
-		ID: c.receiptID, Tool: c.Tool, ActorID: c.ActorID, Callers: c.Callers, Destination: c.destination, Arguments: c.Args,
+		ID: c.receiptID, Tool: c.Tool, ActorID: c.ActorID, Callers: c.Callers, Destination: c.destination, Arguments: c.Args, Account: c.account,
 		ConversationID: c.ConversationID, CorrelationID: c.CorrelationID, Repeatable: c.tool.Deduplicates, Late: c.late,
 	}
 	if c.approval != nil {
-		if r.ApprovalID = c.approval.RequestID; !a.config.Inbox.IsOpen(r.ApprovalID) {
+		if r.ApprovalID = c.approval.RequestID; r.ApprovalID != "" && !a.config.Inbox.IsOpen(r.ApprovalID) {
 			return refusal(Denied, "Approval %s has already been used.", r.ApprovalID), nil
 		}
 		if op := c.approval.Operation; op != nil {
-			r.Operation, r.Repeatable = op, true
-			r.Approval = &pap.Approval{OperationID: op.ID, Revision: op.Revision, Approver: pap.ApproverUser, ApprovedAt: c.approval.Decision.DecidedAt.Unix(), Reference: r.ApprovalID}
+			r.Operation, r.Repeatable, r.Approval = op, true, c.statement()
 		}
 	}
 	if err := a.commit(ctx, c, r); err != nil {
@@ -73,7 +71,7 @@ func (a *Actions) send(ctx context.Context, c *call) (Result, *tool.Proposal) {
 // deliver takes a call whose intent is written to its outcome, or to terms that the other side proposes instead.
 func (a *performer) deliver(ctx context.Context, c *call, r *Receipt) (Result, *tool.Proposal) {
 	// Stopping now would only turn a known outcome into an unknown one.
-	out, err := a.invoke(context.WithoutCancel(ctx), c, r.Approval)
+	out, err := a.invoke(context.WithoutCancel(ctx), c, r)
 	result := a.unknown(r, out, err)
 	switch {
 	case err == nil && out.Proposal != nil:
@@ -131,7 +129,7 @@ func (a *performer) resend(ctx context.Context, c *call, r *Receipt, pauses ...t
 			return a.unknown(r, out, context.Cause(ctx))
 		}
 		a.log.Warn("action.resent", "tool", c.Tool, "receipt_id", r.ID)
-		switch out, err = a.invoke(ctx, c, r.Approval); {
+		switch out, err = a.invoke(ctx, c, r); {
 		case err == nil && out.Proposal != nil:
 			return a.unknown(r, out, errors.New("asked again, the company offered new terms, which does not say what became of the first"))
 		case err == nil:
@@ -186,10 +184,16 @@ func (a *Actions) attend(c *call, call *tool.Call) (done func()) {
 	}
 }
 
-// invoke calls the tool, and labels and cleans what it returns.
-func (a *performer) invoke(ctx context.Context, c *call, approval *pap.Approval) (tool.Result, error) {
+// invoke calls the tool, and labels and cleans what it returns. r is nil unless it changes something outside.
+func (a *performer) invoke(ctx context.Context, c *call, r *Receipt) (tool.Result, error) {
 	call := c.forTool()
-	if call.Approval = approval; a.attendant != nil {
+	if r != nil {
+		call.Approval, call.Terms = r.Approval, r.Operation
+	}
+	if c.account != nil {
+		call.Account = *c.account
+	}
+	if a.attendant != nil {
 		defer a.attendant(c, &call)()
 	}
 	out, err := c.tool.Run(ctx, call)

@@ -70,15 +70,15 @@ func WithoutVault(roots *x509.CertPool) (*Broker, error) {
 }
 
 func trusting(b *Broker, roots *x509.CertPool) *Broker {
-	if b.roots = sync.OnceValues(systemRoots); roots != nil {
+	if b.roots = sync.OnceValues(SystemRoots); roots != nil {
 		b.roots = func() (*x509.CertPool, error) { return roots, nil }
 	}
 	return b
 }
 
-// systemRoots adds SSL_CERT_FILE to the system's authorities. Go alone would
+// SystemRoots adds SSL_CERT_FILE to the system's authorities. Go alone would
 // ignore it on macOS, and say nothing of a file that it cannot read.
-func systemRoots() (*x509.CertPool, error) {
+func SystemRoots() (*x509.CertPool, error) {
 	file := os.Getenv("SSL_CERT_FILE")
 	if file == "" {
 		return nil, nil

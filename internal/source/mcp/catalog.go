@@ -115,6 +115,9 @@ func (s *Server) compare(o *offer) error {
 	}
 	known, missing := byName(before.Accepted, before.Held), byName(before.Accepted)
 	usable, leftOut := sift(s.config.Name, o.tools, known)
+	if s.config.Follow {
+		return s.save(&catalog{Listed: true, Accepted: usable, LeftOut: leftOut, Resources: o.resources})
+	}
 	c := &catalog{Listed: before.Listed, Accepted: before.Accepted, LeftOut: leftOut, Resources: o.resources}
 	var news []string
 	for _, d := range usable {

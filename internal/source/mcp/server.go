@@ -51,6 +51,9 @@ type Config struct {
 	// With no Auth, they last as long as the process.
 	Auth *auth.Auth
 	File string
+	// Follow accepts each list as it comes, and holds nothing. It is for a
+	// company, whose other interfaces change as freely.
+	Follow bool
 	// Advice is how the owner accepts held tools, such as "run `satchel tool accept mail`".
 	Advice string
 	// Notify tells the owner that tools are held.
