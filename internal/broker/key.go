@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -88,6 +89,9 @@ func (b *Broker) Guarded(allowPrivate bool) (*http.Transport, error) {
 	roots, err := b.roots()
 	return pap.Network{AllowPrivate: allowPrivate, Roots: roots}.Transport(), err
 }
+
+// Roots returns the certificate authorities to trust, or nil for the system's.
+func (b *Broker) Roots() (*x509.CertPool, error) { return b.roots() }
 
 type bound struct {
 	base          http.RoundTripper
