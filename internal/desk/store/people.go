@@ -76,11 +76,34 @@ func absent(role Role, name string) error {
 	return problem.New(problem.NotFound, "there is no %s account named %q", role, name)
 }
 
-// AddPerson makes an account.
-func (s *Store) AddPerson(ctx context.Context, role Role, name, password string) error {
+// Change is something that is done to an account.
+type Change string
+
+// The changes.
+const (
+	Add    Change = "add"
+	Reset  Change = "reset"
+	Remove Change = "remove"
+)
+
+// ChangePerson makes an account, gives it a new password, or deletes it. After
+// the last two, disconnect its agents: whoever had the old password may have connected one.
+func (s *Store) ChangePerson(ctx context.Context, change Change, role Role, name, password string) error {
 	if err := CheckName(name); err != nil {
 		return err
 	}
+	switch change {
+	case Add:
+		return s.addPerson(ctx, role, name, password)
+	case Reset:
+		return s.setPassword(ctx, role, name, password)
+	case Remove:
+		return s.removePerson(ctx, role, name)
+	}
+	return problem.New(problem.NotFound, "an account can only be added, reset or removed")
+}
+
+func (s *Store) addPerson(ctx context.Context, role Role, name, password string) error {
 	hashed, err := hash(password)
 	if err != nil {
 		return err
@@ -92,8 +115,8 @@ func (s *Store) AddPerson(ctx context.Context, role Role, name, password string)
 	return err
 }
 
-// SetPassword changes a password, and signs that account's browsers out.
-func (s *Store) SetPassword(ctx context.Context, role Role, name, password string) error {
+// setPassword changes a password, and signs that account's browsers out.
+func (s *Store) setPassword(ctx context.Context, role Role, name, password string) error {
 	hashed, err := hash(password)
 	if err != nil {
 		return err
@@ -111,8 +134,8 @@ func (s *Store) SetPassword(ctx context.Context, role Role, name, password strin
 	})
 }
 
-// RemovePerson deletes an account, and with it its sessions.
-func (s *Store) RemovePerson(ctx context.Context, role Role, name string) error {
+// removePerson deletes an account, and with it its sessions.
+func (s *Store) removePerson(ctx context.Context, role Role, name string) error {
 	found, err := s.exec(ctx, s.durable, "DELETE FROM people WHERE role = $1 AND name = $2", role, name)
 	if err == nil && found == 0 {
 		return absent(role, name)

@@ -47,13 +47,12 @@ type dialect struct {
 
 // Open opens a postgres:// URL or the path of an SQLite file, and brings its tables up to date.
 func Open(ctx context.Context, location string) (s *Store, err error) {
-	switch scheme, _, isURL := strings.Cut(location, "://"); {
-	case !isURL:
-		s, err = openSQLite(location)
+	path, isFile := PathOf(location)
+	switch scheme, _, _ := strings.Cut(location, "://"); {
+	case isFile:
+		s, err = openSQLite(path)
 	case scheme == "postgres" || scheme == "postgresql":
 		s, err = openPostgres(ctx, location)
-	case scheme == "sqlite":
-		s, err = openSQLite(strings.TrimPrefix(location, "sqlite://"))
 	default:
 		return nil, problem.New(problem.Invalid, "--database takes a postgres:// URL or the path of an SQLite file, and not %s://", scheme)
 	}
@@ -64,6 +63,12 @@ func Open(ctx context.Context, location string) (s *Store, err error) {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+// PathOf returns the file that a location names, unless it is a server's.
+func PathOf(location string) (path string, isFile bool) {
+	path = strings.TrimPrefix(location, "sqlite://")
+	return path, !strings.Contains(path, "://")
 }
 
 // Close closes it.

@@ -101,10 +101,10 @@ func suite(t *testing.T, fresh func(*testing.T) string) {
 
 func accounts(t *testing.T, a, b *Store) {
 	ctx, password := t.Context(), NewPassword()
-	equal(t, "adding", a.AddPerson(ctx, Customer, Name(" Ada@Example.com "), password), nil)
-	equal(t, "adding again", problem.Is(b.AddPerson(ctx, Customer, "ada@example.com", password), problem.Conflict), true)
-	equal(t, "a short password", problem.Is(a.AddPerson(ctx, Staff, "sam", "short"), problem.Invalid), true)
-	equal(t, "a name with a NUL", problem.Is(a.AddPerson(ctx, Staff, "s\x00m", password), problem.Invalid), true)
+	equal(t, "adding", a.ChangePerson(ctx, Add, Customer, Name(" Ada@Example.com "), password), nil)
+	equal(t, "adding again", problem.Is(b.ChangePerson(ctx, Add, Customer, "ada@example.com", password), problem.Conflict), true)
+	equal(t, "a short password", problem.Is(a.ChangePerson(ctx, Add, Staff, "sam", "short"), problem.Invalid), true)
+	equal(t, "a name with a NUL", problem.Is(a.ChangePerson(ctx, Add, Staff, "s\x00m", password), problem.Invalid), true)
 	signIn := func(role Role, password string, lifetime time.Duration) string {
 		return must(b.SignIn(ctx, role, "ada@example.com", password, lifetime))
 	}
@@ -115,11 +115,11 @@ func accounts(t *testing.T, a, b *Store) {
 	equal(t, "the session", must(a.SignedIn(ctx, Customer, token)), "ada@example.com")
 	equal(t, "the session as staff", must(a.SignedIn(ctx, Staff, token)), "")
 
-	equal(t, "a new password", a.SetPassword(ctx, Customer, "ada@example.com", "another long password"), nil)
+	equal(t, "a new password", a.ChangePerson(ctx, Reset, Customer, "ada@example.com", "another long password"), nil)
 	equal(t, "the session after it", must(b.SignedIn(ctx, Customer, token)), "")
 	token = signIn(Customer, "another long password", time.Hour)
 	equal(t, "accounts", len(must(b.People(ctx, Customer, "", 10))), 1)
-	equal(t, "removing", a.RemovePerson(ctx, Customer, "ada@example.com"), nil)
+	equal(t, "removing", a.ChangePerson(ctx, Remove, Customer, "ada@example.com", ""), nil)
 	equal(t, "the session of a removed account", token != "" && must(b.SignedIn(ctx, Customer, token)) == "", true)
 }
 

@@ -1,0 +1,39 @@
+package toolbox
+
+import (
+	"os"
+	"sync"
+
+	"github.com/satchel/satchel/internal/desk/definition"
+)
+
+// file is a data file of the definition, read again when it has been replaced.
+// While it cannot be read its tool fails, since old data could be wrong data.
+type file[T any] struct {
+	definition *definition.Definition
+	name       string
+	read       func() (T, error)
+
+	mu    sync.Mutex
+	info  os.FileInfo
+	value T
+	err   error
+}
+
+func (f *file[T]) get() (none T, err error) {
+	path, err := f.definition.Path(f.name)
+	if err != nil {
+		return none, err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return none, err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.info == nil || !os.SameFile(f.info, info) || f.info.Size() != info.Size() || !f.info.ModTime().Equal(info.ModTime()) || f.info.Mode() != info.Mode() {
+		f.info = info
+		f.value, f.err = f.read()
+	}
+	return f.value, f.err
+}
