@@ -137,6 +137,7 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(a.channelCommands()...)
 	root.AddCommand(a.archiveCommands()...)
 	root.AddCommand(a.importCommand())
+	root.AddCommand(a.publishCommand(), a.deskCommand())
 	return root
 }
 
