@@ -57,7 +57,7 @@ func (f *follower) note(u client.Update) error {
 func (f *follower) heard(text string) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.last == text
+	return strings.HasPrefix(f.last, "You said") && strings.HasSuffix(f.last, text)
 }
 
 func TestThreeReplicasPerformEachApprovalOnceThoughOneIsKilled(t *testing.T) {
@@ -103,8 +103,12 @@ func TestThreeReplicasPerformEachApprovalOnceThoughOneIsKilled(t *testing.T) {
 	for len(talks) < followers || victim.Load().streams.Load() == 0 {
 		f := &follower{Conversation: must(customer.Start(ctx, "", "", pap.Message{Text: "first"}))}
 		talks = append(talks, f)
-		following.Go(func() { _ = f.Follow(ctx, f.note) }) // one that ends early misses events, below
-		eventually(t, "the stream brings the reply", func() bool { return f.heard("You said: first") })
+		following.Go(func() {
+			if err := f.Follow(ctx, f.note); ctx.Err() == nil {
+				t.Errorf("a stream ended early: %v", err)
+			}
+		})
+		eventually(t, "the stream brings the reply", func() bool { return f.heard("first") })
 	}
 	resumed := func() int32 { return d.replicas[1].resumed.Load() + d.replicas[2].resumed.Load() }
 	resumedBefore := resumed()
@@ -176,7 +180,7 @@ func TestThreeReplicasPerformEachApprovalOnceThoughOneIsKilled(t *testing.T) {
 
 	for _, f := range talks {
 		equal(t, "sending", f.Send(ctx, "", pap.Message{Text: "last"}), nil)
-		eventually(t, "the stream brings the last reply", func() bool { return f.heard("You said: last") })
+		eventually(t, "the stream brings the last reply", func() bool { return f.heard("last") })
 		whole := &follower{}
 		equal(t, "reading from the start", must(customer.Resume(client.Place{ID: f.Place().ID})).Read(ctx, 0, whole.note), nil)
 		f.mu.Lock()

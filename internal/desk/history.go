@@ -14,8 +14,14 @@ import (
 // the message to answer, even if the reply to an earlier one came after it.
 func retell(events []pap.Event, asked *pap.Message) (history []*model.Message) {
 	for _, e := range events {
-		if e.Message != nil && (asked == nil || e.Message.ID != asked.ID) {
-			history = append(history, retold(e.Message))
+		if e.Message == nil || asked != nil && e.Message.ID == asked.ID {
+			continue
+		}
+		m, last := retold(e.Message), len(history)-1
+		if last >= 0 && m.Role == model.Assistant && history[last].Role == model.Assistant { // some providers refuse two in a row
+			history[last].Content[0].Text += "\n\n" + m.Text()
+		} else {
+			history = append(history, m)
 		}
 	}
 	if asked != nil {

@@ -82,7 +82,7 @@ func (d *desk) tlsConfig(l Listen, host string) (*tls.Config, error) {
 			Prompt: autocert.AcceptTOS, Email: l.ACME, HostPolicy: autocert.HostWhitelist(host), Cache: store.Certificates{Store: d.store},
 			Client: &acme.Client{DirectoryURL: cmp.Or(l.ACMEDirectory, acme.LetsEncryptURL), HTTPClient: &http.Client{Transport: transport}},
 		}
-		config := m.TLSConfig()
+		config := &tls.Config{NextProtos: []string{"http/1.1", acme.ALPNProto}}
 		config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 			certificate, err := m.GetCertificate(hello)
 			if err != nil && hello.ServerName == host {
@@ -99,7 +99,7 @@ func (d *desk) tlsConfig(l Listen, host string) (*tls.Config, error) {
 	if err := files.reload(); err != nil {
 		return nil, problem.New(problem.Invalid, "cannot use --tls-cert and --tls-key: %w", err)
 	}
-	return &tls.Config{NextProtos: []string{"h2", "http/1.1"}, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	return &tls.Config{NextProtos: []string{"http/1.1"}, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		files.mu.Lock()
 		defer files.mu.Unlock()
 		if err := files.reload(); err != nil { // as between the two files of a renewal; the old pair still serves

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/satchel/satchel/internal/desk/definition"
@@ -99,6 +100,9 @@ func (d *desk) serveMetrics(token string, proxied bool) http.HandlerFunc {
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 		gauge := func(name string, value int) { fmt.Fprintf(w, "# TYPE %s gauge\n%[1]s %d\n", name, value) }
 		fmt.Fprint(w, d.metrics.text())
+		if usage := new(syscall.Rusage); syscall.Getrusage(syscall.RUSAGE_SELF, usage) == nil {
+			fmt.Fprintf(w, "# TYPE process_cpu_seconds_total counter\nprocess_cpu_seconds_total %v\n", time.Duration(usage.Utime.Nano()+usage.Stime.Nano()).Seconds())
+		}
 		var memory runtime.MemStats
 		runtime.ReadMemStats(&memory)
 		gauge("satchel_memory_bytes", int(memory.Sys-memory.HeapReleased))

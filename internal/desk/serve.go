@@ -86,6 +86,9 @@ func (d *desk) serve(ctx context.Context, listener net.Listener, mux *http.Serve
 		Handler: d.metrics.measure(mux), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(serverErrors{d.log.Handler()}, slog.LevelError),
 	}
+	// An idle stream takes half as much memory again over HTTP/2, and each agent has few requests under way.
+	server.Protocols = new(http.Protocols)
+	server.Protocols.SetHTTP1(true)
 	life, end := context.WithCancel(ctx)
 	var work sync.WaitGroup
 	work.Go(func() { d.forgetOld(life) })
@@ -114,7 +117,7 @@ type serverErrors struct{ slog.Handler }
 func (h serverErrors) Handle(_ context.Context, r slog.Record) error {
 	if !strings.Contains(r.Message, "TLS handshake error") {
 		log := slog.New(h.Handler)
-		log.Error("server.failed", "error", r.Message)
+		log.Error("http.failed", "error", r.Message)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -28,6 +29,7 @@ type Server struct {
 	// as is nil unless the test runs as root, which PostgreSQL refuses to.
 	as      *syscall.Credential
 	process *exec.Cmd
+	leash   io.Closer
 }
 
 // Start starts one that ends with the test. Without PostgreSQL's programs it
@@ -96,6 +98,11 @@ func (s *Server) command(name string, args ...string) *exec.Cmd {
 func (s *Server) Resume() {
 	s.t.Helper()
 	s.process = s.command("postgres", "-D", "data", "-h", "127.0.0.1", "-p", s.port, "-k", "", "-c", "max_connections=200", "-c", "fsync=off")
+	// It stops when the shell's input ends, so it does not outlive a test that panics.
+	s.process.Path, s.process.Args = "/bin/sh", append([]string{"sh", "-c", `"$0" "$@" & read -r end; kill -INT $!; wait`}, s.process.Args...)
+	var err error
+	s.leash, err = s.process.StdinPipe()
+	s.check(err)
 	s.check(s.process.Start())
 	for deadline := time.Now().Add(90 * time.Second); ; time.Sleep(20 * time.Millisecond) {
 		if err := s.run("SELECT 1"); err == nil || time.Now().After(deadline) {
@@ -108,8 +115,7 @@ func (s *Server) Resume() {
 // Stop shuts it down, and drops its connections.
 func (s *Server) Stop() {
 	if s.process != nil && s.process.Process != nil {
-		_ = s.process.Process.Signal(syscall.SIGINT) // it may have ended
-		_ = s.process.Wait()
+		s.check(errors.Join(s.leash.Close(), s.process.Wait()))
 	}
 	s.process = nil
 }
