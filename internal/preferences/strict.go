@@ -3,6 +3,7 @@ package preferences
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -55,15 +56,18 @@ func Decode(text string, into any, comments yaml.CommentMap) (ast.Node, error) {
 	if body == nil {
 		return nil, nil
 	}
-	return body, yaml.NodeToValue(body, into, yaml.Strict(), yaml.CommentToMap(comments), yaml.CustomUnmarshaler(count))
+	return body, yaml.NodeToValue(body, into, yaml.Strict(), yaml.CommentToMap(comments), yaml.CustomUnmarshaler(func(n *int, text []byte) error { return count(n, text, tokens) }))
 }
 
 // count reads a number. All of them here count something, and a 0 could mean none or no limit.
-func count(n *int, text []byte) (err error) {
+func count(n *int, text []byte, tokens token.Tokens) (err error) {
 	value, _, _ := strings.Cut(string(text), "#")
 	value = strings.Trim(value, "\"' \t\n")
 	if *n, err = strconv.Atoi(strings.ReplaceAll(value, "_", "")); err != nil || *n < 1 {
-		return fmt.Errorf("%q must be a whole number above 0, in digits alone, such as 32000", plain.Brief(value, 16))
+		err = fmt.Errorf("%q must be a whole number above 0, in digits alone, such as 32000", plain.Brief(value, 16))
+		if i := slices.IndexFunc(tokens, func(t *token.Token) bool { return t.Value == value }); i >= 0 { // the library does not say where it is
+			err = &yaml.SyntaxError{Token: tokens[i], Message: err.Error()}
+		}
 	}
-	return nil
+	return err
 }
