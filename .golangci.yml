@@ -102,13 +102,14 @@ linters:
           deny:
             - {pkg: github.com/satchel/satchel/internal/gateway, desc: it is in row 6}
             - {pkg: github.com/satchel/satchel/internal/channel, desc: it is in row 6}
+            - {pkg: github.com/satchel/satchel/internal/desk, desc: it is in row 6}
         below-row-7:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source,conversation,channel,gateway}/**"]
+          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source,conversation,channel,desk,gateway}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/system, desc: it is in row 7}
         below-row-8:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source,conversation,channel,gateway,system}/**"]
+          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source,conversation,channel,desk,gateway,system}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/cli, desc: it is in row 8}
