@@ -23,13 +23,15 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 10 * time.Second
 	}
-	// A replica that freezes in a transaction must not keep its locks from the others.
-	config.RuntimeParams["idle_in_transaction_session_timeout"] = patience.String()
 	listener, err := subscribe(ctx, config)
 	if err != nil {
 		return nil, problem.New(problem.Storage, "cannot reach the database: %w", err)
 	}
-	db := &pool{DB: stdlib.OpenDB(*config)}
+	db := &pool{DB: stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		// A replica that freezes in a transaction must not keep its locks from the others.
+		_, err := conn.Exec(ctx, "SET idle_in_transaction_session_timeout = '"+patience.String()+"'")
+		return err
+	}))}
 	db.SetMaxOpenConns(postgresConnections)
 	db.SetMaxIdleConns(postgresConnections)
 	s := &Store{reader: db, durable: db, quick: db, dialect: dialect{
