@@ -29,7 +29,7 @@ func (a *Audit) concealed(r Record) string {
 // areaOf returns the start of a path that says nothing private, with its slash.
 func (a *Audit) areaOf(name string) string {
 	parts := strings.SplitN(name, "/", 4)
-	if parts[0] != "files" && parts[0] != "agents" {
+	if parts[0] != "files" && parts[0] != "slots" && parts[0] != "agents" {
 		return ""
 	}
 	if parts[0] == "agents" && len(parts) > 2 && (parts[2] == "work" || parts[2] == "definition") {

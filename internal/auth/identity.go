@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/satchel/satchel/internal/id"
@@ -38,6 +39,8 @@ type Identity struct {
 	Name    string    `json:"display_name"`
 	Status  string    `json:"status"`
 	Created time.Time `json:"created"`
+	// Instance is set by Authenticate if the token is that of one of the agent's instances.
+	Instance string `json:"-"`
 }
 
 // subjects returns the ways in which a rule can name the identity.
@@ -77,16 +80,17 @@ func (a *Auth) Authenticate(token string) (Identity, error) {
 	hash := sha256.Sum256([]byte(token))
 	match := func(i Identity) bool { return i.Type == Owner }
 	isOwner := subtle.ConstantTimeCompare(hash[:], a.ownerToken[:]) == 1
+	var actor, instance string
 	if !isOwner {
 		credentials, err := a.credentials.Get()
 		if err != nil {
 			return Identity{}, unavailable(err)
 		}
-		actor := credentials[hex.EncodeToString(hash[:])]
+		actor, instance, _ = strings.Cut(credentials[hex.EncodeToString(hash[:])], "/")
 		match = func(i Identity) bool { return i.ID == actor && i.Type != Owner }
 	}
 	found, ok, err := a.find(match)
-	if err != nil && isOwner && token != "" {
+	if found.Instance = instance; err != nil && isOwner && token != "" {
 		if owner, ok := a.ownerDespiteEdit(); ok {
 			return owner, nil
 		}

@@ -13,9 +13,9 @@ import (
 const maxPath = 1024
 
 // Path is a place that agents may be given: files/, agents/NAME/work/,
-// agents/NAME/definition/, or something below one of them.
+// agents/NAME/definition/, slots/, or something below one of them.
 type Path struct {
-	area string // one of those three directories
+	area string // one of those directories
 	rest string // below the area; "." for the area itself
 	// forOwner lets it reach what is never disclosed.
 	forOwner bool
@@ -30,7 +30,7 @@ func ParsePath(name string) (Path, error) {
 	parts := strings.Split(path.Clean(strings.TrimLeft(name, "/")), "/")
 	var depth int
 	switch {
-	case parts[0] == "files":
+	case parts[0] == "files", parts[0] == "slots":
 		depth = 1
 	case parts[0] == "agents" && len(parts) >= 3 && (parts[2] == "work" || parts[2] == "definition"):
 		depth = 3

@@ -95,7 +95,7 @@ func (m *Memory) trace(digests ...string) (t traces, err error) {
 	}
 	err = m.walk(".", func(name string, d fs.DirEntry) (bool, error) {
 		switch top, _, _ := strings.Cut(name, "/"); {
-		case top != "files" && top != "agents" && top != "conversations":
+		case top != "files" && top != "slots" && top != "agents" && top != "conversations":
 			return false, nil
 		case !named(name):
 			return true, nil
