@@ -1,7 +1,6 @@
 package system
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/sandbox"
 )
 
 // socket is the holder's unix listener. It counts its clients, so that a
@@ -51,8 +51,10 @@ func listen(m *memory.Memory) (*socket, error) {
 	if stale, ok := announced(m); ok { // its process has died, or we would not have the lock
 		_ = errors.Join(os.Remove(stale), os.Remove(filepath.Dir(stale)))
 	}
-	// Not TMPDIR: a socket's path has at most about a hundred bytes.
-	dir, err := os.MkdirTemp(cmp.Or(os.Getenv("XDG_RUNTIME_DIR"), "/tmp"), "satchel-")
+	dir, err := sandbox.RuntimeDir()
+	if err == nil {
+		dir, err = os.MkdirTemp(dir, "")
+	}
 	var listener net.Listener
 	if err == nil {
 		listener, err = net.Listen("unix", filepath.Join(dir, socketName(m)))
