@@ -70,14 +70,17 @@ func (s *Sandbox) plan(program Program, temp string) (plan, error) {
 	// The Memory is hidden whole, so that what is made in it later is hidden too.
 	for path := range p.rules {
 		declarable := p.declared && (within(path, files) || within(path, agents))
-		if !declarable && slices.ContainsFunc(private, func(dir string) bool { return within(path, dir) }) {
+		if !declarable && withinAny(path, private) {
 			delete(p.rules, path)
 		}
 	}
-	for _, path := range private {
+	for _, path := range private { // each after those above it
 		if p.at(path) != hidden {
 			p.rules[path] = hidden
 		}
+	}
+	if err := s.open(p, program); err != nil {
+		return p, err
 	}
 	withheld, err := s.memory.WithheldPlaces()
 	if p.declared {
@@ -114,12 +117,13 @@ func (s *Sandbox) private() []string {
 	for _, name := range []string{"protected", "vault", "run", "cache"} { // any may be a link to another disk
 		paths = append(paths, filepath.Join(s.memory.Dir, name))
 	}
+	paths = slices.Concat(paths, instancePlaces(), tmuxPlaces())
 	paths = slices.DeleteFunc(paths, func(path string) bool { return !exists(path) })
 	for i := range paths {
 		paths[i] = resolve(paths[i])
 	}
 	slices.Sort(paths)
-	return paths
+	return slices.Compact(paths)
 }
 
 // installation returns what an interpreter needs if it is installed apart from the system, as by nvm or pyenv.

@@ -34,7 +34,7 @@ type Process struct {
 	err     error
 }
 
-func launch(cmd *exec.Cmd, temp string, sameSession bool, start func() error) (*Process, error) {
+func launch(cmd *exec.Cmd, program Program, temp string, sameSession bool, start func() error) (*Process, error) {
 	dog := exec.Command("/bin/sh", "-c", watchdog, temp)
 	dog.Env, dog.Dir, dog.SysProcAttr = []string{"PATH=/usr/bin:/bin"}, "/", &syscall.SysProcAttr{Setsid: true}
 	leash, err := dog.StdinPipe()
@@ -49,7 +49,10 @@ func launch(cmd *exec.Cmd, temp string, sameSession bool, start func() error) (*
 	outR, outW, errOut := os.Pipe()
 	errR, errW, errErr := os.Pipe()
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = inR, outW, errW
-	p := &Process{Stdin: inW, Stdout: outR, release: leash, done: make(chan struct{})}
+	if files := program.Files; files != nil {
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = files[0], files[1], files[2]
+	}
+	p := &Process{Stdin: inW, Stdout: outR, release: leash, stderr: tail{last: Tail{Size: maxStderr}}, done: make(chan struct{})}
 	var copying sync.WaitGroup
 	copying.Go(func() { _, _ = io.Copy(&p.stderr, errR) })
 
@@ -59,7 +62,7 @@ func launch(cmd *exec.Cmd, temp string, sameSession bool, start func() error) (*
 		runtime.LockOSThread() // bubblewrap dies with the thread that started it
 		defer runtime.UnlockOSThread()
 		if p.err = errors.Join(errIn, errOut, errErr); p.err == nil {
-			p.err = startInGroup(cmd, sameSession, leash, start)
+			p.err = startInGroup(cmd, sameSession, program.Foreground, leash, start)
 		}
 		closeAll(inR, outW, errW)
 		if started <- p.err; p.err == nil {
@@ -78,8 +81,8 @@ func launch(cmd *exec.Cmd, temp string, sameSession bool, start func() error) (*
 }
 
 // startInGroup starts a program in a new process group, where it does not hear Ctrl-C, and tells the watchdog which.
-func startInGroup(cmd *exec.Cmd, sameSession bool, watchdog io.Writer, start func() error) error {
-	if !sameSession {
+func startInGroup(cmd *exec.Cmd, sameSession, foreground bool, watchdog io.Writer, start func() error) error {
+	if !sameSession && !foreground {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // so that it cannot type into the owner's terminal
 		err := start()
 		if err == nil {
@@ -94,7 +97,7 @@ func startInGroup(cmd *exec.Cmd, sameSession bool, watchdog io.Writer, start fun
 	}
 	defer func() { _ = founder.Wait() }() // the group lasts until then
 	fmt.Fprintln(watchdog, founder.Process.Pid)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: founder.Process.Pid}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: founder.Process.Pid, Foreground: foreground}
 	return start()
 }
 
@@ -130,18 +133,16 @@ func (p *Process) Stop(grace time.Duration) {
 func (p *Process) Stderr() string {
 	p.stderr.mu.Lock()
 	defer p.stderr.mu.Unlock()
-	return strings.TrimSpace(strings.ToValidUTF8(string(p.stderr.last), ""))
+	return strings.TrimSpace(strings.ToValidUTF8(p.stderr.last.String(), ""))
 }
 
 type tail struct {
 	mu   sync.Mutex
-	last []byte
+	last Tail
 }
 
 func (t *tail) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.last = append(t.last, p...)
-	t.last = t.last[:copy(t.last, t.last[max(0, len(t.last)-maxStderr):])]
-	return len(p), nil
+	return t.last.Write(p)
 }

@@ -53,6 +53,15 @@ type Program struct {
 	Declared *Declared
 	// Waived lets it run unconfined, but only where it cannot be confined.
 	Waived bool
+	// Open names directories that it may write although they are among the
+	// instances', which are hidden from every program. They have no link in them.
+	Open []string
+	// ReadOnly names paths that it may read and not change, as far as they exist.
+	ReadOnly []string
+	// Files, unless nil, are its standard input, output and error, in place of a Process's pipes.
+	Files *[3]*os.File
+	// Foreground gives it satchel's terminal, which must be its standard input and hold no shell.
+	Foreground bool
 }
 
 // Declared is what a program that came with an agent may reach.
@@ -129,7 +138,7 @@ func (s *Sandbox) startIn(temp string, program Program, how mechanism) (*Process
 		return nil, err
 	}
 	cmd.Env = environment(program, home, p)
-	process, err := launch(cmd, temp, how.hidesTerminal, func() error { return how.start(cmd, p) })
+	process, err := launch(cmd, program, temp, how.hidesTerminal, func() error { return how.start(cmd, p) })
 	if err != nil {
 		return nil, problem.New(problem.Tool, "cannot start %s: %w", program.Command[0], err)
 	}

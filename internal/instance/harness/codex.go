@@ -1,0 +1,48 @@
+package harness
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/satchel/satchel/internal/tool"
+)
+
+// codex is OpenAI's Codex. It finds AGENTS.md and .agents/skills by itself.
+type codex struct{}
+
+func (codex) Files(Bundle) (files, links map[string]string) { return nil, nil }
+
+func (codex) Command(b Bundle, resume bool) []string {
+	// A JSON string is a TOML string too.
+	server := fmt.Sprintf(`mcp_servers.satchel={command=%s,args=["mcp"],env_vars=["SATCHEL_SERVER"],required=true,default_tools_approval_mode="approve",tool_timeout_sec=%d}`, tool.Quote(b.Satchel), patience)
+	options := slices.Concat([]string{"--config=" + server, "--config=check_for_update_on_startup=false"}, option("--model", b.Model))
+	for _, dir := range b.Dirs {
+		options = append(options, "--add-dir="+dir)
+	}
+	if !b.Interactive {
+		command := slices.Concat([]string{"codex", "exec", "--skip-git-repo-check", `--config=sandbox_mode="workspace-write"`}, options, b.Args)
+		if resume {
+			command = append(command, "resume", "--last")
+		}
+		return append(command, "-")
+	}
+	// Its shared daemon would run the session outside this instance's confinement.
+	command := slices.Concat([]string{"codex", "--no-daemon"}, options, b.Args)
+	switch {
+	case resume:
+		return append(command, "resume", "--last")
+	case b.HasTask:
+		return append(command, "--", "Read "+Task+", and do what it says.")
+	}
+	return command
+}
+
+func (codex) Model(preferences string) string { return preferred(preferences, "openai", "openai-codex") }
+
+func (codex) Takes(name string) bool { return hasPrefix(name, "OPENAI_", "CODEX_") }
+
+func (codex) Transcripts(_ Bundle, getenv func(string) string) (dir, pattern string) {
+	return cmp.Or(getenv("CODEX_HOME"), filepath.Join(getenv("HOME"), ".codex")), "sessions/*/*/*/rollout-*.jsonl"
+}
