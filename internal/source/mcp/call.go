@@ -7,10 +7,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/satchel/satchel/internal/tool"
+	"github.com/satchel/satchel/pap"
 )
 
 // trustFor is how long a list is relied on, since a server need not announce a change.
@@ -65,7 +67,11 @@ func (s *Server) callTool(ctx context.Context, name string, d *Definition, call 
 		}
 		return ask(ctx, n, &call, func(ctx context.Context) (*sdk.CallToolResult, error) {
 			nulls := n.meter.nulls.Load()
-			r, err := n.CallTool(ctx, &sdk.CallToolParams{Name: d.Name, Arguments: call.Args})
+			params := &sdk.CallToolParams{Name: d.Name, Arguments: call.Args}
+			if call.Approval != nil {
+				params.Meta = sdk.Meta{pap.MetaApproval: call.Approval}
+			}
+			r, err := n.CallTool(ctx, params)
 			// If the null was another call's, an empty result becomes unknown, which is the safe mistake.
 			if err == nil && len(r.Content) == 0 && r.StructuredContent == nil && !r.IsError && n.meter.nulls.Load() != nulls {
 				return nil, errors.New("it answered with null, which does not say what it did")
@@ -82,13 +88,18 @@ func (s *Server) callTool(ctx context.Context, name string, d *Definition, call 
 	}
 	value, err := answerOf(result)
 	if err == nil && result.IsError {
-		return tool.Result{}, tool.NotDone(&Reported{Server: s.config.Name, Text: tool.Text(value)})
+		structured, _ := json.Marshal(result.StructuredContent, json.Deterministic(true)) // answerOf has done so
+		return tool.Result{}, tool.NotDone(&Reported{Server: s.config.Name, Text: tool.Text(value), Structured: structured})
 	}
 	return tool.Result{Value: value}, err
 }
 
 // Reported is an error that a tool gave as its result.
-type Reported struct{ Server, Text string }
+type Reported struct {
+	Server, Text string
+	// Structured is the result's structured content.
+	Structured jsontext.Value
+}
 
 func (e *Reported) Error() string { return e.Server + " reported an error: " + e.Text }
 
