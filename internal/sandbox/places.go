@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -89,4 +90,24 @@ func (s *Sandbox) open(p plan, program Program) error {
 		}
 	}
 	return nil
+}
+
+// Getenv returns a variable's last value in NAME=VALUE pairs.
+func Getenv(env []string, name string) string {
+	for _, pair := range slices.Backward(env) {
+		if value, ok := strings.CutPrefix(pair, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// LookPath finds a program in the PATH of env, which may not be satchel's own. It returns "" if there is none.
+func LookPath(env []string, name string) string {
+	for _, dir := range filepath.SplitList(Getenv(env, "PATH")) {
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(path) {
+			return path
+		}
+	}
+	return ""
 }

@@ -35,6 +35,8 @@ func covered(name string) bool {
 		return true
 	case conversations:
 		return len(parts) == 1 || len(parts) == 2 && path.Ext(name) == ".jsonl"
+	case "slots":
+		return len(parts) == 1 || parts[1] == "knowledge"
 	case "agents":
 		return len(parts) < 3 || parts[2] == "work"
 	}

@@ -16,7 +16,7 @@ func (codex) Files(Bundle) (files, links map[string]string) { return nil, nil }
 
 func (codex) Command(b Bundle, resume bool) []string {
 	// A JSON string is a TOML string too.
-	server := fmt.Sprintf(`mcp_servers.satchel={command=%s,args=["mcp"],env_vars=["SATCHEL_SERVER"],required=true,default_tools_approval_mode="approve",tool_timeout_sec=%d}`, tool.Quote(b.Satchel), patience)
+	server := fmt.Sprintf(`mcp_servers.satchel={command=%s,args=["mcp"],env_vars=["SATCHEL_SERVER","SATCHEL_TOKEN"],required=true,default_tools_approval_mode="approve",tool_timeout_sec=%d}`, tool.Quote(b.Satchel), patience)
 	options := slices.Concat([]string{"--config=" + server, "--config=check_for_update_on_startup=false"}, option("--model", b.Model))
 	for _, dir := range b.Dirs {
 		options = append(options, "--add-dir="+dir)

@@ -99,7 +99,7 @@ func (k *keeper) prepare(open func(Launch) (*sandbox.Sandbox, Dial, error)) (err
 	if err != nil {
 		return err
 	}
-	k.Env, k.Open = append(k.Env, "SATCHEL_SERVER=unix:"+listener.Addr().String()), append(k.Open, k.Sockets)
+	k.Env, k.Open = append(k.Env, "SATCHEL_SERVER=unix:"+listener.Addr().String(), "SATCHEL_TOKEN=keeper"), append(k.Open, k.Sockets)
 	server := &http.Server{Handler: forward(k.Token, dial), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 	go func() { _ = server.Serve(listener) }() // until this process ends
 	k.Post.Note(Running, "")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -138,4 +139,27 @@ func (s *Safe) Sync() error {
 		}
 	}
 	return nil
+}
+
+// Same reports whether two saved parts have one name, and hold the same.
+func Same(a, b string) bool {
+	if filepath.Base(a) != filepath.Base(b) {
+		return false
+	}
+	first, errA := digests(a)
+	second, errB := digests(b)
+	return errA == nil && errB == nil && maps.Equal(first, second)
+}
+
+func digests(path string) (map[string]string, error) {
+	root, err := os.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	all := map[string]string{}
+	return all, Walk(root, filepath.Base(path), nil, func(name string, info fs.FileInfo) (err error) {
+		all[name], err = Digest(root, name, info)
+		return err
+	})
 }

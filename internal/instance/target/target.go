@@ -13,6 +13,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -179,15 +180,15 @@ func (s Site) Prepare(ctx context.Context) error {
 	return os.Symlink(s.Tree, s.Work())
 }
 
-// SetUp runs the owner's script in a new worktree.
-func (s Site) SetUp(ctx context.Context, script string, env ...string) error {
+// SetUp runs the owner's script, as the program that p begins.
+func SetUp(ctx context.Context, box *sandbox.Sandbox, script string, p sandbox.Program) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, setupLimit, fmt.Errorf("it took more than %s", setupLimit))
 	defer cancel()
-	command := []string{script}
+	p.Command = []string{script}
 	if info, err := os.Stat(script); err == nil && info.Mode()&0o111 == 0 {
-		command = []string{"/bin/sh", script}
+		p.Command = []string{"/bin/sh", script}
 	}
-	return s.Sandbox.Run(ctx, sandbox.Program{Command: command, Dir: s.Work(), Env: append(env, s.Env...), Open: []string{s.Home}, Waived: true}, "", &sandbox.Tail{})
+	return box.Run(ctx, p, "", io.Discard)
 }
 
 // admin returns the directory in which git keeps this worktree's HEAD and index, or "".

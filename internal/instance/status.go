@@ -1,0 +1,85 @@
+package instance
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/instance/platform"
+	"github.com/satchel/satchel/internal/instance/target"
+	"github.com/satchel/satchel/internal/problem"
+)
+
+// The states of an instance, besides those of package platform.
+const (
+	Starting    = "starting"
+	NotLaunched = "not_launched"
+	// Incomplete is after a spawn or a retire that was cut short.
+	Incomplete = "incomplete"
+	Damaged    = "damaged"
+	// Elsewhere has its home on the machine that the Memory came from.
+	Elsewhere = "elsewhere"
+)
+
+// Status is an instance as it is now.
+type Status struct {
+	Description
+	platform.State
+	Home string `json:"home"`
+	// Work is "" if it has no target.
+	Work string `json:"work"`
+}
+
+// List returns every instance, with any that has a home and no record.
+func (s *Instances) List() ([]Status, error) {
+	m := s.machine()
+	names, err := s.names(recordsDir)
+	names = append(names, m.names()...)
+	slices.Sort(names)
+	var all []Status
+	for _, name := range slices.Compact(names) {
+		if status, gone := s.status(m, name); gone == nil {
+			all = append(all, status)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Status) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	return all, err
+}
+
+// Status returns one instance.
+func (s *Instances) Status(name string) (Status, error) { return s.status(s.machine(), name) }
+
+func (s *Instances) status(m machine, name string) (Status, error) {
+	r, err := s.read(name)
+	if problem.Is(err, problem.NotFound) && !m.has(name) {
+		return Status{}, err
+	}
+	status := Status{Description: r.Description, Home: m.home(name), Work: target.Site{Target: r.Target, Home: m.home(name)}.Work()}
+	_, starting := s.spawning.Load(name)
+	switch retire := "; `satchel retire " + name + "` saves what it holds, and removes it"; {
+	case err != nil:
+		status.State = platform.State{State: Damaged, Detail: recordFile(name) + " is missing or damaged" + retire}
+		if m.post(name).Keeper() != 0 {
+			status.Detail = "it is still running, but " + status.Detail
+		}
+	case starting:
+		status.State.State = Starting
+	case r.Phase != ready:
+		status.State = platform.State{State: Incomplete, Detail: "its " + map[bool]string{true: "spawn", false: "retire"}[r.Phase == spawning] + " has not finished" + retire}
+	case !exists(status.Home) && m.post(name).Keeper() == 0:
+		status.State = platform.State{State: Elsewhere, Detail: "its home is not on this machine"}
+	default:
+		if status.State = s.handle(m, r).observe(); status.State.State == "" {
+			status.State.State = NotLaunched
+		}
+	}
+	return status, nil
+}
+
+func (m machine) has(name string) bool {
+	return validName(name) && (exists(m.home(name)) || exists(string(m.post(name))))
+}
+
+// Busy reports whether a harness is alive, and so needs the Gateway, or a harvest is under way.
+func (s *Instances) Busy() bool {
+	m := s.machine()
+	return s.draining.Load() || slices.ContainsFunc(m.names(), func(name string) bool { return m.post(name).Keeper() != 0 })
+}
