@@ -158,14 +158,15 @@ func writeResponses(x *exchange) {
 		})
 	}
 	for i, call := range x.Calls {
-		start := fmt.Sprintf(`"call_id":"call_%d_%d","name":%s,"arguments":`, x.number, i, quote(call.Name))
+		start := fmt.Sprintf(`"call_id":"call_%d_%d",%s,"arguments":`, x.number, i, x.named(call.Name))
 		emit("function_call", "fc", start+`""`, start+string(quote(call.Arguments)), func(place string) {
 			for piece := range strings.SplitAfterSeq(call.Arguments, ":") {
 				send("response.function_call_arguments.delta", `%s,"delta":%s`, place, quote(piece))
 			}
 		})
 	}
-	usage := fmt.Sprintf(`"error":null,"usage":{"input_tokens":%d,"input_tokens_details":{"cached_tokens":%d},"output_tokens":%d}`, x.Usage.Input, x.Usage.Cached, x.Usage.Output)
+	usage := fmt.Sprintf(`"error":null,"usage":{"input_tokens":%d,"input_tokens_details":{"cached_tokens":%d},"output_tokens":%d,"total_tokens":%d}`,
+		x.Usage.Input, x.Usage.Cached, x.Usage.Output, x.Usage.Input+x.Usage.Output)
 	switch x.End {
 	case Cut:
 	case Overloaded:

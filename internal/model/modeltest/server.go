@@ -25,12 +25,14 @@ type Server struct {
 }
 
 // New starts a server.
-func New(script Script) *Server {
+func New(script Script) *Server { return start(script, readResponses, readMessages) }
+
+func start(script Script, responses, messages func(*exchange, []byte) error) *Server {
 	s := &Server{script: script}
 	mux := http.NewServeMux()
 	mux.Handle("POST /v1/chat/completions", s.serve("openai", readChat, writeChat))
-	mux.Handle("POST /v1/responses", s.serve("responses", readResponses, writeResponses))
-	mux.Handle("POST /v1/messages", s.serve("anthropic", readMessages, writeMessages))
+	mux.Handle("POST /v1/responses", s.serve("responses", responses, writeResponses))
+	mux.Handle("POST /v1/messages", s.serve("anthropic", messages, writeMessages))
 	s.server = httptest.NewServer(mux)
 	s.URL = s.server.URL + "/v1"
 	return s
@@ -72,6 +74,8 @@ type exchange struct {
 	number int
 	// signature is what this server, and no other, puts on its reasoning.
 	signature string
+	// namespaces are those of the request's functions.
+	namespaces []string
 }
 
 func (s *Server) serve(api string, read func(*exchange, []byte) error, write func(*exchange)) http.HandlerFunc {
