@@ -35,6 +35,11 @@ type Incoming struct {
 	Metadata      jsontext.Value
 	SenderID      string
 	CorrelationID string
+	// Origins, unless nil, are where the message comes from; it is then not the owner's word.
+	Origins memory.Origins
+	// Instructions and Tools are added to the agent's own, for this turn.
+	Instructions string
+	Tools        []string
 }
 
 // turn is one message being answered.
@@ -126,6 +131,8 @@ func (t *turn) accept(ctx context.Context) (message *model.Message, err error) {
 	message = loop.NewMessage(model.User, t.Content...)
 	if message.Metadata = t.Metadata; t.caller != nil {
 		message.Notice, message.Origins = true, t.caller.Origins // it is not the owner's word
+	} else if t.Origins != nil {
+		message.Notice, message.Origins = true, t.Origins
 	}
 	for _, p := range t.Content {
 		if err := t.model.Accepts(p); err != nil {
@@ -161,8 +168,8 @@ func (t *turn) load() (err error) {
 }
 
 func (t *turn) prompt(ctx context.Context, found []string, toolRoom int, also ...string) model.Request {
-	tools, sources := t.Actions.Offer(ctx, t.agent.Actor.ID, slices.Concat(t.agent.Tools, also), found, toolRoom)
-	return model.Request{System: loop.System(t.agent.Instructions+t.profile, agent.WorkDir(t.Agent), sources, t.Now()), Tools: tools}
+	tools, sources := t.Actions.Offer(ctx, t.agent.Actor.ID, slices.Concat(t.agent.Tools, t.Tools, also), found, toolRoom)
+	return model.Request{System: loop.System(t.agent.Instructions+t.Instructions+t.profile, agent.WorkDir(t.Agent), sources, t.Now()), Tools: tools}
 }
 
 // promptWithout adds the way to search, once messages are left out. Until then it would be tokens for nothing.
