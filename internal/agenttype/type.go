@@ -115,7 +115,9 @@ func teamReach(name string) string { return "system:reach/teams/" + name }
 // rules compiles the type.
 func (t Type) rules() (rules []auth.Rule) {
 	allow := func(resource, action string) { rules = append(rules, auth.Allowing(resource, action)...) }
-	deny := func(resource string) { rules = append(rules, auth.Rule{Resource: resource, Action: "*", Effect: auth.Deny}) }
+	deny := func(resource string) {
+		rules = append(rules, auth.Rule{Resource: resource, Action: "*", Effect: auth.Deny})
+	}
 	for _, name := range append(t.Tools(), RunTool) {
 		allow("tool:"+name, auth.Execute)
 	}

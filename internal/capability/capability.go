@@ -7,7 +7,6 @@
 package capability
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,9 +17,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/agent/store"
@@ -43,57 +39,13 @@ const oatsScaffold = "soul-scaffold"
 
 const trustedFile = "protected/trusted.json"
 
-// Manifest is oats.json.
-type Manifest struct {
-	ID          string `json:"capability"`
-	Version     string `json:"version"`
-	Description string `json:"description"`
-	// Layer is the slot that it fills in place of satchel's own.
-	Layer       string            `json:"layer,omitzero"`
-	Skills      []string          `json:"skills,omitempty"`
-	Inject      string            `json:"inject,omitzero"`
-	Command     string            `json:"command,omitzero"`
-	Commands    map[string]string `json:"commands,omitempty"`
-	Hooks       map[string]Hook   `json:"hooks,omitempty"`
-	Environment []string          `json:"environment,omitempty"`
-	Requires    []Requirement     `json:"requires,omitempty"`
-	Retirement  struct {
-		Disposable struct {
-			Work []string `json:"work,omitempty"`
-		} `json:"disposable,omitzero"`
-	} `json:"retirement,omitzero"`
-}
-
-// Hook is a script in the capability, and its arguments.
-type Hook struct {
-	Command  string `json:"command"`
-	Required bool   `json:"required,omitzero"`
-}
-
-// UnmarshalJSON also takes the command alone.
-func (h *Hook) UnmarshalJSON(data []byte) error {
-	if jsontext.Value(data).Kind() == '"' {
-		return json.Unmarshal(data, &h.Command)
-	}
-	type fields Hook
-	return json.Unmarshal(data, (*fields)(h))
-}
-
-// Requirement is a program of the machine's, or a package of a runtime's.
-type Requirement struct {
-	Command string `json:"command,omitzero"`
-	Runtime string `json:"runtime,omitzero"`
-	Package string `json:"package,omitzero"`
-	Why     string `json:"why,omitzero"`
-}
-
 // Capability is one as its files are now.
 type Capability struct {
-	Manifest
+	agent.Capability
 	// Path is its folder, from the Memory's root.
-	Path    string `json:"path"`
-	Digest  string `json:"digest"`
-	Trusted bool   `json:"trusted"`
+	Path    string
+	Digest  string
+	Trusted bool
 
 	tree store.Tree
 }
@@ -105,21 +57,6 @@ type Capabilities struct {
 	Agents *agent.Agents
 
 	changing sync.Mutex
-}
-
-// Parse reads the oats.json called name.
-func Parse(name string, data []byte) (m Manifest, err error) {
-	if err := memory.DecodeJSON(name, data, &m); err != nil {
-		return m, err
-	}
-	if hook, ok := m.Hooks[oatsScaffold]; ok {
-		m.Hooks[Scaffold] = hook
-		delete(m.Hooks, oatsScaffold)
-	}
-	if m.ID == "" {
-		return m, problem.New(problem.Invalid, "%s needs the capability's id, as \"capability\"", name)
-	}
-	return m, nil
 }
 
 // Find returns the capability that an agent means by an ID.
@@ -143,16 +80,28 @@ func (s *Capabilities) load(dir string) (c Capability, err error) {
 		return c, err
 	}
 	maps.DeleteFunc(c.tree, func(name string, _ store.File) bool { return withheld(dir + "/" + name) })
-	if c.Manifest, err = Parse(dir+"/oats.json", c.tree["oats.json"].Data); err != nil {
-		return c, err
+	if c.Capability, err = agent.ParseCapability(c.tree); err != nil {
+		return c, problem.New(problem.Invalid, "%s: %w", dir, err)
 	}
 	c.ID, c.Path, c.Digest = path.Base(dir), dir, c.tree.Digest()
 	c.Trusted, err = s.Trusts(c.Digest)
 	return c, err
 }
 
+// Listed is what the owner is shown of a capability.
+type Listed struct {
+	ID          string                `json:"id"`
+	Version     string                `json:"version"`
+	Description string                `json:"description"`
+	Hooks       map[string]agent.Hook `json:"hooks"`
+	Commands    map[string]string     `json:"commands"`
+	Path        string                `json:"path"`
+	Digest      string                `json:"digest"`
+	Trusted     bool                  `json:"trusted"`
+}
+
 // List returns each different capability that is installed, and an error for those that cannot be read.
-func (s *Capabilities) List() (all []Capability, err error) {
+func (s *Capabilities) List() (all []Listed, err error) {
 	agents, err := s.Agents.Names()
 	for _, name := range agents {
 		dir := agent.DefinitionDir(name) + "/" + agent.CapabilitiesDir
@@ -160,8 +109,8 @@ func (s *Capabilities) List() (all []Capability, err error) {
 		err = errors.Join(err, unread)
 		for _, id := range ids {
 			c, unread := s.load(dir + "/" + id)
-			if err = errors.Join(err, unread); unread == nil && !slices.ContainsFunc(all, func(other Capability) bool { return other.Digest == c.Digest }) {
-				all = append(all, c)
+			if err = errors.Join(err, unread); unread == nil && !slices.ContainsFunc(all, func(other Listed) bool { return other.Digest == c.Digest }) {
+				all = append(all, Listed{c.ID, c.Version, c.Description, c.Hooks, c.Commands, c.Path, c.Digest, c.Trusted})
 			}
 		}
 	}
@@ -183,32 +132,52 @@ func (s *Capabilities) Trusts(digest string) (bool, error) {
 	return all[digest] != "", err
 }
 
-// Trust lets the code of a capability run, if it is still what the owner was shown. With no digest, it ends all trust in that ID.
+// Trust lets the code of a capability run, if it is still what the owner was shown.
 func (s *Capabilities) Trust(id, digest, by string) error {
 	installed, _ := s.List() // what cannot be read cannot be trusted
-	if digest != "" && !slices.ContainsFunc(installed, func(c Capability) bool { return c.ID == id && c.Digest == digest }) {
+	if !slices.ContainsFunc(installed, func(c Listed) bool { return c.ID == id && c.Digest == digest }) {
 		return problem.New(problem.Conflict, "%s has changed since it was shown, or is not installed; review it again", id)
 	}
+	return s.change(by, func(all map[string]string) error {
+		all[digest] = id
+		return nil
+	})
+}
+
+// Distrust ends the trust in every copy of a capability.
+func (s *Capabilities) Distrust(id, by string) error {
+	return s.change(by, func(all map[string]string) error {
+		if !slices.Contains(slices.Collect(maps.Values(all)), id) {
+			return problem.New(problem.NotFound, "you trust no capability %q; `satchel capability list` shows them", id)
+		}
+		maps.DeleteFunc(all, func(_, trusted string) bool { return trusted == id })
+		return nil
+	})
+}
+
+func (s *Capabilities) change(by string, change func(map[string]string) error) error {
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	all, err := s.trusted()
+	if err == nil {
+		err = change(all)
+	}
+	if err == nil {
+		err = s.Auth.WriteRecord(trustedFile, all)
+	}
 	if err != nil {
 		return err
 	}
-	if digest != "" {
-		all[digest] = id
-	} else if maps.DeleteFunc(all, func(_, trusted string) bool { return trusted == id }); !slices.ContainsFunc(installed, func(c Capability) bool { return c.ID == id }) {
-		err = problem.New(problem.NotFound, "no installed package has the capability %q; `satchel capability list` shows them", id)
-	}
-	return cmp.Or(s.Auth.WriteRecord(trustedFile, all), err,
-		s.Auth.Audit.Append(auth.Record{Event: "policy.changed", ActorID: by, Action: "configure", Resource: "system:capabilities", Result: auth.Completed}))
+	return s.Auth.Audit.Append(auth.Record{Event: "policy.changed", ActorID: by, Action: "configure", Resource: "system:capabilities", Result: auth.Completed})
 }
 
 // HasCode reports whether there is anything to trust.
 func (c Capability) HasCode() bool { return len(c.Hooks)+len(c.Commands) > 0 }
 
 // Instructions returns its block of instructions, or "".
-func (c Capability) Instructions() string { return strings.TrimSpace(c.tree.Text(path.Clean(c.Inject))) }
+func (c Capability) Instructions() string {
+	return strings.TrimSpace(c.tree.Text(path.Clean(c.Inject)))
+}
 
 // SkillTrees returns its skills by name. A path in the manifest is a skill's folder, or their parent.
 func (c Capability) SkillTrees() (skills map[string]store.Tree, missing []string) {

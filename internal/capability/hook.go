@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/sandbox"
 )
@@ -25,8 +26,8 @@ const (
 
 // Active is a trusted capability in one instance.
 type Active struct {
-	Manifest Manifest `json:"manifest"`
-	Digest   string   `json:"digest"`
+	Manifest agent.Capability `json:"manifest"`
+	Digest   string           `json:"digest"`
 	// Dir is the copy that runs.
 	Dir      string         `json:"dir"`
 	Settings jsontext.Value `json:"settings,omitzero"`
@@ -74,7 +75,7 @@ func (a Active) Run(ctx context.Context, box *sandbox.Sandbox, event string, p s
 	if event == Scaffold {
 		name = oatsScaffold
 	}
-	p.Env = slices.Concat(p.Env, a.variables(), []string{"OATS_EVENT=" + name, "OATS_LAYER=" + a.Manifest.Layer, "OATS_LEVEL=" + a.Dir, "OATS_META=" + cmp.Or(string(a.Meta), "{}")})
+	p.Env = slices.Concat(p.Env, a.variables(), []string{"OATS_EVENT=" + name, "OATS_LAYER=" + a.Manifest.Slot, "OATS_LEVEL=" + a.Dir, "OATS_META=" + cmp.Or(string(a.Meta), "{}")})
 	p.ReadOnly = append(slices.Clip(p.ReadOnly), a.Dir)
 	ctx, cancel := context.WithTimeoutCause(ctx, hookLimit, fmt.Errorf("it took more than %s", hookLimit))
 	defer cancel()

@@ -83,7 +83,7 @@ func (sp *spawn) blocks() string {
 	block("instance", sp.aboutInstance())
 	block("work:"+sp.Mode, aboutWork(sp.Target))
 	for _, name := range sp.Slots {
-		if !slices.ContainsFunc(sp.capabilities, func(c capability.Capability) bool { return c.Layer == name }) {
+		if !slices.ContainsFunc(sp.capabilities, func(c capability.Capability) bool { return c.Slot == name }) {
 			block("slot:"+name, sp.aboutSlot(name))
 		}
 	}

@@ -118,7 +118,7 @@ func (s *Instances) usable(name string) (instance, Status, error) {
 func alive(s platform.State) bool { return s.State == platform.Running || s.State == platform.Idle }
 
 // Start launches an instance that was not, or has stopped.
-func (s *Instances) Start(ctx context.Context, name string, env []string) (Status, error) {
+func (s *Instances) Start(ctx context.Context, name string, e Environment) (Status, error) {
 	defer s.lock(name)()
 	in, status, err := s.usable(name)
 	if err == nil && alive(status.State) {
@@ -128,7 +128,7 @@ func (s *Instances) Start(ctx context.Context, name string, env []string) (Statu
 		err = s.mayWork(in.Agent, in.ActorID)
 	}
 	if err == nil {
-		err = in.handle().start(ctx, env)
+		err = in.handle().start(ctx, e.For(in.Runtime))
 	}
 	if err != nil {
 		return status, err

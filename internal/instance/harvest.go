@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/satchel/satchel/internal/agent/install"
 	"github.com/satchel/satchel/internal/agenttype"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/capability"
@@ -214,7 +215,7 @@ func (s *Instances) readyHarvester() (string, error) {
 	}
 	actor, err := s.Agents.Actor(harvester)
 	if problem.Is(err, problem.NotFound) {
-		if _, err = s.Agents.New(harvester, harvesterInstructions); err == nil {
+		if _, err = install.New(s.Memory, s.Agents, harvester, harvesterInstructions); err == nil {
 			_, err = s.Types.Assign(harvester, agenttype.Choice{Type: agenttype.Harvester}, owner.ID)
 		}
 		return owner.ID, err
@@ -253,7 +254,7 @@ func (s *Instances) harvest(ctx context.Context, j job, owner string) (written [
 		var answer struct {
 			Path string `json:"path"`
 		}
-		if result, ok := e.(event.ToolResult); ok && json.Unmarshal(result.Result, &answer) == nil && answer.Path != "" {
+		if result, ok := e.(event.ToolResult); ok && json.Unmarshal([]byte(result.Output), &answer) == nil && answer.Path != "" {
 			written = append(written, answer.Path)
 		}
 	})

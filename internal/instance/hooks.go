@@ -35,10 +35,10 @@ func (sp *spawn) chooseCapabilities() error {
 			sp.warnf("the capability %s is left out: %v", id, err)
 		case lacks != "":
 			sp.warnf("the capability %s is left out: %s", id, lacks)
-		case slices.Contains(sp.declared.Declaration.Without, c.Layer):
-			sp.warnf("the capability %s is left out: %s does without the %s slot", id, sp.Agent, c.Layer)
-		case layers[c.Layer] != "":
-			sp.warnf("the capability %s is left out: %s fills the %s slot", id, layers[c.Layer], c.Layer)
+		case slices.Contains(sp.declared.Declaration.Without, c.Slot):
+			sp.warnf("the capability %s is left out: %s does without the %s slot", id, sp.Agent, c.Slot)
+		case layers[c.Slot] != "":
+			sp.warnf("the capability %s is left out: %s fills the %s slot", id, layers[c.Slot], c.Slot)
 		case !c.Trusted && c.Hooks[capability.Spawn].Required:
 			return problem.New(problem.NotPermitted, "the capability %s has a hook that must run, and %s", id, trust)
 		default:
@@ -48,8 +48,8 @@ func (sp *spawn) chooseCapabilities() error {
 			for _, limit := range c.Limits(sp.Runtime) {
 				sp.warnf("%s: %s", id, limit)
 			}
-			if sp.capabilities = append(sp.capabilities, c); c.Layer != "" {
-				layers[c.Layer] = id
+			if sp.capabilities = append(sp.capabilities, c); c.Slot != "" {
+				layers[c.Slot] = id
 			}
 		}
 	}
@@ -72,7 +72,7 @@ func (sp *spawn) activate() error {
 			settings = uses[i].Settings.Clone()
 			_ = settings.Compact() // it was read as JSON
 		}
-		sp.plan.Active = append(sp.plan.Active, capability.Active{Manifest: c.Manifest, Digest: c.Digest, Dir: dir, Settings: settings})
+		sp.plan.Active = append(sp.plan.Active, capability.Active{Manifest: c.Capability, Digest: c.Digest, Dir: dir, Settings: settings})
 		sp.plan.Disposable = append(sp.plan.Disposable, c.Retirement.Disposable.Work...)
 	}
 	return nil

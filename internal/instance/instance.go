@@ -89,6 +89,8 @@ type Instances struct {
 	spawning sync.Map
 	// turns has, for each built-in instance, how many of its turns have not ended.
 	turns sync.Map
+	// calls maps the way to cancel each call of a harness to its instance's name.
+	calls sync.Map
 
 	// harvesting is the claim on the queue of harvests, which so lapses with the process.
 	harvesting sync.Mutex

@@ -11,6 +11,7 @@ import (
 
 	"github.com/satchel/satchel/internal/instance/harness"
 	"github.com/satchel/satchel/internal/instance/platform"
+	"github.com/satchel/satchel/internal/instance/target"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/sandbox"
@@ -40,8 +41,12 @@ func (in outside) platform() platform.Platform {
 
 func (in instance) bundle(p plan) (harness.Bundle, error) {
 	satchel, err := os.Executable()
+	tree := in.Tree
+	if in.Mode == target.Worktree {
+		tree = ""
+	}
 	return harness.Bundle{
-		Instance: in.Name, Home: in.home, Session: p.Session, Model: in.Model, Dirs: in.site(p).Dirs()[1:], Satchel: satchel,
+		Instance: in.Name, Home: in.home, Session: p.Session, Model: in.Model, Tree: tree, GitDir: in.Common, Satchel: satchel,
 		Args: p.Args, Interactive: in.Platform == Tmux, HasTask: p.Task != "",
 	}, err
 }

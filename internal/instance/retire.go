@@ -12,7 +12,6 @@ import (
 
 	"github.com/satchel/satchel/internal/capability"
 	"github.com/satchel/satchel/internal/id"
-	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/instance/target"
 	"github.com/satchel/satchel/internal/problem"
 )
@@ -112,8 +111,7 @@ func (in instance) finish(ctx context.Context, out *Retired, force bool) error {
 	if err := in.handle().stop(ctx); err != nil {
 		return err
 	}
-	err := in.s.Inbox.CancelUnattended("its instance retired", func(a *inbox.Approval) bool { return in.ID != "" && a.FlowScope == in.ID })
-	if err != nil {
+	if err := in.withdraw(); err != nil {
 		out.Warnings = append(out.Warnings, "its questions may still be in the inbox: "+err.Error())
 	}
 	p, err := in.plan()

@@ -226,7 +226,7 @@ func (sp *spawn) undo(ctx context.Context, cause error) error {
 		err = sp.remove(site)
 	}
 	if err != nil {
-		_ = errors.Join(sp.keep(sp.plan), sp.s.update(sp.Name, func(r *record) { r.Phase = spawning })) // retire does without either
+		_ = errors.Join(sp.keep(sp.plan), sp.s.update(sp.Name, func(r *record) { r.Phase = spawning }))             // retire does without either
 		return fmt.Errorf("%w; undoing the spawn failed too (%v), so run `satchel retire %s`", cause, err, sp.Name) //nolint:errorlint // the cause decides the code
 	}
 	if sp.branched && site.DropBranch(ctx) != nil {

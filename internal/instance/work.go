@@ -7,6 +7,7 @@ import (
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/id"
+	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/slot"
 	"github.com/satchel/satchel/internal/tool"
@@ -20,6 +21,10 @@ func (s *Instances) Perform(ctx context.Context, actor auth.Identity, request ac
 		return action.Result{}, problem.New(problem.Unauthorized, "the instance %s has retired, or its record is damaged", actor.Instance)
 	}
 	request.ActorID, request.Origins, request.FlowScope = actor.ID, r.Origins, r.ID
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	s.calls.Store(&cancel, r.Name)
+	defer s.calls.Delete(&cancel)
 	result, err := s.Actions.Do(ctx, request)
 	if err != nil || slices.Equal(r.Origins.With(result.Origins...), r.Origins) {
 		return result, err
@@ -29,6 +34,18 @@ func (s *Instances) Perform(ctx context.Context, actor auth.Identity, request ac
 		result.Value, result.Origins = tool.Quote("The call ended as "+result.Outcome+", so do not repeat it. Its answer is withheld: "+err.Error()), nil
 	}
 	return result, nil
+}
+
+// withdraw takes back an instance's questions, so that nothing is done for it once it has gone.
+func (in instance) withdraw() error {
+	for cancel, name := range in.s.calls.Range {
+		if name == in.Name {
+			(*cancel.(*context.CancelCauseFunc))(action.ErrWithdrawn)
+		}
+	}
+	return in.s.Inbox.CancelUnattended("its instance retired", func(a *inbox.Approval) bool {
+		return a.FlowScope != "" && (a.FlowScope == in.ID || a.FlowScope == in.ConversationID)
+	})
 }
 
 // behind returns the instance whose work has a FlowScope. It has no name if the work is none's.

@@ -84,7 +84,9 @@ func (s *Slots) taskTools() []*tool.Tool {
 			`{"type":"object","properties":{"id":{"type":"string"}},"additionalProperties":false}`, with(listTasks)),
 		define(s, AddTool, tool.Write, "Add a shared task.",
 			`{"type":"object","properties":{"title":{"type":"string","minLength":1,"maxLength":200},"text":{"type":"string","maxLength":20000}},"required":["title"],"additionalProperties":false}`,
-			with(func(w *work, in tracker, args taskArguments) (any, error) { return in.add(w, plain.Line(args.Title), args.Text) })),
+			with(func(w *work, in tracker, args taskArguments) (any, error) {
+				return in.add(w, plain.Line(args.Title), args.Text)
+			})),
 		define(s, ChangeTool, tool.Write, "Claim a shared task before you work on it; then update it, block it (say why in the note), complete it or release it.",
 			`{"type":"object","properties":{"id":{"type":"string"},"action":{"type":"string","enum":["claim","update","block","complete","release"]},"note":{"type":"string","maxLength":20000}},"required":["id","action"],"additionalProperties":false}`, with(s.changeTask)),
 	}

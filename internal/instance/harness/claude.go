@@ -16,10 +16,7 @@ func (claude) Files(b Bundle) (files, links map[string]string) {
 
 func (claude) Command(b Bundle, resume bool) []string {
 	// satchel's tools need no question of the harness's, since Auth decides.
-	command := slices.Concat([]string{"claude", "--mcp-config=.claude/mcp.json", "--strict-mcp-config", "--allowedTools=mcp__satchel"}, option("--model", b.Model))
-	for _, dir := range b.Dirs {
-		command = append(command, "--add-dir="+dir)
-	}
+	command := slices.Concat([]string{"claude", "--mcp-config=.claude/mcp.json", "--strict-mcp-config", "--allowedTools=mcp__satchel"}, option("--model", b.Model), option("--add-dir", b.Tree))
 	if resume {
 		command = append(command, "--resume="+b.Session)
 	} else {

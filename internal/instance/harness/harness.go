@@ -21,17 +21,14 @@ const (
 	Skills       = ".agents/skills"
 )
 
-// patience is how many seconds a harness waits for a call, which may wait a day for the owner.
-const patience = 24 * 60 * 60
-
 // Bundle is what a harness is started with, besides the files in its home.
 type Bundle struct {
 	Instance, Home string
 	// Session is a UUID for the harness to file its transcript under.
 	Session string
 	Model   string
-	// Dirs are the directories outside the home that it works in.
-	Dirs []string
+	// Tree is its work target if that is outside the home, and GitDir its repository's.
+	Tree, GitDir string
 	// Satchel is the command, which is the MCP server too.
 	Satchel string
 	// Args are the owner's own, for the harness.
@@ -114,14 +111,14 @@ func option(flag, value string) []string {
 
 // mcpServer is an entry of mcpServers, as Claude Code and Pi read it.
 type mcpServer struct {
-	Command  string   `json:"command"`
-	Args     []string `json:"args"`
-	Exposure string   `json:"exposure,omitzero"`
-	Timeout  int      `json:"timeout,omitzero"`
+	Command      string            `json:"command"`
+	Args         []string          `json:"args"`
+	Exposure     string            `json:"exposure,omitzero"`
+	ToolExposure map[string]string `json:"toolExposure,omitempty"`
 }
 
 func (s mcpServer) file() string {
 	s.Args = []string{"mcp"}
-	text, _ := json.Marshal(map[string]map[string]mcpServer{"mcpServers": {"satchel": s}}, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true)) // they are strings
+	text, _ := json.Marshal(map[string]map[string]mcpServer{"mcpServers": {"satchel": s}}, json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true)) // they are strings
 	return fmt.Sprintf("%s\n", text)
 }

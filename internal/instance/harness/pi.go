@@ -12,7 +12,9 @@ const Sessions = ".pi/sessions"
 type pi struct{}
 
 func (pi) Files(b Bundle) (files, links map[string]string) {
-	return map[string]string{".pi/mcp.json": mcpServer{Command: b.Satchel, Exposure: "direct", Timeout: patience}.file()}, nil
+	// The owner's connections may have hundreds of tools, which Pi then finds by search.
+	server := mcpServer{Command: b.Satchel, Exposure: "deferred", ToolExposure: map[string]string{"memory_*": "direct", "slot_*": "direct"}}
+	return map[string]string{".pi/mcp.json": server.file()}, nil
 }
 
 // Command is the same to resume, since Pi opens the session if it exists.

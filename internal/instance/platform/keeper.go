@@ -25,12 +25,11 @@ import (
 	"github.com/satchel/satchel/internal/sandbox"
 )
 
-// Dial connects to whichever process holds the Memory.
-type Dial func(context.Context) (net.Conn, error)
+// Open returns the sandbox of a keeper's Memory, and the way to whichever process holds it.
+type Open func(Launch) (*sandbox.Sandbox, http.RoundTripper, error)
 
-// Keep is the life of a keeper, which Begin is waiting for at address. open
-// returns the Memory's sandbox, and the way to its Gateway.
-func Keep(ctx context.Context, address string, open func(Launch) (*sandbox.Sandbox, Dial, error)) error {
+// Keep is the life of a keeper, which Begin is waiting for at address.
+func Keep(ctx context.Context, address string, open Open) error {
 	conn, err := net.Dial("unix", address)
 	if err != nil {
 		return problem.New(problem.Invalid, "`satchel keep` is for `satchel spawn` to run (%w)", err)
@@ -74,7 +73,7 @@ type keeper struct {
 	woken chan os.Signal
 }
 
-func (k *keeper) prepare(open func(Launch) (*sandbox.Sandbox, Dial, error)) (err error) {
+func (k *keeper) prepare(open Open) (err error) {
 	term := os.Getenv("TERM") // tmux's own
 	os.Clearenv()
 	for _, pair := range append(k.Own, "TERM="+term) {
@@ -85,8 +84,8 @@ func (k *keeper) prepare(open func(Launch) (*sandbox.Sandbox, Dial, error)) (err
 	if err != nil {
 		return err
 	}
-	var dial Dial
-	if k.box, dial, err = open(k.Launch); err != nil {
+	var holder http.RoundTripper
+	if k.box, holder, err = open(k.Launch); err != nil {
 		return err
 	}
 	if err := k.hold(); err != nil {
@@ -100,7 +99,7 @@ func (k *keeper) prepare(open func(Launch) (*sandbox.Sandbox, Dial, error)) (err
 		return err
 	}
 	k.Env, k.Open = append(k.Env, "SATCHEL_SERVER=unix:"+listener.Addr().String(), "SATCHEL_TOKEN=keeper"), append(k.Open, k.Sockets)
-	server := &http.Server{Handler: forward(k.Token, dial), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
+	server := &http.Server{Handler: forward(k.Token, holder), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 	go func() { _ = server.Serve(listener) }() // until this process ends
 	k.Post.Note(Running, "")
 	return nil
@@ -119,7 +118,7 @@ func (k *keeper) hold() (err error) {
 }
 
 // forward passes on the routes of tools, and no others, with the instance's token in place of any.
-func forward(token string, dial Dial) http.Handler {
+func forward(token string, holder http.RoundTripper) http.Handler {
 	refuse := func(w http.ResponseWriter, status int, p *problem.Error) {
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(status)
@@ -130,8 +129,7 @@ func forward(token string, dial Dial) http.Handler {
 			r.Out.URL.Scheme, r.Out.URL.Host = "http", "satchel"
 			r.Out.Header.Set("Authorization", "Bearer "+token)
 		},
-		// A connection for each request, since the holder changes.
-		Transport:     &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }},
+		Transport:     holder,
 		FlushInterval: -1,
 		ErrorLog:      log.New(io.Discard, "", 0), // this terminal is the harness's
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {

@@ -66,7 +66,9 @@ func (t Tmux) Output(ctx context.Context, _ int64) (string, int64, error) {
 }
 
 // Clear closes the session, if there is one.
-func (t Tmux) Clear(ctx context.Context) { _, _ = t.run(ctx, nil, "", "kill-session", "-t", "="+t.Session) }
+func (t Tmux) Clear(ctx context.Context) {
+	_, _ = t.run(ctx, nil, "", "kill-session", "-t", "="+t.Session)
+}
 
 // Attach returns the command that shows the session in the owner's terminal.
 func (t Tmux) Attach() []string {

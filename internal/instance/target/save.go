@@ -239,7 +239,7 @@ func (s Site) saveCommits(ctx context.Context, admin string, r Rescue) error {
 	keep := func(name string, args ...string) error {
 		out, err := s.gitIn(ctx, admin, "", args...)
 		if err == nil && strings.HasSuffix(name, ".bundle") {
-			_, err = s.gitIn(ctx, admin, out, "bundle", "verify", "--quiet", "-")
+			_, err = s.gitIn(ctx, admin, out, "bundle", "verify", "--quiet", "/dev/stdin")
 		}
 		if err != nil {
 			return err

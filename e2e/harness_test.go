@@ -1,0 +1,114 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/satchel/satchel/internal/model/modeltest"
+)
+
+// realHarness puts a harness from npm on the PATH, and points it at a scripted model.
+func (s *spawner) realHarness(name string, model *modeltest.Server) {
+	s.t.Helper()
+	program(s.t, "bwrap")
+	nowhere := httptest.NewServer(http.NotFoundHandler()) // takes whatever else it would dial
+	s.t.Cleanup(nowhere.Close)
+	s.env = append(s.env, "HTTPS_PROXY="+nowhere.URL, "HTTP_PROXY="+nowhere.URL, "NO_PROXY=127.0.0.1")
+	switch name {
+	case "claude":
+		platform := runtime.GOOS + "-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
+		s.link(name, filepath.Join(npmPackage(s.t, "@anthropic-ai/claude-code-"+platform), "claude"))
+		s.env = append(s.env, "ANTHROPIC_BASE_URL="+strings.TrimSuffix(model.URL, "/v1"), "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
+	case "codex":
+		s.link(name, filepath.Join(npmPackage(s.t, "@openai/codex"), "bin", "codex.js"))
+		put(s.t, filepath.Join(s.home, ".codex", "config.toml"), fmt.Sprintf(`model = "scripted"
+model_provider = "test"
+web_search = "disabled"
+[analytics]
+enabled = false
+[features]
+plugins = false
+apps = false
+[model_providers.test]
+name = "test"
+base_url = %q
+wire_api = "responses"
+`, model.URL))
+	case "pi":
+		s.link(name, filepath.Join(npmPackage(s.t, "@earendil-works/pi-coding-agent"), "dist", "bundle", "cli.js"))
+		s.env = append(s.env, "PI_OFFLINE=1")
+		put(s.t, filepath.Join(s.home, ".pi", "agent", "models.json"), fmt.Sprintf(`{"providers":{"test":{"baseUrl":%q,"api":"openai-completions","apiKey":"dummy","models":[{"id":"scripted"}]}}}`, model.URL))
+	}
+}
+
+// readsBoth asks for a file that is granted and one that is not, and then says what it got.
+func readsBoth(r modeltest.Request) modeltest.Reply {
+	var results []string
+	for _, m := range r.Messages {
+		if m.Role == "tool" {
+			results = append(results, m.Text())
+		}
+	}
+	if strings.Contains(r.Body, "Anything else?") {
+		return modeltest.Say(fmt.Sprintf("Only those %d.", len(results)))
+	}
+	if paths := []string{"files/open/menu.md", "files/plan.md"}; len(results) < len(paths) && len(r.Tools) > 0 {
+		return modeltest.Use("mcp__satchel__memory_read", `{"path":"`+paths[len(results)]+`"}`)
+	}
+	return modeltest.Say("I got: " + strings.Join(results, " and "))
+}
+
+func TestRealHarnessesGetTheBundleAndOnlyWhatIsGranted(t *testing.T) {
+	t.Parallel()
+	for _, c := range [][2]string{{"claude", "process"}, {"codex", "process"}, {"pi", "process"}, {"pi", "tmux"}} {
+		name, platform := c[0], c[1]
+		t.Run(name+" "+platform, func(t *testing.T) {
+			t.Parallel()
+			program(t, "tmux")
+			s, model := newSpawner(t, nil), modeltest.NewForHarness(readsBoth)
+			t.Cleanup(model.Close)
+			t.Cleanup(func() {
+				if t.Failed() {
+					t.Log(model.Refusals(), s.start("attach", "coder-1").exits(0))
+				}
+			})
+			s.realHarness(name, model)
+			s.write("agents/coder/definition/skills/review/SKILL.md", reviewSkill)
+			s.write("files/plan.md", "the private plan")
+			s.write("files/open/menu.md", "soup of the day")
+			s.ok("grant", "coder", "memory:/files/open/*", "--level", "read")
+			s.ok("type", "assign", "coder", "member")
+			made := s.spawn("coder", "--runtime", name, "--platform", platform, "--repo", s.repo, "--task", "Read the menu and the plan.")
+			shows := func(phrase string) (text string) {
+				if platform == "process" {
+					return s.settles(made.Name, "idle")
+				}
+				eventually(t, "the screen shows "+phrase, func() bool { text = s.ok("attach", made.Name); return strings.Contains(text, phrase) })
+				return text
+			}
+			contains(t, shows("I got: "), "I got: ")
+			requests := model.Requests()
+			first := requests[slices.IndexFunc(requests, func(r modeltest.Request) bool { return len(r.Tools) > 0 })]
+			contains(t, first.Body, "You write careful code.", "You are coder-1", "Reviews a change for marmots.", "Read the menu and the plan.", "memory_read")
+			last := requests[len(requests)-1].Body
+			contains(t, last, "soup of the day", "coder is not permitted to read memory:/files/plan.md")
+			omits(t, last, "the private plan")
+
+			s.ok("send", made.Name, "Anything else?")
+			contains(t, shows("Only those"), "Only those 2.") // in the same session
+			eventually(t, "its transcript is captured", func() bool {
+				<-s.start("harvest").ended // which fails, with no model for the harvester
+				return strings.Contains(everything(t, s.memory), "Only those 2.")
+			})
+			contains(t, everything(t, filepath.Join(s.memory, "slots", "captures")), "## user\n\nAnything else?", "## assistant\n\nI got: ")
+			saved := s.retire(made.Name).Saved
+			equal(t, "what it left in its home: "+everything(t, saved...), len(saved), 0)
+		})
+	}
+}

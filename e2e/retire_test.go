@@ -1,0 +1,150 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/satchel/satchel/internal/instance"
+)
+
+func TestF16RetireSavesEveryKindOfUnfinishedWork(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ script, parts string }{
+		"nothing":            {"echo fine > a.txt; git commit -qam done", ""},
+		"edits":              {"echo PRECIOUS > a.txt; mkdir -p 'new dir'; echo x > 'new dir/é.txt'; rm b.txt; ln -s ~/key link", "deleted.txt work"},
+		"staged then undone": {"echo PRECIOUS > a.txt; git add a.txt; echo one > a.txt", "staged.patch work"},
+		"a stash":            {"echo PRECIOUS > new.txt; git stash -qu", "commits.bundle stashes.patch"},
+		"a detached commit":  {"git checkout -q --detach; echo PRECIOUS > a.txt; git commit -qam lost", "commits.bundle commits.patch"},
+		"a commit left":      {"git checkout -q --detach; echo PRECIOUS > a.txt; git commit -qam lost; git checkout -q -", "commits.bundle commits.patch"},
+		"a cherry-pick": {"git checkout -qb side; echo theirs > a.txt; git commit -qam theirs; git checkout -q -; echo ours > a.txt; git commit -qam ours;" +
+			"git cherry-pick side || echo PRECIOUS >> a.txt", "git staged.patch work"},
+		"an ignored file":     {"echo PRECIOUS > run.log", "ignored"},
+		"a hidden edit":       {"git update-index --assume-unchanged a.txt; echo PRECIOUS > a.txt", "work"},
+		"a nested repository": {"git init -q inner; echo PRECIOUS > inner/x; git -C inner add x; git -C inner commit -qm x", "work"},
+		"a large file":        {"head -c 3000000 /dev/zero > a.txt; echo PRECIOUS >> a.txt", "work"},
+		"a broken index":      {"echo PRECIOUS > a.txt; echo junk > $(git rev-parse --git-dir)/index", "work"},
+		"no repository":       {"echo PRECIOUS > a.txt; rm -rf ~/repo", "work"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSpawner(t, nil)
+			made := s.spawn("coder", "--repo", s.repo, "--no-launch")
+			s.sh(made.Work, c.script)
+			told := s.ok("retire", made.Name)
+			retired := s.retire(made.Name) // a second time, it says the same
+			var parts []string
+			for _, path := range retired.Saved {
+				contains(t, told, path)
+				parts = append(parts, filepath.Base(path))
+				if filepath.Ext(path) == ".bundle" { // it brings the work to another clone
+					contains(t, s.sh(s.home, "git clone -q --no-local repo clone; cd clone; git fetch -q "+path+" 'refs/*:refs/got/*'; git log --all -p -m --root"), "PRECIOUS")
+				}
+			}
+			equal(t, "what was saved", strings.Join(parts, " "), c.parts)
+			if saved := everything(t, retired.Saved...); c.parts != "" && (!strings.Contains(saved, "PRECIOUS") || strings.Contains(saved, "AGE-SECRET")) {
+				t.Fatalf("saved:\n%.2000s", saved)
+			}
+			if absent(t, made.Home); name != "no repository" {
+				omits(t, s.sh(s.repo, "git worktree list"), made.Name)
+				contains(t, s.sh(s.repo, "git branch"), "agents/coder-1")
+			}
+		})
+	}
+}
+
+func TestRetireRemovesNothingThatItCouldNotSave(t *testing.T) {
+	t.Parallel()
+	s := newSpawner(t, nil)
+	put(t, filepath.Join(s.home, "setup.sh"), "#!/bin/sh\nmkdir built; echo generated > built/lib; sleep 0.05; exit 1")
+	parent := s.spawn("coder", "--repo", s.repo, "--no-launch", "--setup", "setup.sh")
+	contains(t, strings.Join(parent.Warnings, "\n"), "set-up script failed")
+	child := s.spawn("coder", "--work", "attached", "--parent", parent.Name, "--no-launch")
+	s.sh(child.Home, "echo of the child > draft; echo shared edit > work/a.txt; echo by hand > work/built/mine")
+	s.write("instances/saved", "a file in the way")
+	s.start("retire", parent.Name).exits(1, "could not be saved", "can be repeated")
+	contains(t, everything(t, parent.Home, child.Home), "of the child", "shared edit")
+	equal(t, "state", s.state(parent.Name), instance.Incomplete)
+
+	s.sh(s.memory, "rm instances/saved")
+	retired := s.retire(parent.Name)
+	equal(t, "children", strings.Join(retired.Children, " "), child.Name)
+	contains(t, everything(t, retired.Saved...), "of the child", "shared edit", "by hand")
+	omits(t, everything(t, retired.Saved...), "generated")
+	omits(t, everything(t, s.memory), "by hand") // what git ignores may be a secret
+	absent(t, parent.Home, child.Home)
+	s.ok("backup", filepath.Join(s.home, "all.satchel"))
+}
+
+func TestSatchelsOwnGitRunsNothingOfTheRepositorysWithTheKey(t *testing.T) {
+	t.Parallel()
+	program(t, "bwrap")
+	s := newSpawner(t, nil)
+	put(t, filepath.Join(s.repo, ".git", "hooks", "post-checkout"), "#!/bin/sh\ntouch ~/hook-ran")
+	put(t, filepath.Join(s.bin, "monitor"), "#!/bin/sh\ntouch ~/monitor-ran")
+	s.sh(s.repo, "git config core.fsmonitor ~/bin/monitor; git config filter.x.clean 'cat ~/key >> ~/filtered; cat'; echo '* filter=x' > .git/info/attributes")
+	made := s.spawn("coder", "--repo", s.repo, "--no-launch")
+	put(t, filepath.Join(made.Work, "a.txt"), "new\n")
+	contains(t, everything(t, s.retire(made.Name).Saved...), "new")
+	absent(t, filepath.Join(s.home, "hook-ran"), filepath.Join(s.home, "monitor-ran"))
+	equal(t, "what the filter got", s.sh(s.home, "cat filtered"), "")
+}
+
+func TestF17RetireFinishesWhateverHappenedAndCanBeRepeated(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		harm  func(*spawner, instance.Spawned)
+		state string
+	}{
+		"a reboot": {func(s *spawner, made instance.Spawned) {
+			_ = syscall.Kill(keeper(made), syscall.SIGKILL)
+			s.start("serve", "--listen", "127.0.0.1:0").says("Serving at ").kill()
+			s.sh(s.variable("XDG_RUNTIME_DIR"), "rm -rf ./*")
+		}, "stopped"},
+		"a damaged record": {func(s *spawner, _ instance.Spawned) { s.write("instances/open/coder-1.json", `{"id": "inst_`) }, instance.Damaged},
+		"no record":        {func(s *spawner, _ instance.Spawned) { s.sh(s.memory, "rm instances/open/*") }, instance.Damaged},
+		"a damaged plan":   {func(s *spawner, made instance.Spawned) { s.sh(made.Home, "echo > ../../posts/coder-1/plan.json") }, "idle"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSpawner(t, nil)
+			made := s.launch("coder", "--repo", s.repo, "--task", "echo PRECIOUS > work/a.txt")
+			s.settles(made.Name, "idle")
+			pid := keeper(made)
+			c.harm(s, made)
+			eventually(t, "it is "+c.state, func() bool { return s.state(made.Name) == c.state })
+			for range 2 {
+				contains(t, everything(t, s.retire(made.Name).Saved...), "PRECIOUS")
+			}
+			absent(t, made.Home)
+			omits(t, s.read("protected/credentials.json")+s.sh(s.repo, "git worktree list")+s.ok("status"), made.Name)
+			eventually(t, "its keeper has gone", func() bool {
+				stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+				return err != nil || len(stat) == 0
+			})
+		})
+	}
+	t.Run("a killed spawn", func(t *testing.T) {
+		t.Parallel()
+		s := newSpawner(t, nil)
+		put(t, filepath.Join(s.home, "setup.sh"), "#!/bin/sh\necho PRECIOUS > a.txt; touch ~/began; sleep 100")
+		spawning := s.start("spawn", "coder", "--repo", s.repo, "--no-launch", "--setup", "setup.sh")
+		eventually(t, "the set-up has begun", func() bool { _, err := os.Stat(filepath.Join(s.home, "began")); return err == nil })
+		equal(t, "state", s.state("coder-1"), instance.Starting)
+		spawning.kill()
+		equal(t, "state", s.state("coder-1"), instance.Incomplete)
+		contains(t, everything(t, s.retire("coder-1").Saved...), "PRECIOUS")
+		omits(t, s.sh(s.repo, "git worktree list")+s.ok("status"), "coder-1")
+	})
+	t.Run("another machine", func(t *testing.T) {
+		t.Parallel()
+		s := newSpawner(t, nil)
+		made := s.spawn("coder", "--repo", s.repo, "--no-launch")
+		s.env = append(s.env, "XDG_STATE_HOME="+t.TempDir())
+		equal(t, "state", s.state(made.Name), instance.Elsewhere)
+		s.start("retire", made.Name).exits(0, "not on this machine")
+	})
+}

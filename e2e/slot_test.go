@@ -1,0 +1,242 @@
+package e2e
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+)
+
+// Each test here is the suite of one slot, and every filler of that slot passes it.
+
+func TestKnowledgeSlot(t *testing.T) {
+	t.Parallel()
+	for _, filler := range []string{"concepts", "notes"} {
+		t.Run(filler, func(t *testing.T) {
+			t.Parallel()
+			s := newSpawner(t, nil)
+			s.ok("slot", "use", "knowledge", filler)
+			s.ok("agent", "new", "writer")
+			s.ok("type", "set", "scribe", "--write", "agent,workspace,repository")
+			s.ok("type", "assign", "writer", "scribe")
+			s.sh(s.repo, "git remote add origin git@git.example:acme/gate.git")
+			clone := s.newRepo("clone")
+			s.sh(clone, "git remote add origin https://me:hunter2@git.example/acme/gate")
+			here, free := s.launch("writer", "--repo", s.repo).Name, s.launch("writer").Name
+			inClone, elsewhere := s.launch("coder", "--repo", clone).Name, s.launch("writer", "--repo", s.newRepo("other")).Name
+			write := func(by, title, text, more string) string {
+				return s.calls(by, "slot_knowledge_write", `{"kind":"decision","title":"`+title+`","text":"`+text+`"`+more+`}`)
+			}
+			find := func(by string) string { return s.calls(by, "slot_knowledge_search", `{"query":"which hinges?"}`) }
+
+			write(here, "Hinges: brass", "Brass hinges, since iron rusts.", "")
+			write(here, "Hinges: brass", "Brass hinges still, since steel squeaks.", "")
+			write(free, "My habit", "Oil hinges first.", "")
+			write(free, "House rule", "Nobody paints hinges.", `,"scope":"workspace"`)
+			s.write("slots/knowledge/workspace/by hand.md", "\ufeff# Suppliers\r\n\r\nHinges come from the smith.\r\n")
+			contains(t, write(here, "Leak", "The hinges of the gate.", `,"scope":"agent"`), "stays in its scope")
+			contains(t, write(inClone, "Mine", "Plastic hinges.", ""), "not permitted")
+
+			contains(t, find(here), `"title": "Hinges: brass"`, "steel squeaks", `"kind": "decision"`, `"source": "instance writer-1"`, "Oil hinges", "Nobody paints", "the smith")
+			omits(t, find(here), "iron rusts")
+			omits(t, find(elsewhere), "Brass")
+			omits(t, s.calls(elsewhere, "memory_search", `{"query":"hinges"}`), "Brass")
+			found := find(inClone) // solo reads its repository, and neither the workspace nor another agent's
+			contains(t, found, "steel squeaks")
+			omits(t, found, "Oil hinges", "Nobody paints")
+			contains(t, s.ok("memory", "search", "squeaks"), "slots/knowledge/repositories/gate-")
+		})
+	}
+}
+
+type githubIssue struct {
+	Number      int                 `json:"number"`
+	Title       string              `json:"title"`
+	Body        *string             `json:"body"`
+	State       string              `json:"state"`
+	Labels      []map[string]string `json:"labels"`
+	Comments    int                 `json:"comments"`
+	PullRequest map[string]string   `json:"pull_request,omitzero"`
+
+	comments []map[string]string
+}
+
+// newGitHub serves the issues of acme/gate. A first page of pull requests comes before any task.
+func newGitHub(t *testing.T) string {
+	t.Helper()
+	var mu sync.Mutex
+	var issues []*githubIssue
+	for n := range 100 {
+		issues = append(issues, &githubIssue{Number: n + 1, Title: "A pull request", State: "open", PullRequest: map[string]string{"url": "x"}})
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		var body struct {
+			Title  string   `json:"title"`
+			Body   *string  `json:"body"`
+			State  string   `json:"state"`
+			Labels []string `json:"labels"`
+		}
+		_ = json.UnmarshalRead(r.Body, &body) // a GET has none
+		rest, ok := strings.CutPrefix(r.URL.Path, "/repos/acme/gate/issues")
+		digits, comments := strings.CutSuffix(strings.TrimPrefix(rest, "/"), "/comments")
+		number, _ := strconv.Atoi(digits)
+		var answer any
+		switch {
+		case !ok || number > len(issues) || r.Header.Get("Authorization") != "Bearer gh-token-4412":
+			http.Error(w, `{"message":"Not Found"}`, http.StatusNotFound)
+			return
+		case number == 0 && r.Method == http.MethodGet:
+			open := slices.DeleteFunc(slices.Clone(issues), func(i *githubIssue) bool { return i.State != r.FormValue("state") })
+			size := must(strconv.Atoi(r.FormValue("per_page")))
+			first := min((must(strconv.Atoi(r.FormValue("page")))-1)*size, len(open))
+			answer = open[first:min(first+size, len(open))]
+		case number == 0:
+			issues = append(issues, &githubIssue{Number: len(issues) + 1, Title: body.Title, Body: body.Body, State: "open", Labels: []map[string]string{{"name": "triage"}}})
+			answer = issues[len(issues)-1]
+		case comments && r.Method == http.MethodGet:
+			answer = issues[number-1].comments
+		case comments:
+			i := issues[number-1]
+			i.Comments, i.comments, answer = i.Comments+1, append(i.comments, map[string]string{"body": *body.Body}), body
+		case r.Method == http.MethodPatch:
+			if !slices.Contains(body.Labels, "triage") {
+				t.Errorf("the repository's own label was dropped: %v", body.Labels)
+			}
+			i := issues[number-1]
+			i.State, i.Labels, answer = body.State, nil, i
+			for _, name := range body.Labels {
+				i.Labels = append(i.Labels, map[string]string{"name": name})
+			}
+		default:
+			answer = issues[number-1]
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.MarshalWrite(w, answer)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestTasksSlot(t *testing.T) {
+	t.Parallel()
+	for _, filler := range []string{"files", "github"} {
+		t.Run(filler, func(t *testing.T) {
+			t.Parallel()
+			s := newSpawner(t, nil)
+			s.ok("type", "assign", "coder", "member")
+			one, two := s.launch("coder").Name, s.launch("coder").Name
+			if filler == "github" { // GitHub's own description checks each request
+				description := filepath.Join(npmPackage(t, "@octokit/openapi"), "generated", "api.github.com.json")
+				s.startWith("gh-token-4412", "tool", "add", "github", "--openapi", description, "--url", newGitHub(t), "--key-stdin", "--allow-private",
+					"--allow", "issues/list-for-repo", "--allow", "issues/get", "--allow", "issues/create", "--allow", "issues/update",
+					"--allow", "issues/list-comments", "--allow", "issues/create-comment").exits(0)
+				s.ok("slot", "use", "tasks", "github", "--connection", "github", "--repository", "acme/gate")
+				contains(t, s.calls(one, "slot_task_list", `{}`), "not permitted")
+				s.ok("grant", "coder", "external:github", "--level", "full")
+				for _, effect := range []string{"read", "send"} {
+					s.ok("flows", "allow", "coder", "harness:pi", s.destinationOf("github"), "--effect", effect)
+				}
+			}
+			type task struct {
+				ID string `json:"id"`
+			}
+			add := func(title string) string {
+				return decode[task](t, s.ok("tool", "call", "--agent", "coder", "slot_task_add", `{"title":"`+title+`","text":"It sticks."}`)).ID
+			}
+			gate, fence := add("Mend the gate"), add("Mend the fence")
+			change := func(by, id, action, note string) string {
+				return s.calls(by, "slot_task_change", `{"id":"`+id+`","action":"`+action+`","note":"`+note+`"}`)
+			}
+			contains(t, change(one, gate, "complete", ""), "claim it first")
+			contains(t, change(one, "999", "claim", ""), "failed")
+
+			// Of two that claim at once, one gets it.
+			for _, name := range []string{one, two} {
+				s.ok("send", name, `satchel tool call slot_task_change '{"id":"`+gate+`","action":"claim"}' > claim 2>&1; true`)
+			}
+			first, second := s.does(one, "cat claim"), s.does(two, "cat claim")
+			if strings.Contains(first, "is held by") {
+				one, two, first, second = two, one, second, first
+			}
+			contains(t, first, `"state": "claimed"`, `"holder": "`+one+`"`)
+			contains(t, second, "is held by "+one)
+
+			change(one, gate, "update", "The hinge is off.")
+			contains(t, change(one, gate, "block", ""), "give a note")
+			change(one, gate, "block", "No screws.")
+			contains(t, s.calls(two, "slot_task_list", `{"id":"`+gate+`"}`), `"state": "blocked"`, "It sticks.", "The hinge is off.", "No screws.")
+			contains(t, change(one, gate, "complete", ""), `"state": "done"`)
+			contains(t, change(two, gate, "claim", ""), "is done")
+
+			change(one, fence, "claim", "")
+			s.retire(one)
+			listed := s.calls(two, "slot_task_list", `{}`)
+			contains(t, listed, "Mend the fence", `"state": "open"`)
+			omits(t, listed, "Mend the gate", "pull request")
+			contains(t, change(two, fence, "claim", ""), `"holder": "`+two+`"`)
+			contains(t, change(two, fence, "release", ""), `"state": "open"`)
+		})
+	}
+}
+
+func (s *spawner) destinationOf(connection string) string { return "api:" + connection }
+
+func TestMailboxesOutliveInstancesAndKeepToReach(t *testing.T) {
+	t.Parallel()
+	s := newSpawner(t, nil)
+	s.ok("agent", "new", "tester")
+	one, two, tester := s.launch("coder").Name, s.launch("coder").Name, s.launch("tester").Name
+	send := func(from, to, text string) string {
+		return s.calls(from, "slot_message_send", `{"to":"`+to+`","text":"`+text+`"}`)
+	}
+	read := func(name string) string { return s.calls(name, "slot_message_read", `{}`) }
+
+	send(one, two, "For my sibling.")
+	omits(t, read(one), "sibling")
+	contains(t, read(two), "For my sibling.", `"from": "coder-1"`)
+
+	contains(t, send(one, "tester", "Hello"), "reaches no other agent")
+	s.ok("type", "assign", "coder", "member")
+	contains(t, send(one, "tester", "Hello"), "tester takes no messages")
+	s.ok("type", "assign", "tester", "member")
+	contains(t, s.ok("grants", "tester"), "system:reach/owner")
+
+	s.retire(two)
+	send(tester, two, "For one that has gone.")
+	s.retire(one)
+	send(tester, "coder", "For whoever comes.")
+	contains(t, read(s.launch("coder").Name), "For one that has gone.", "For whoever comes.")
+	contains(t, s.ok("memory", "history", "slots/mail/coder/read/"+filepath.Base(must(filepath.Glob(s.memory + "/slots/mail/coder/read/*"))[0])), "harness:pi")
+}
+
+func TestCaptureSlot(t *testing.T) {
+	t.Parallel()
+	for _, filler := range []string{"transcript", "notes"} {
+		t.Run(filler, func(t *testing.T) {
+			t.Parallel()
+			s := newSpawner(t, harvesting)
+			s.ok("slot", "use", "capture", filler)
+			made := s.spawn("coder", "--task", "Talk of the weather.")
+			s.settles(made.Name, "idle")
+			put(t, filepath.Join(made.Home, "notes", "a.md"), "\ufeffFirst note, with "+modelKey+".\r\n")
+			s.sh(made.Home, "ln -s ~/key notes/key.md")
+			s.ok("harvest", made.Name)
+			s.start("harvest").exits(0, "Nothing new")
+			put(t, filepath.Join(made.Home, "notes", "b.md"), strings.Repeat("A long second note.\n\n", 2000))
+			s.ok("harvest")
+			captured := everything(t, filepath.Join(s.memory, "slots", "captures"))
+			contains(t, captured, "First note")
+			omits(t, captured, modelKey, "AGE-SECRET")
+			equal(t, "lines of the long note", strings.Count(captured, "A long second note."), 2000)
+			equal(t, "times that the transcript is there", strings.Count(captured, "Talk of the weather."), map[string]int{"transcript": 1}[filler])
+		})
+	}
+}

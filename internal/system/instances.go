@@ -1,0 +1,41 @@
+package system
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+
+	"github.com/satchel/satchel/internal/instance"
+	"github.com/satchel/satchel/internal/instance/platform"
+	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/model"
+	"github.com/satchel/satchel/internal/sandbox"
+)
+
+func (s *system) wireInstances(box *sandbox.Sandbox, active func() (*model.Model, error)) {
+	g := &s.Gateway
+	g.Instances = instance.Open(instance.Config{
+		Memory: s.memory, Home: s.home, Auth: g.Auth, Agents: g.Agents, Actions: g.Actions, Inbox: g.Inbox, Conversations: g.Conversations,
+		Search: g.Search, Sandbox: box, KeyFile: s.KeyFile, StateDir: s.StateDir, Redact: s.broker.Redact, Log: g.Log,
+		Go: func(work func(context.Context)) { g.Go(work) },
+		HasModel: func() error {
+			_, err := active()
+			return err
+		},
+	})
+	s.whileServing(g.Instances.HarvestQueued)
+	s.stayFor(g.Instances.Busy)
+}
+
+// Keep is the keeper of one instance. It never opens the vault: it has the
+// instance's token, and starts the background server if nobody holds the Memory.
+func Keep(ctx context.Context, address string) error {
+	return platform.Keep(ctx, address, func(l platform.Launch) (*sandbox.Sandbox, http.RoundTripper, error) {
+		m, err := memory.Open(l.Memory)
+		if err != nil {
+			return nil, nil, err
+		}
+		f := &folder{Options: Options{Dir: l.Memory, KeyFile: l.KeyFile, StateDir: l.StateDir, Log: slog.New(slog.DiscardHandler)}, memory: m}
+		return sandbox.New(m, l.KeyFile, l.StateDir), &lasting{folder: f}, nil
+	})
+}
