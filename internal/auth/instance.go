@@ -9,7 +9,9 @@ import (
 )
 
 // IssueFor makes a token with which one instance acts as its agent.
-func (a *Auth) IssueFor(actor, instance string) (string, error) { return a.Issue(actor + "/" + instance) }
+func (a *Auth) IssueFor(actor, instance string) (string, error) {
+	return a.Issue(actor + "/" + instance)
+}
 
 // Dismiss ends every token of an instance.
 func (a *Auth) Dismiss(instance string) error {

@@ -134,6 +134,7 @@ func (a *app) root() *cobra.Command {
 		a.keyCommand(), a.auditCommand(), a.protectedCommand(),
 	)
 	root.AddCommand(a.grantCommands()...)
+	root.AddCommand(a.instanceCommands()...)
 	root.AddCommand(a.channelCommands()...)
 	root.AddCommand(a.archiveCommands()...)
 	root.AddCommand(a.importCommand())

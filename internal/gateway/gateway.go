@@ -22,6 +22,7 @@ import (
 	"github.com/satchel/satchel/internal/gateway/openapi"
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/inbox"
+	"github.com/satchel/satchel/internal/instance"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/provider"
@@ -49,6 +50,7 @@ type Gateway struct {
 	Programs      *program.Programs
 	Web           *web.Web
 	Search        *search.Index
+	Instances     *instance.Instances
 	// Doctor examines the whole Memory; with all, every log in it.
 	Doctor func(ctx context.Context, all bool) []Check
 	// Leave stops all work, for a move.
@@ -84,6 +86,7 @@ type route struct {
 func (g *Gateway) routes() []route {
 	return slices.Concat(
 		g.coreRoutes(),
+		g.instanceRoutes(),
 		g.channelRoutes(),
 	)
 }

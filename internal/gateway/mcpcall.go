@@ -22,7 +22,7 @@ import (
 const keptFor = time.Hour
 
 // callKey is the same for two calls that ask the same.
-type callKey struct{ actorID, tool, args string }
+type callKey struct{ actorID, instance, tool, args string }
 
 // mcpCall is a call that may outlast its request. A client that timed out would
 // take it for failed, and send it again; told in time, it asks again and gets this one's result.
@@ -50,7 +50,7 @@ func (g *Gateway) callForMCP(ctx context.Context, r *request, actor auth.Identit
 	}
 	sorted := args.Clone()
 	_ = sorted.Format(jsontext.ReorderRawObjects(true)) // it is valid
-	key := callKey{actor.ID, req.Params.Name, string(sorted)}
+	key := callKey{actor.ID, actor.Instance, req.Params.Name, string(sorted)}
 	earlier, again := g.parked.LoadAndDelete(key)
 	c, _ := earlier.(*mcpCall)
 	if !again {

@@ -21,6 +21,9 @@ func readingsFile(actorID string) string { return "protected/readings/" + actorI
 // perform makes a call for a model that runs outside satchel. All of an actor's
 // calls count as one piece of work, which holds what any of them has read.
 func (g *Gateway) perform(ctx context.Context, actor auth.Identity, r action.Request) (action.Result, error) {
+	if actor.Instance != "" { // which is a piece of work of its own
+		return g.Instances.Perform(ctx, actor, r)
+	}
 	own := "client:" + actor.Name
 	r.ActorID, r.Origins = actor.ID, slices.Sorted(maps.Keys(g.readings(actor.ID)))
 	if source, _ := g.Actions.SourceOf(r.Tool); source.Kind == "builtin" {

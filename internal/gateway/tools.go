@@ -71,7 +71,13 @@ func (g *Gateway) callTool(r *request) (any, error) {
 	g.calls.Store(r.correlationID, runningCall{callerID: r.actor.ID, cancel: cancel})
 	defer g.calls.Delete(r.correlationID)
 	r.stream()
-	result, err := g.Actions.Do(ctx, action.Request{ActorID: actor.ID, Tool: r.PathValue("name"), Args: args, CorrelationID: r.correlationID, Emit: emit})
+	do := g.Actions.Do
+	if actor.Instance != "" {
+		do = func(ctx context.Context, call action.Request) (action.Result, error) {
+			return g.perform(ctx, actor, call)
+		}
+	}
+	result, err := do(ctx, action.Request{ActorID: actor.ID, Tool: r.PathValue("name"), Args: args, CorrelationID: r.correlationID, Emit: emit})
 	return event.Outcome{Outcome: result.Outcome, Result: result.Value, ReceiptID: result.ReceiptID}, err
 }
 

@@ -169,6 +169,7 @@ func wire(f *folder) (s *system, err error) {
 	g.Conversations = conversation.Open(conversation.Config{
 		Memory: m, Agents: s.Agents, Actions: g.Actions, Auth: g.Auth, Usage: g.Usage, Model: active, Now: s.preferences.Now, Log: log,
 	})
+	s.wireInstances(box, active)
 	s.handler = g.Handler()
 	return s, nil
 }
