@@ -171,5 +171,5 @@ func wire(f *folder) (s *system, err error) {
 	})
 	s.wireInstances(box, active)
 	s.handler = g.Handler()
-	return s, nil
+	return s, s.openChannels()
 }
