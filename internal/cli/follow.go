@@ -141,6 +141,10 @@ func (f *follower) handle(e event.Event) (last bool, err error) {
 
 func (f *follower) ask(approvalID string) error {
 	approval, err := get[*inbox.Approval](f.api, path("approvals", approvalID))
+	if problem.Is(err, problem.NotPermitted) { // the token is an instance's or a client's
+		f.notef("Waiting for the owner to decide approval %s.", approvalID)
+		return nil
+	}
 	if err != nil {
 		return err
 	}
