@@ -14,6 +14,7 @@ import (
 
 type options struct {
 	satchel, picoclaw string
+	oats              string
 	paa, paaToken     string
 	paaPID            int
 	modelAddress      string
@@ -25,6 +26,7 @@ func main() {
 	var o options
 	flag.StringVar(&o.satchel, "satchel", "", "the satchel `executable` (default: build this checkout)")
 	flag.StringVar(&o.picoclaw, "picoclaw", "", "PicoClaw's `executable`")
+	flag.StringVar(&o.oats, "oats", "", "measure only instances, beside OATS's `executable`; it needs git, tmux and node")
 	flag.StringVar(&o.paa, "paa", "", "the `URL` of a running PAA reference server whose model is at -model-listen")
 	flag.StringVar(&o.paaToken, "paa-token", "", "that server's bearer `token`")
 	flag.IntVar(&o.paaPID, "paa-pid", 0, "that server's process `ID`")
@@ -63,6 +65,9 @@ func run(o options) error {
 	}
 	if o.notes+o.recall != "" {
 		return searching(o, dir, ours)
+	}
+	if o.oats != "" {
+		return timeInstances(o, dir, ours)
 	}
 	var pico, paa *subject
 	if o.picoclaw != "" {
