@@ -84,7 +84,7 @@ func TestHarnessIsConfinedAndKeepsItsOwn(t *testing.T) {
 	eventually(t, "it has tried", func() bool { _, err := os.Stat(filepath.Join(made.Home, "tried")); return err == nil })
 	equal(t, "the question that still waits", s.pending().RequestID, question.RequestID)
 	s.ok("approvals", "approve", question.RequestID)
-	contains(t, s.settles(made.Name, "idle"), "an instance can only list and call tools", "there is no Memory")
+	contains(t, s.settles(made.Name, "idle"), "Waiting for the owner", "an instance can only list and call tools", `"path": "files/ask/x.md"`, "there is no Memory")
 	contains(t, s.ok("memory", "history", "files/ask/x.md"), "harness:pi")
 
 	// Its keeper starts a server if none is left.

@@ -142,7 +142,7 @@ func TestTasksSlot(t *testing.T) {
 				contains(t, s.calls(one, "slot_task_list", `{}`), "not permitted")
 				s.ok("grant", "coder", "external:github", "--level", "full")
 				for _, effect := range []string{"read", "send"} {
-					s.ok("flows", "allow", "coder", "harness:pi", s.destinationOf("github"), "--effect", effect)
+					s.ok("flows", "allow", "coder", "harness:pi", "api:github", "--effect", effect)
 				}
 			}
 			type task struct {
@@ -186,8 +186,6 @@ func TestTasksSlot(t *testing.T) {
 		})
 	}
 }
-
-func (s *spawner) destinationOf(connection string) string { return "api:" + connection }
 
 func TestMailboxesOutliveInstancesAndKeepToReach(t *testing.T) {
 	t.Parallel()

@@ -17,8 +17,8 @@ func (codex) Files(Bundle) (files, links map[string]string) { return nil, nil }
 func (codex) Command(b Bundle, resume bool) []string {
 	// A JSON string is a TOML string too.
 	server := fmt.Sprintf(`mcp_servers.satchel={command=%s,args=["mcp"],env_vars=["SATCHEL_SERVER","SATCHEL_TOKEN"],required=true,default_tools_approval_mode="approve"}`, tool.Quote(b.Satchel))
-	options := slices.Concat([]string{"--config=" + server, "--config=check_for_update_on_startup=false"}, option("--model", b.Model),
-		option("--add-dir", b.Tree), option("--add-dir", b.GitDir))
+	options := slices.Concat([]string{"--config=" + server, "--config=check_for_update_on_startup=false", "--config=features.omit_skill_descriptions=false"},
+		option("--model", b.Model), option("--add-dir", b.Tree), option("--add-dir", b.GitDir))
 	if !b.Interactive {
 		command := slices.Concat([]string{"codex", "exec", "--skip-git-repo-check", `--config=sandbox_mode="workspace-write"`, `--config=approval_policy="never"`}, options, b.Args)
 		if resume {
