@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/satchel/satchel/internal/gateway"
 )
 
 // Each test here is the suite of one slot, and every filler of that slot passes it.
@@ -141,8 +143,10 @@ func TestTasksSlot(t *testing.T) {
 				s.ok("slot", "use", "tasks", "github", "--connection", "github", "--repository", "acme/gate")
 				contains(t, s.calls(one, "slot_task_list", `{}`), "not permitted")
 				s.ok("grant", "coder", "external:github", "--level", "full")
-				for _, effect := range []string{"read", "send"} {
-					s.ok("flows", "allow", "coder", "harness:pi", "api:github", "--effect", effect)
+				s.ok("flows", "allow", "coder", "harness:pi", "api:github")
+				s.ok("flows", "allow", "coder", "harness:pi", "api:github", "--effect", "send")
+				for _, source := range []string{"harness:pi", "owner:messages", "api:github"} { // anyone may read a comment
+					s.ok("flows", "allow", "coder", source, "person:*", "--effect", "send")
 				}
 			}
 			type task struct {
@@ -185,6 +189,74 @@ func TestTasksSlot(t *testing.T) {
 			contains(t, change(two, fence, "release", ""), `"state": "open"`)
 		})
 	}
+}
+
+func TestMessagingSlot(t *testing.T) {
+	t.Parallel()
+	for _, filler := range []string{"mailboxes", "a2a"} {
+		t.Run(filler, func(t *testing.T) {
+			t.Parallel()
+			s := newSpawner(t, nil)
+			s.ok("slot", "use", "messaging", filler)
+			s.ok("type", "set", "open", "--reach", "external")
+			s.ok("type", "assign", "coder", "open")
+			var heard func() string
+			if filler == "a2a" {
+				bob := newOwner(t, obliging)
+				token := result[gateway.Client](bob, "peer", "admit", "ann").Token
+				s.startWith(token, "peer", "add", "bob", bob.serve().url, "--key-stdin").exits(0)
+				s.ok("grant", "coder", "external:bob", "--level", "full")
+				s.ok("flows", "allow", "coder", "harness:pi", "a2a:bob", "--effect", "send")
+				heard = func() string { return bob.model.Requests()[0].Body }
+			} else {
+				s.ok("agent", "new", "bob")
+				s.ok("type", "assign", "bob", "member")
+				bob := s.launch("bob", "--task", `satchel tool call slot_message_read '{"wait_seconds":80}'
+					satchel tool call slot_message_send '{"to":"coder-1","text":"Hello there, friend."}'`)
+				heard = func() string { return s.settles(bob.Name, "idle") }
+			}
+			first := s.launch("coder").Name
+			contains(t, s.calls(first, "slot_message_send", `{"to":"nobody","text":"Hm."}`), "no agent or instance")
+			contains(t, s.calls(first, "slot_message_send", `{"to":"bob","text":"How is the gate?"}`), "sent_to")
+			contains(t, heard(), "How is the gate?")
+
+			s.retire(first) // the answer outlives it, and is handed over once
+			next := s.launch("coder").Name
+			contains(t, s.calls(next, "slot_message_read", `{}`), `"from": "bob`, `"text": "Hello there, friend."`)
+			omits(t, s.calls(next, "slot_message_read", `{}`), "friend")
+
+			s.ok("type", "set", "open", "--slots", "tasks")
+			contains(t, s.calls(next, "slot_message_send", `{"to":"bob","text":"Again."}`), "not permitted")
+		})
+	}
+}
+
+func TestReachHoldsInBothDirections(t *testing.T) {
+	t.Parallel()
+	ann, bob := newOwner(t, obliging), newOwner(t, obliging)
+	for _, pair := range [][2]*owner{{ann, bob}, {bob, ann}} {
+		name := map[*owner]string{ann: "ann", bob: "bob"}
+		token := result[gateway.Client](pair[0], "peer", "admit", name[pair[1]]).Token
+		pair[1].startWith(token, "peer", "add", name[pair[0]], pair[0].serve().url, "--key-stdin").exits(0)
+		pair[1].ok("grant", "assistant", "external:"+name[pair[0]], "--level", "full")
+	}
+	reaches := func(status int, commands ...string) {
+		t.Helper()
+		for _, command := range commands {
+			ann.ok(strings.Fields(command)...)
+		}
+		before := len(ann.model.Requests()) + len(bob.model.Requests())
+		ann.start("tool", "call", "bob_ask", `{"message":"hi"}`).exits(status)
+		bob.start("tool", "call", "ann_ask", `{"message":"hi"}`).exits(status)
+		equal(t, "messages that arrived", len(ann.model.Requests())+len(bob.model.Requests())-before, 2-2*status)
+	}
+	reaches(0, "type assign assistant solo", "team set crew cy", "team set firm bob")
+	reaches(1, "type assign assistant member")
+	reaches(1, "type set t --reach team --team crew --org firm", "type assign assistant t")
+	reaches(0, "type set t --reach org --team crew --org firm")
+	reaches(1, "team remove firm")
+	reaches(0, "team set crew cy bob")
+	reaches(0, "team set crew", "type set u --reach external", "type assign assistant u")
 }
 
 func TestMailboxesOutliveInstancesAndKeepToReach(t *testing.T) {

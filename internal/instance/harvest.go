@@ -13,7 +13,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/satchel/satchel/internal/agent/install"
 	"github.com/satchel/satchel/internal/agenttype"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/capability"
@@ -215,7 +214,7 @@ func (s *Instances) readyHarvester() (string, error) {
 	}
 	actor, err := s.Agents.Actor(harvester)
 	if problem.Is(err, problem.NotFound) {
-		if _, err = install.New(s.Memory, s.Agents, harvester, harvesterInstructions); err == nil {
+		if _, err = s.Packages.New(harvester, harvesterInstructions, owner.ID); err == nil {
 			_, err = s.Types.Assign(harvester, agenttype.Choice{Type: agenttype.Harvester}, owner.ID)
 		}
 		return owner.ID, err

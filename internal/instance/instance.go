@@ -23,6 +23,7 @@ import (
 
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/agent"
+	"github.com/satchel/satchel/internal/agent/install"
 	"github.com/satchel/satchel/internal/agenttype"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/capability"
@@ -59,6 +60,7 @@ type Config struct {
 	Home          memory.Home
 	Auth          *auth.Auth
 	Agents        *agent.Agents
+	Packages      *install.Packages
 	Actions       *action.Actions
 	Inbox         *inbox.Inbox
 	Conversations *conversation.Service

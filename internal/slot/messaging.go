@@ -6,8 +6,6 @@ import (
 	"path"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/memory"
@@ -110,11 +108,18 @@ func (a2a) send(w *work, to, text string) error {
 	if source, _ := w.slots.Actions.SourceOf(to + "_"); source.Kind != "a2a" || source.ID != to {
 		return mailboxes{}.send(w, to, text)
 	}
-	var answer jsontext.Value
+	var answer struct {
+		State  string `json:"state"`
+		Text   string `json:"text"`
+		TaskID string `json:"task_id"`
+	}
 	if err := w.use(tool.Name(to, "ask"), map[string]string{"message": text}, &answer); err != nil {
 		return err
 	}
-	return deliver(w, w.Agent, message{From: to, To: w.Name(), Text: tool.Text(answer)})
+	if answer.State != "completed" && answer.TaskID != "" {
+		answer.Text += fmt.Sprintf("\n\n[Its task %s is %s; %s and %s go on with it.]", answer.TaskID, answer.State, tool.Name(to, "status"), tool.Name(to, "ask"))
+	}
+	return deliver(w, w.Agent, message{From: to, To: w.Name(), Text: answer.Text})
 }
 
 func (s *Slots) readMessages(w *work, args struct {

@@ -15,7 +15,7 @@ import (
 func (s *system) wireInstances(box *sandbox.Sandbox, active func() (*model.Model, error)) {
 	g := &s.Gateway
 	g.Instances = instance.Open(instance.Config{
-		Memory: s.memory, Home: s.home, Auth: g.Auth, Agents: g.Agents, Actions: g.Actions, Inbox: g.Inbox, Conversations: g.Conversations,
+		Memory: s.memory, Home: s.home, Auth: g.Auth, Agents: g.Agents, Packages: g.Packages, Actions: g.Actions, Inbox: g.Inbox, Conversations: g.Conversations,
 		Search: g.Search, Sandbox: box, KeyFile: s.KeyFile, StateDir: s.StateDir, Redact: s.broker.Redact, Log: g.Log,
 		Go: func(work func(context.Context)) { g.Go(work) },
 		HasModel: func() error {
@@ -23,6 +23,7 @@ func (s *system) wireInstances(box *sandbox.Sandbox, active func() (*model.Model
 			return err
 		},
 	})
+	g.Reach = g.Instances.Types.Reach
 	s.whileServing(g.Instances.HarvestQueued)
 	s.stayFor(g.Instances.Busy)
 }
