@@ -3,6 +3,7 @@ package e2e
 import (
 	"crypto/sha256"
 	"encoding/base64"
+	"net"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -43,6 +44,19 @@ func TestAPairedMachineUsesTheHomeServer(t *testing.T) {
 	contains(t, home.ok("audit", "list"), "device.paired", "device.revoked")
 	s.kill()
 	laptop.start("inbox").exits(1, "no answer from "+s.url)
+}
+
+// As docs/remote.md says: a port that is known beforehand can be forwarded.
+func TestASignInComesBackToAChosenPort(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	guardedMail(o)
+	free := must(net.Listen("tcp", "127.0.0.1:0"))
+	back := "http://" + free.Addr().String() + "/callback"
+	equal(t, "freeing the port", free.Close(), nil)
+	login := o.start("tool", "login", "mail", "--redirect-uri", back)
+	equal(t, "redirect_uri", must(url.Parse(signInLink(login))).Query().Get("redirect_uri"), back)
+	browse(login).exits(0, "signed in")
 }
 
 func TestAHostedAppTradesItsSecretForAccessToMCP(t *testing.T) {

@@ -59,12 +59,12 @@ func (g *Gateway) agentCard(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	report, err := g.Programs.Show(r.Context(), v.agent)
+	definition, err := g.Agents.Definition(v.agent)
 	if err != nil {
 		return nil, problem.New(problem.Damaged, "the agent's definition cannot be read; its owner can run `satchel agent show`")
 	}
 	card := a2a.Card{
-		Name: v.agent, Description: "A personal agent. Some of what it does waits for its owner's approval.", Version: Build(),
+		Name: v.agent, Description: cmp.Or(definition.Description, "A personal agent."), Version: cmp.Or(definition.Version, "0"),
 		Interfaces: []a2a.Interface{{URL: g.originFor(r) + "/a2a/" + v.agent, Binding: a2a.Binding, Version: a2a.Version}},
 		InputModes: []string{"text/plain", "application/json"}, OutputModes: []string{"text/plain"},
 		Skills:       []a2a.Skill{{ID: "converse", Name: "Converse", Description: "Answers a message, and acts on it as far as its owner allows.", Tags: []string{"chat"}}},
@@ -72,7 +72,7 @@ func (g *Gateway) agentCard(r *request) (any, error) {
 		Requirements: jsontext.Value(`[{"schemes":{"bearer":{"list":[]}}}]`),
 	}
 	card.Capabilities.Streaming = true
-	for _, skill := range report.Skills {
+	for _, skill := range definition.Skills {
 		card.Skills = append(card.Skills, a2a.Skill{ID: "skill-" + skill.Name, Name: skill.Name, Description: skill.Description, Tags: []string{"skill"}})
 	}
 	return card, nil

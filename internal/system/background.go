@@ -2,7 +2,6 @@ package system
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"os"
 	"slices"
@@ -29,31 +28,18 @@ const (
 // Background holds a Memory for commands that last, such as chat, so that none
 // of them depends on another. It returns when it is idle, when another process
 // asks for the Memory, or at once if a server has it already.
-func Background(ctx context.Context, o Options) (err error) {
-	f, err := openFolder(o)
-	if err != nil {
+func Background(ctx context.Context, o Options) error {
+	return asServer(o, func(f *folder) (*memory.Lock, error) {
+		return f.await(ctx, func() bool { return f.holderKind(ctx) != "" })
+	}, func(h *holder) error {
+		wanted := make(chan struct{})
+		h.HandOver = sync.OnceFunc(func() { close(wanted) })
+		err := h.start(background)
+		if err == nil {
+			h.linger(ctx, wanted)
+		}
 		return err
-	}
-	defer func() { err = errors.Join(err, f.memory.Close()) }()
-	lock, err := f.await(ctx, func() bool { return f.holderKind(ctx) != "" })
-	if lock == nil {
-		return err
-	}
-	h, err := hold(f, lock)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, h.close()) }()
-	if h.Retired != nil {
-		return h.Retired
-	}
-	wanted := make(chan struct{})
-	h.HandOver = sync.OnceFunc(func() { close(wanted) })
-	if err := h.start(background); err != nil {
-		return err
-	}
-	h.linger(ctx, wanted)
-	return nil
+	})
 }
 
 // linger returns when the background server should stop.

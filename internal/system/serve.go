@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/satchel/satchel/internal/gateway"
+	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
 )
 
@@ -24,32 +25,21 @@ type Listen struct {
 
 // Serve holds a Memory and serves its Gateway until ctx ends. If another
 // process holds the Memory, it waits to take over; the background server hands it over.
-func Serve(ctx context.Context, o Options, l Listen) (err error) {
+func Serve(ctx context.Context, o Options, l Listen) error {
 	address, tlsConfig, err := l.check()
 	if err != nil {
 		return err
 	}
-	f, err := openFolder(o)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, f.memory.Close()) }()
-	lock, err := f.seize(ctx, false)
-	if ctx.Err() != nil && lock == nil {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	h, err := hold(f, lock)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, h.close()) }()
-	if h.Retired != nil {
-		return h.Retired
-	}
+	return asServer(o, func(f *folder) (*memory.Lock, error) {
+		lock, err := f.seize(ctx, false)
+		if ctx.Err() != nil { // it was stopped while it waited
+			err = nil
+		}
+		return lock, err
+	}, func(h *holder) error { return h.listen(ctx, address, tlsConfig, l.Ready) })
+}
 
+func (h *holder) listen(ctx context.Context, address gateway.Address, tlsConfig *tls.Config, ready func(url string)) error {
 	listener, err := net.Listen("tcp", address.Listener)
 	if err != nil {
 		return problem.New(problem.NotConfigured, "cannot listen: %w; stop what is there, or choose another address with --listen", err)
@@ -66,13 +56,13 @@ func Serve(ctx context.Context, o Options, l Listen) (err error) {
 		return errors.Join(err, listener.Close())
 	}
 	h.serve(listener, address.Guard(h.handler))
-	o.Log.Info("server.ready", "url", at)
-	l.Ready(at)
+	h.folder.Log.Info("server.ready", "url", at)
+	ready(at)
 	select {
 	case <-ctx.Done():
 	case <-h.life.Done(): // the Memory is moving
 	}
-	o.Log.Info("server.stopping")
+	h.folder.Log.Info("server.stopping")
 	return context.Cause(h.life)
 }
 

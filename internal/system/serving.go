@@ -2,8 +2,11 @@ package system
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"sync/atomic"
+
+	"github.com/satchel/satchel/internal/memory"
 )
 
 // serving is what the parts ask of a process that is a server: `serve`, or the background one.
@@ -46,4 +49,26 @@ func (h *holder) start(kind string) error {
 		h.work.Go(func() { task(h.life) })
 	}
 	return nil
+}
+
+// asServer holds a Memory while run does. If acquire returns no lock and no error, there is nothing to do.
+func asServer(o Options, acquire func(*folder) (*memory.Lock, error), run func(*holder) error) (err error) {
+	f, err := openFolder(o)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, f.memory.Close()) }()
+	lock, err := acquire(f)
+	if lock == nil {
+		return err
+	}
+	h, err := hold(f, lock)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, h.close()) }()
+	if h.Retired != nil {
+		return h.Retired
+	}
+	return run(h)
 }
