@@ -87,7 +87,7 @@ func TestTheStoreHoldsNoTokenAndForgetsWhatExpires(t *testing.T) {
 	v.settled()
 	stored := func() (all string) {
 		for _, kind := range strings.Fields("grant device user-code authorization code join visit conversation event request operation") {
-			for _, r := range must(a.Store.List(t.Context(), company.Query{Kind: kind, Limit: 100})) {
+			for _, r := range must(a.List(t.Context(), company.Query{Kind: kind, Limit: 100})) {
 				all += r.Key + r.Index + string(r.Value)
 			}
 		}

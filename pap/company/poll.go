@@ -60,13 +60,11 @@ func (s *Server) poll(w http.ResponseWriter, r *reader, wait time.Duration, stat
 			end = time.Now().Add(linger)
 		}
 		timer.Reset(min(time.Until(end), r.patience(page.Working)))
-		worked, stale := page.Working, false
+		var stale bool
 		if stale, alive = r.sleep(timer); !stale {
 			continue
 		}
-		if err := r.allowed(); err != nil {
-			return err
-		}
+		worked := page.Working
 		if page, err = r.page(); err != nil {
 			return err
 		}

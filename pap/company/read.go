@@ -72,15 +72,6 @@ func (r *reader) watch() (stop func(), err error) {
 	return stop, err
 }
 
-// allowed checks the token again, since a reader can outlast it.
-func (r *reader) allowed() error {
-	if r.caller.Account == "" {
-		return nil
-	}
-	_, err := r.s.accessAt(r.ctx, r.token, "")
-	return err
-}
-
 // page returns the events after the reader's position, and the state. It checks
 // ownership each time, since a conversation can come to use an account.
 func (r *reader) page() (*pap.Events, error) {
@@ -94,6 +85,9 @@ func (r *reader) page() (*pap.Events, error) {
 	r.s.attendIfIdle(c)
 	r.rested = c.Rested
 	events, err := r.s.events(r.ctx, c, r.position, pageEvents)
+	if err == nil && r.watcher != nil && r.caller.Account != "" { // a reader that waits can outlast its token
+		_, err = r.s.accessAt(r.ctx, r.token, "")
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -58,9 +58,6 @@ func (out *stream) send(stale bool) bool {
 		return out.control.Flush() == nil
 	}
 	for {
-		if out.allowed() != nil {
-			return false
-		}
 		page, err := out.page()
 		if err != nil {
 			return false
