@@ -16,7 +16,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/satchel/satchel/internal/agent/install"
-	"github.com/satchel/satchel/internal/model/modeltest"
 )
 
 var corpora = flag.String("corpora", "", "a `folder` with checkouts of claude-plugins-official, plugins, agent-file and oats")
@@ -62,7 +61,7 @@ func filesBelow(dir string) map[string]string {
 
 // installsWhole installs a package in a new Memory, talks to its agents, loads each skill, and returns how many there were.
 func installsWhole(t *testing.T, source string) (skills int) {
-	o := newOwner(t, func(modeltest.Request) modeltest.Reply { return modeltest.Say("Hello.") })
+	o := newOwner(t, saysHello)
 	in := result[install.Inspection](o, "agent", "install", source)
 	var loaded, named string
 	for _, each := range append(in.Others, in) {

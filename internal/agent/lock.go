@@ -16,8 +16,9 @@ type Lock struct {
 	Only string `json:"only,omitzero"`
 	// Reviewed is the digest of the definition as the owner last accepted it, edits included; "" if they never have.
 	Reviewed string `json:"reviewed,omitzero"`
-	// Previous is what a rollback returns to.
+	// Previous is what a rollback returns to, and Undo how it moves the agent's work.
 	Previous *Release `json:"previous,omitzero"`
+	Undo     []Move   `json:"undo,omitempty"`
 	// Pending is an update that has begun and not finished.
 	Pending *Pending `json:"pending,omitzero"`
 }

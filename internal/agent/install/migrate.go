@@ -13,32 +13,21 @@ import (
 	"github.com/satchel/satchel/internal/problem"
 )
 
-// steps returns the moves that take an agent's work from one release's layout to another's.
-// Only a rollback undoes a migration: an author may drop an old one from the list.
-func steps(from, to []agent.Migration, rollback bool) (moves []agent.Move) {
-	lacks := func(all []agent.Migration, m agent.Migration) bool {
-		return !slices.ContainsFunc(all, func(other agent.Migration) bool { return other.ID == m.ID })
-	}
-	for _, m := range slices.Backward(from) {
-		for _, move := range slices.Backward(m.Moves) {
-			if rollback && lacks(to, m) {
-				moves = append(moves, agent.Move{From: move.To, To: move.From})
-			}
-		}
-	}
+// newSteps returns the moves of the migrations that one release has and the one before it had not.
+func newSteps(from, to []agent.Migration) (steps []agent.Move) {
 	for _, m := range to {
-		if lacks(from, m) {
-			moves = append(moves, m.Moves...)
+		if !slices.ContainsFunc(from, func(had agent.Migration) bool { return had.ID == m.ID }) {
+			steps = append(steps, m.Moves...)
 		}
 	}
-	return moves
+	return steps
 }
 
 func under(name, dir string) bool { return strings.HasPrefix(name+"/", dir+"/") }
 
-// route returns where each of some files ends up. Nothing is moved to where there
-// is something, so nothing is lost, and the same steps backwards put all of it back.
-func route(files []string, steps []agent.Move) (moves []agent.Move, err error) {
+// route returns where each of some files ends up, and the steps that would put
+// them back. Nothing is moved to where there is something, so nothing is lost or mixed.
+func route(files []string, steps []agent.Move) (moves, undo []agent.Move, err error) {
 	now := map[string]string{} // from where a file would be to where it is
 	for _, name := range files {
 		now[name] = name
@@ -46,8 +35,12 @@ func route(files []string, steps []agent.Move) (moves []agent.Move, err error) {
 	for _, step := range steps {
 		names := slices.Sorted(maps.Keys(now))
 		moving := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !under(name, step.From) })
-		if i := slices.IndexFunc(names, func(name string) bool { return under(name, step.To) || under(step.To, name) }); i >= 0 && len(moving) > 0 {
-			return nil, conflict("its work cannot be migrated: %s would move to %s, and %s is in the way; move that first", step.From, step.To, now[names[i]])
+		i := slices.IndexFunc(names, func(name string) bool { return under(name, step.To) || under(step.To, name) })
+		if i >= 0 && len(moving) == 0 { // the work is laid out so already, and undoing the step would move what it never moved
+			continue
+		}
+		if undo = slices.Insert(undo, 0, agent.Move{From: step.To, To: step.From}); i >= 0 {
+			return nil, nil, conflict("its work cannot be migrated: %s would move to %s, and %s is in the way; move that first", step.From, step.To, now[names[i]])
 		}
 		for _, name := range moving {
 			now[step.To+strings.TrimPrefix(name, step.From)] = now[name]
@@ -60,33 +53,33 @@ func route(files []string, steps []agent.Move) (moves []agent.Move, err error) {
 		}
 		// Each move must be safe to repeat after a crash, so none may wait for another to make room.
 		if slices.ContainsFunc(files, func(name string) bool { return under(name, to) || under(to, name) }) {
-			return nil, conflict("its work cannot be migrated: %s would take the place of a file that moves too; update to a version in between first", now[to])
+			return nil, nil, conflict("its work cannot be migrated: %s would take the place of a file that moves too; update to a version in between first", now[to])
 		}
 		moves = append(moves, agent.Move{From: now[to], To: to})
 	}
-	return moves, nil
+	return moves, undo, nil
 }
 
 // planMoves refuses, before anything has moved, whatever move could not be made.
-func (p *Packages) planMoves(name string, steps []agent.Move) ([]agent.Move, error) {
+func (p *Packages) planMoves(name string, steps []agent.Move) (moves, undo []agent.Move, err error) {
 	if len(steps) == 0 {
-		return nil, nil
+		return nil, nil, nil
 	}
 	work := agent.WorkDir(name) + "/"
 	files, _ := p.filesIn(work) // an agent may have none
-	moves, err := route(files, steps)
+	moves, undo, err = route(files, steps)
 	for _, move := range moves {
 		info, statErr := os.Lstat(p.abs(work + move.From))
 		_, fromErr := memory.ParsePath(work + move.From)
 		_, toErr := memory.ParsePath(work + move.To)
 		switch {
 		case statErr != nil || fromErr != nil || toErr != nil || !info.Mode().IsRegular() || info.Size() > memory.MaxDocument:
-			return nil, conflict("its work cannot be migrated: %s is a link, is over 16 MiB, or has a name that satchel cannot move; move it to %s yourself", work+move.From, work+move.To)
+			return nil, nil, conflict("its work cannot be migrated: %s is a link, is over 16 MiB, or has a name that satchel cannot move; move it to %s yourself", work+move.From, work+move.To)
 		case p.Memory.Disclosable(work+move.From) != nil || p.Memory.Disclosable(work+move.To) != nil || under(move.From, "results") || under(move.To, "results"):
-			return nil, conflict("its work cannot be migrated: %s or %s is kept from the agent, and moving it would undo that", work+move.From, work+move.To)
+			return nil, nil, conflict("its work cannot be migrated: %s or %s is kept from the agent, and moving it would undo that", work+move.From, work+move.To)
 		}
 	}
-	return moves, err
+	return moves, undo, err
 }
 
 // move moves one file of an agent's work, with its origins. It can be repeated.

@@ -131,6 +131,7 @@ func (s *scanner) text(name, text string, markdown bool) {
 		}
 		line := strings.Join(parts, " ")
 		if hidden := hiddenText(line); hidden != "" {
+			s.addresses(hidden)
 			s.commands = append(s.commands, Command{File: name, Line: number, Text: plain.Brief(line, 200), Warning: "it has text that no screen shows, and a model reads", Decoded: hidden})
 		}
 		marks := line[:len(line)-len(strings.TrimLeft(line, "`~"))]

@@ -141,7 +141,12 @@ func (p *Packages) change(ctx context.Context, name string, next agent.Release, 
 	}
 	m := p.merge(ctx, base, mine, b.Files, u.Conflicts)
 	c.Kept, c.Conflicts = m.kept, m.conflicts
-	if err := p.assess(&c, base, b, m.files, u.Rollback); err != nil {
+	after, steps := &agent.Lock{Release: next, Only: lock.Only, Previous: &lock.Release}, lock.Undo
+	if !u.Rollback {
+		steps = newSteps(agent.ReadTree(base).Declaration.Migrations, agent.ReadTree(b.Files).Declaration.Migrations)
+	}
+	c.Moves, after.Undo, err = p.planMoves(name, steps)
+	if err := cmp.Or(err, p.assess(&c, base, b, m.files, u.Rollback)); err != nil {
 		return c, err
 	}
 	switch {
@@ -159,7 +164,6 @@ func (p *Packages) change(ctx context.Context, name string, next agent.Release, 
 	if err := agent.Blocked(name, c.Needs); err != nil {
 		return c, err
 	}
-	after := &agent.Lock{Release: next, Only: lock.Only, Previous: &lock.Release}
 	// The owner has seen the new release, but no edit that they had not reviewed before, and no import.
 	if merged := m.files.Digest(); lock.Reviewed != "" && (digest == lock.Reviewed || merged == next.Digest) && (next.Source.Kind != store.Import || u.Rollback) {
 		after.Reviewed = merged
@@ -179,7 +183,7 @@ func (p *Packages) change(ctx context.Context, name string, next agent.Release, 
 }
 
 // assess adds to a change what follows from it. files is the definition as it would then be.
-func (p *Packages) assess(c *Change, base store.Tree, b format.Bundle, files store.Tree, rollback bool) (err error) {
+func (p *Packages) assess(c *Change, base store.Tree, b format.Bundle, files store.Tree, rollback bool) error {
 	if err := cmp.Or(agent.ReadTree(files).Invalid, files.Check()); err != nil {
 		return conflict("with your edits, the new version of %s would be broken (%w); undo them, and update again", c.Name, err)
 	}
@@ -203,8 +207,7 @@ func (p *Packages) assess(c *Change, base store.Tree, b format.Bundle, files sto
 			c.More = append(c.More, "it has new commands that deserve a second look, in "+c.Warnings[0].File)
 		}
 	}
-	c.Moves, err = p.planMoves(c.Name, steps(agent.ReadTree(base).Declaration.Migrations, agent.ReadTree(b.Files).Declaration.Migrations, rollback))
-	return err
+	return nil
 }
 
 // setAside keeps the owner's side of files that are about to be replaced.

@@ -113,14 +113,8 @@ func (s *Source) parseGit() error {
 	if repository, rest, ok := strings.Cut(u.Path, "/tree/"); ok && s.Revision == "" && (u.Host == "github.com" || strings.HasSuffix(repository, "/-")) {
 		revision, subfolder, _ := strings.Cut(strings.Trim(rest, "/"), "/")
 		s.Location, s.Revision, s.Subfolder = u.Scheme+"://"+u.Host+strings.TrimSuffix(repository, "/-"), revision, cmp.Or(s.Subfolder, subfolder)
-		return s.parseGitAgain()
+		*s, err = Parse(s.String()) // to check those parts
 	}
-	return nil
-}
-
-// parseGitAgain checks the parts that were drawn from a page's address.
-func (s *Source) parseGitAgain() (err error) {
-	*s, err = Parse(s.String())
 	return err
 }
 
