@@ -13,6 +13,7 @@ import (
 	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/broker"
+	"github.com/satchel/satchel/internal/channel"
 	"github.com/satchel/satchel/internal/conversation"
 	"github.com/satchel/satchel/internal/gateway"
 	"github.com/satchel/satchel/internal/inbox"
@@ -22,7 +23,6 @@ import (
 	"github.com/satchel/satchel/internal/provider"
 	"github.com/satchel/satchel/internal/sandbox"
 	authtools "github.com/satchel/satchel/internal/source/auth"
-	"github.com/satchel/satchel/internal/source/company"
 	"github.com/satchel/satchel/internal/source/connection"
 	memorytools "github.com/satchel/satchel/internal/source/memory"
 	"github.com/satchel/satchel/internal/source/program"
@@ -47,6 +47,8 @@ type Options struct {
 	Roots *x509.CertPool
 	// Model, unless nil, is used in place of the Memory's active model.
 	Model *model.Model
+	// Card gives what a channel shows of an approval. A server needs it.
+	Card func(*inbox.Approval) []channel.Field
 }
 
 // Init makes a Memory with its owner, its vault and the default agent. It
@@ -146,8 +148,7 @@ func wire(f *folder) (s *system, err error) {
 	g.Actions.Set(memorytools.Source(m, g.Search))
 	g.Actions.Set(authtools.Source(g.Auth, g.Actions))
 	g.Web = web.Open(web.Config{Memory: m, Broker: f.broker, Auth: g.Auth, Actions: g.Actions, Log: log})
-	g.Companies, err = company.Open(company.Config{Memory: m, Home: s.home, Broker: f.broker, Auth: g.Auth, Inbox: g.Inbox, Actions: g.Actions, Log: log})
-	if err != nil {
+	if err := s.openCompanies(); err != nil {
 		return nil, err
 	}
 	box := sandbox.New(m, f.KeyFile, f.StateDir)
