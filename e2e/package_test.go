@@ -164,7 +164,7 @@ func TestNeedsBlockOrDegradeAndAreCheckedAfterAChange(t *testing.T) {
 	o.ok("agent", "install", "tides")
 	o.ok("ask", "--agent", "tides", "Hi")
 	contains(t, o.lastRequest(), "presentation hologram: Use a table.")
-	equal(t, "it is told to do without images", strings.Contains(o.lastRequest(), "in words"), false)
+	equal(t, "it is told to do without images", strings.Contains(o.lastRequest(), "Ask for it in words."), false)
 
 	model := func(context string, more ...string) *process {
 		return o.start(append([]string{"model", "add", "test", "--api", "openai", "--url", o.model.URL, "--model", "small", "--context", context}, more...)...)

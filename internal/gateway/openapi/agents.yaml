@@ -63,6 +63,7 @@ paths:
       x-needs: owner
       responses:
         '200': {description: OK, content: {application/json: {schema: {type: object, required: [name], additionalProperties: false, properties: {name: {type: string}, kept: {type: string, description: Where the owner's own text now is}}}}}}
+        '409': {$ref: '#/components/responses/Error'}
         default: {$ref: '#/components/responses/Error'}
   /agents/{name}/work:
     parameters: [{name: name, in: path, required: true, schema: {type: string}}]
@@ -71,6 +72,7 @@ paths:
       x-needs: owner
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Object'}}}}
+        '409': {$ref: '#/components/responses/Error'}
         default: {$ref: '#/components/responses/Error'}
   /agents/{name}/request:
     parameters: [{name: name, in: path, required: true, schema: {type: string}}]
@@ -79,6 +81,7 @@ paths:
       x-needs: owner
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/AgentRequest'}}}}
+        '409': {$ref: '#/components/responses/Error'}
         default: {$ref: '#/components/responses/Error'}
   /agents/{name}/request/grant:
     parameters: [{name: name, in: path, required: true, schema: {type: string}}]
@@ -88,6 +91,7 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Shown'}}}}
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/AgentRequest'}}}}
+        '409': {$ref: '#/components/responses/Error'}
         default: {$ref: '#/components/responses/Error'}
   /agents/{name}/review:
     parameters: [{name: name, in: path, required: true, schema: {type: string}}]
@@ -96,6 +100,7 @@ paths:
       x-needs: owner
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/AgentReview'}}}}
+        '409': {$ref: '#/components/responses/Error'}
         default: {$ref: '#/components/responses/Error'}
     post:
       summary: Let an agent run with the files that were shown
@@ -103,6 +108,7 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Shown'}}}}
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/AgentReview'}}}}
+        '409': {$ref: '#/components/responses/Error'}
         default: {$ref: '#/components/responses/Error'}
   /agents/{name}/update:
     parameters: [{name: name, in: path, required: true, schema: {type: string}}]
@@ -112,6 +118,8 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/AgentUpgrade'}}}}
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/AgentChange'}}}}
+        '409': {$ref: '#/components/responses/Error'}
+        '422': {$ref: '#/components/responses/Error'}
         default: {$ref: '#/components/responses/Error'}
   /agents/{name}/share:
     parameters: [{name: name, in: path, required: true, schema: {type: string}}]
@@ -121,6 +129,7 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/AgentSharing'}}}}
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/AgentCopy'}}}}
+        '409': {$ref: '#/components/responses/Error'}
         default: {$ref: '#/components/responses/Error'}
   /inspections:
     post:
@@ -129,6 +138,7 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/PackageRequest'}}}}
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Inspection'}}}}
+        '409': {$ref: '#/components/responses/Error'}
         default: {$ref: '#/components/responses/Error'}
   /installations:
     post:
@@ -137,6 +147,8 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/PackageOrder'}}}}
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Inspection'}}}}
+        '409': {$ref: '#/components/responses/Error'}
+        '422': {$ref: '#/components/responses/Error'}
         default: {$ref: '#/components/responses/Error'}
   /needs:
     get:
