@@ -124,6 +124,8 @@ type Result struct {
 	Reveals []string
 	// ReceiptID is set if something was sent that could change the outside.
 	ReceiptID string
+	// ApprovalID is set if it ended because an approval was not given.
+	ApprovalID string
 }
 
 func refusal(outcome string, format string, args ...any) Result {
@@ -268,5 +270,7 @@ func notApproved(a *inbox.Approval) Result {
 	if a.Decision.Reason != "" {
 		why += " (" + a.Decision.Reason + ")"
 	}
-	return refusal(Denied, "%s. Nothing was done.", why)
+	result := refusal(Denied, "%s. Nothing was done.", why)
+	result.ApprovalID = a.RequestID
+	return result
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/model"
-	"github.com/satchel/satchel/internal/plain"
 )
 
 // Summary is a conversation in a listing.
@@ -19,7 +18,7 @@ type Summary struct {
 	Title        string    `json:"title"`
 	CreatedAt    time.Time `json:"created_at"`
 	UpdatedAt    time.Time `json:"updated_at"`
-	MessageCount int       `json:"message_count"`
+	MessageCount int       `json:"message_count,omitzero"`
 }
 
 // Conversation is a whole conversation.
@@ -40,7 +39,7 @@ func (s *Service) Get(conversationID string) (*Conversation, error) {
 	c.Summary = Summary{ID: t.ID, Agent: t.Agent, Title: t.Title, CreatedAt: t.CreatedAt, UpdatedAt: t.CreatedAt, MessageCount: len(c.Messages)}
 	for _, m := range c.Messages {
 		if c.Title == "" && m.Role == model.User {
-			c.Title = plain.Brief(m.Text(), 80)
+			c.Title = titleOf(m)
 		}
 		if m.CreatedAt.After(c.UpdatedAt) {
 			c.UpdatedAt = m.CreatedAt
@@ -54,6 +53,8 @@ type Query struct {
 	Limit, Offset int
 	Search        string
 	From, To      time.Time
+	// Brief leaves out the count of messages, for which each conversation is read whole.
+	Brief bool
 }
 
 // Page is part of a listing.
@@ -79,7 +80,13 @@ func (s *Service) List(q Query) (Page, error) {
 		if at := id.Time(conversationID); at.Before(q.From) || !q.To.IsZero() && at.After(q.To) {
 			continue
 		}
-		if onPage := page.Total >= q.Offset && len(page.Conversations) < q.Limit; onPage || search != "" {
+		if onPage := page.Total >= q.Offset && len(page.Conversations) < q.Limit; onPage && q.Brief && search == "" {
+			summary, err := s.glance(conversationID)
+			if err != nil {
+				return page, err
+			}
+			page.Conversations = append(page.Conversations, summary)
+		} else if onPage || search != "" {
 			c, err := s.Get(conversationID)
 			if err != nil {
 				return page, err

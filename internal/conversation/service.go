@@ -36,6 +36,8 @@ type Config struct {
 	Usage   *usage.Ledger
 	// Model returns the model for the next turn.
 	Model func() (*model.Model, error)
+	// NamedModel returns one that a message asks for.
+	NamedModel func(name string) (*model.Model, error)
 	// Now is the time in the owner's zone.
 	Now func() time.Time
 	Log *slog.Logger
@@ -136,7 +138,7 @@ func (s *Service) release(t *thread) {
 		delete(s.active, t.id)
 		if log = t.detach(); log != nil && t.header != nil { // its first message was never saved, as on a full disk
 			_ = s.Memory.Remove(fileOf(t.id))
-		} else if log != nil && log.Err() == nil {
+		} else if log != nil && log.Err() == nil && !t.uploads.Load() {
 			s.idle.Add(t.id, t)
 		}
 	}

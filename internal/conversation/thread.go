@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/memory"
@@ -27,6 +28,8 @@ type thread struct {
 	header []any    // to be written with the first message
 	// omitted is the oldest messages, if the last request left them out.
 	omitted []*model.Message
+	// uploads says that it holds files, which are large and may be purged. It is then read anew for each turn.
+	uploads atomic.Bool
 
 	// The rest belongs to the turn at the head of places.
 	transcript
@@ -65,6 +68,7 @@ func (t *thread) open(m *memory.Memory, fresh *Header) (err error) {
 		if t.transcript, err = read(m, t.id); err != nil {
 			return errors.Join(err, log.Close())
 		}
+		t.uploads.Store(loadAll(m, slices.Concat(t.messages, t.stranded)))
 		t.mend()
 	}
 	t.log = log

@@ -84,27 +84,31 @@ func read(m *memory.Memory, conversationID string) (transcript, error) {
 	lines, damage, err := memory.ReadLog[anyLine](m, fileOf(conversationID))
 	t := transcript{Header: Header{ID: conversationID, CreatedAt: id.Time(conversationID)}, damage: damage}
 	for _, line := range lines {
-		switch {
-		case line.Header != nil:
-			t.Agent, t.StartedBy, t.Title, t.Fork = line.Header.Agent, line.Header.StartedBy, line.Header.Title, line.Header.Fork
-			for _, earlier := range inherited(m, t.Fork) {
-				t.add(earlier)
-				t.forkAt++
-			}
-		case line.Queued != nil:
-			t.stranded = append(t.stranded, line.Queued)
-		case line.Withdrawn != "":
-			t.stranded = slices.DeleteFunc(t.stranded, func(m *model.Message) bool { return m.ID == line.Withdrawn })
-		case line.Calling != nil:
-			t.calling = *line.Calling
-		case line.Message != nil:
-			t.add(line.Message)
-		}
+		t.apply(m, line)
 	}
 	if len(damage) > 0 { // the lost line may have been outside content that later messages repeat
 		t.origins = t.origins.With(memory.UnknownOrigin)
 	}
 	return t, err
+}
+
+func (t *transcript) apply(m *memory.Memory, line anyLine) {
+	switch {
+	case line.Header != nil:
+		t.Agent, t.StartedBy, t.Title, t.Fork = line.Header.Agent, line.Header.StartedBy, line.Header.Title, line.Header.Fork
+		for _, earlier := range inherited(m, t.Fork) {
+			t.add(earlier)
+			t.forkAt++
+		}
+	case line.Queued != nil:
+		t.stranded = append(t.stranded, line.Queued)
+	case line.Withdrawn != "":
+		t.stranded = slices.DeleteFunc(t.stranded, func(m *model.Message) bool { return m.ID == line.Withdrawn })
+	case line.Calling != nil:
+		t.calling = *line.Calling
+	case line.Message != nil:
+		t.add(line.Message)
+	}
 }
 
 func (t *transcript) add(m *model.Message) {

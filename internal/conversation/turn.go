@@ -30,7 +30,9 @@ type Incoming struct {
 	// ConversationID is "" to start a conversation.
 	ConversationID string
 	// Agent is "" for the conversation's own, or the default.
-	Agent         string
+	Agent string
+	// ModelName is "" for the active model.
+	ModelName     string
 	Content       []model.Part
 	Metadata      jsontext.Value
 	SenderID      string
@@ -108,6 +110,10 @@ func (t *turn) accept(ctx context.Context) (message *model.Message, err error) {
 			return nil, problem.New(problem.Invalid, "%w", err)
 		}
 	}
+	uploads, err := t.loadUploads()
+	if err != nil {
+		return nil, err
+	}
 	if t.ConversationID != "" {
 		if err := t.Memory.Disclosable(fileOf(t.ConversationID)); err != nil {
 			return nil, err
@@ -153,6 +159,9 @@ func (t *turn) accept(ctx context.Context) (message *model.Message, err error) {
 		header := Header{ID: id.New("conv"), CreatedAt: message.CreatedAt, Agent: t.Agent, StartedBy: t.SenderID}
 		t.thread, err = t.acquire(header.ID, &header)
 	}
+	if uploads && err == nil {
+		t.thread.uploads.Store(true)
+	}
 	return message, err
 }
 
@@ -163,7 +172,11 @@ func (t *turn) load() (err error) {
 	if err := t.Auth.Active(t.agent.Actor.ID); err != nil {
 		return err
 	}
-	t.model, err = t.Model()
+	if t.ModelName != "" {
+		t.model, err = t.NamedModel(t.ModelName)
+	} else {
+		t.model, err = t.Model()
+	}
 	return err
 }
 
@@ -231,6 +244,7 @@ func (s *Service) begin(ctx context.Context, t *thread, p *place) error {
 func resultMessage(callID string, result action.Result) *model.Message {
 	m := loop.Result(callID, result.Value, result.Outcome != action.Done)
 	m.Origins, m.Reveals, m.ErrorCode, m.ReceiptID = result.Origins, result.Reveals, result.Code, result.ReceiptID
+	m.ApprovalID = result.ApprovalID
 	return m
 }
 

@@ -180,27 +180,41 @@ func (d Damage) String() string { return fmt.Sprintf("%s, line %d, is damaged", 
 // ReadLog returns a log's records and its damaged lines. A torn last line is
 // neither: it was never acknowledged.
 func ReadLog[T any](m *Memory, name string) (records []T, damage []Damage, err error) {
+	damage, err = ScanLog(m, name, func(record T) bool {
+		records = append(records, record)
+		return true
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return records, damage, nil
+}
+
+// ScanLog is ReadLog for a caller that takes one record at a time, for as long as more says so.
+func ScanLog[T any](m *Memory, name string, more func(T) bool) (damage []Damage, err error) {
 	f, err := m.root.Open(name)
 	if err != nil {
-		return nil, nil, storageError("read", name, err)
+		return nil, storageError("read", name, err)
 	}
 	defer f.Close()
 	lines := bufio.NewReader(f)
 	for number := 1; ; number++ {
 		line, err := lines.ReadBytes('\n')
 		if err != nil && !errors.Is(err, io.EOF) {
-			return nil, nil, storageError("read", name, err)
+			return nil, storageError("read", name, err)
 		}
 		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte(byteOrderMark))); len(line) > 0 {
 			var record T
 			if json.Unmarshal(line, &record) == nil {
-				records = append(records, record)
+				if !more(record) {
+					return damage, nil
+				}
 			} else if err == nil {
 				damage = append(damage, Damage{File: name, Line: number})
 			}
 		}
 		if err != nil {
-			return records, damage, nil
+			return damage, nil
 		}
 	}
 }

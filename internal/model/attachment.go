@@ -16,8 +16,20 @@ const PDF = "application/pdf"
 // Attached reports whether the part is an image or a file.
 func (p Part) Attached() bool { return p.Type == Image || p.Type == File }
 
-// Embedded reports whether an attachment's URL holds its bytes.
-func (p Part) Embedded() bool { return strings.HasPrefix(p.URL, "data:") }
+// StoredScheme starts the URL of an upload, before its path in the Memory.
+const StoredScheme = "memory:"
+
+// Stored reports whether an attachment is an upload.
+func (p Part) Stored() bool { return strings.HasPrefix(p.URL, StoredScheme) }
+
+// Holding returns an upload's part with its bytes.
+func (p Part) Holding(data []byte) Part {
+	p.held = data
+	return p
+}
+
+// Embedded reports whether an attachment goes to a model as bytes, and not as a link.
+func (p Part) Embedded() bool { return strings.HasPrefix(p.URL, "data:") || p.Stored() }
 
 // MediaType returns an attachment's type, without parameters; "" if it has none.
 func (p Part) MediaType() string {
@@ -30,6 +42,9 @@ func (p Part) MediaType() string {
 }
 
 func (p Part) bytes() ([]byte, error) {
+	if p.Stored() {
+		return p.held, nil
+	}
 	head, data, ok := strings.Cut(p.URL, ",")
 	if !ok {
 		return nil, errors.New("it has no comma")

@@ -46,9 +46,10 @@ type Message struct {
 	Origins memory.Origins `json:"origins,omitempty"`
 	// Reveals names tools whose definitions the model gets from here on.
 	Reveals []string `json:"reveals,omitempty"`
-	// ErrorCode and ReceiptID go with a tool message, when it has them.
-	ErrorCode problem.Code `json:"error_code,omitzero"`
-	ReceiptID string       `json:"receipt_id,omitzero"`
+	// ErrorCode, ReceiptID and the ID of an approval that was not given go with a tool message, when it has them.
+	ErrorCode  problem.Code `json:"error_code,omitzero"`
+	ReceiptID  string       `json:"receipt_id,omitzero"`
+	ApprovalID string       `json:"approval_id,omitzero"`
 	// Notice marks a user message that satchel wrote, and the owner did not.
 	Notice bool `json:"notice,omitzero"`
 
@@ -95,6 +96,9 @@ type Part struct {
 	Extensions jsontext.Value `json:"extensions,omitzero"`
 	// Malformed marks a call whose arguments were not a JSON object. It is never run.
 	Malformed bool `json:"-"`
+
+	// held is the bytes of an upload, which a log only names.
+	held []byte
 }
 
 // CheckFromUser refuses a part that a user's message may not have.
@@ -107,8 +111,8 @@ func (p Part) CheckFromUser() error {
 		return fmt.Errorf("a part of type %s has a field of another type", p.Type)
 	case p.Type == Text && strings.TrimSpace(p.Text) == "":
 		return errors.New("a text part has no text")
-	case p.Attached() && !strings.HasPrefix(p.URL, "data:") && !strings.HasPrefix(p.URL, "https://") && !strings.HasPrefix(p.URL, "http://"):
-		return fmt.Errorf("a part of type %s needs a data: or http(s) url", p.Type)
+	case p.Attached() && !p.Embedded() && !strings.HasPrefix(p.URL, "https://") && !strings.HasPrefix(p.URL, "http://"):
+		return fmt.Errorf("a part of type %s needs a data: or http(s) url, or one from POST /attachments", p.Type)
 	case p.Embedded():
 		if _, err := p.bytes(); err != nil {
 			return fmt.Errorf("the data: url of a part of type %s cannot be read: %w", p.Type, err)
@@ -205,7 +209,7 @@ func (m *Message) Tokens() int {
 		for _, p := range m.Content {
 			size += 16 + len(p.Text) + len(p.Name) + len(p.Arguments) + len(p.Result)
 			if p.isTextFile() {
-				size += len(p.URL)
+				size += len(p.URL) + len(p.held)
 			} else if p.Attached() {
 				m.tokens += attachedTokens
 			}

@@ -12,6 +12,8 @@ const (
 type Limits struct {
 	Limit  `yaml:",inline"`
 	Agents map[string]Limit `yaml:"agents,omitempty"`
+	// AttachmentMiB is the largest upload; 0 for the default.
+	AttachmentMiB int64 `yaml:"attachment_mib,omitempty"`
 }
 
 // Limit is how much one agent may use. A field that is 0 is not set.
@@ -24,4 +26,10 @@ type Limit struct {
 func (l Limits) Of(agent string) (modelCalls, tokens int) {
 	own := l.Agents[agent]
 	return cmp.Or(own.ModelCalls, l.ModelCalls, defaultModelCalls), cmp.Or(own.Tokens, l.Tokens, defaultTokens)
+}
+
+// MaxAttachment returns the size of the largest upload, in bytes.
+func (f *File) MaxAttachment() (int64, error) {
+	p, err := f.Get()
+	return min(cmp.Or(p.Limits.AttachmentMiB, 50), 1<<20) << 20, err
 }
