@@ -117,7 +117,7 @@ func (a *Actions) Offer(ctx context.Context, actorID string, named, found []stri
 		size := 0
 		for _, t := range tools {
 			switch {
-			case size > budget || !t.Core && source.About == "" || !permitted(actor, t):
+			case size > budget || t.Hidden || !t.Core && source.About == "" || !permitted(actor, t):
 			case t.Core:
 				offered = append(offered, t)
 			default:
@@ -188,6 +188,28 @@ type Definition struct {
 	Extensions struct {
 		Effect tool.Effect `json:"effect"`
 	} `json:"extensions"`
+}
+
+// ScreenOf returns a tool's screen, or nil.
+func (a *Actions) ScreenOf(ctx context.Context, toolName string) *tool.Screen {
+	if source, _ := a.SourceOf(toolName); source.Kind != "mcp" && source.Kind != "agent" { // others have none, and may dial to list their tools
+		return nil
+	}
+	t, err := a.find(ctx, toolName)
+	if err != nil {
+		return nil
+	}
+	return t.Screen
+}
+
+// Services returns the sources that the owner has added, without contacting them.
+func (a *Actions) Services() (ids []string) {
+	for _, source := range a.all() {
+		if source.About != "" && source.Kind != "agent" { // every agent has one of those, whether or not it has programs
+			ids = append(ids, source.ID)
+		}
+	}
+	return ids
 }
 
 // List returns every tool as an actor sees it, and why any source is missing.

@@ -70,7 +70,7 @@ func (a *Actions) search(ctx context.Context, actorID, query string) (found []*t
 	})
 	actor := a.config.Auth.View(actorID)
 	for _, t := range all {
-		if scores[t] > 0 && len(found) < maxFound && permitted(actor, t) {
+		if scores[t] > 0 && !t.Hidden && len(found) < maxFound && permitted(actor, t) {
 			found = append(found, t)
 		}
 	}

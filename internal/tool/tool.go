@@ -73,6 +73,10 @@ type Tool struct {
 	Effect     Effect
 	// Core tools go to the model in every request. It finds the others when it needs them.
 	Core bool
+	// Hidden tools are for a screen to call, so a model is neither sent them nor finds them.
+	Hidden bool
+	// Screen is nil for a tool that has none.
+	Screen *Screen
 	// Origin is where its arguments go and its results come from, such as
 	// "company:shop.example". It is "" for a tool that stays inside satchel.
 	Origin string

@@ -24,6 +24,10 @@ func (s *Server) build(c *catalog) (tools []*tool.Tool) {
 	for _, name := range c.Withdrawn {
 		absent[name] = nil
 	}
+	answer := answerOf
+	if c.hasScreens() {
+		answer = answerForScreen
+	}
 	for _, d := range c.Accepted {
 		if _, ok := absent[d.Name]; ok {
 			continue
@@ -34,7 +38,7 @@ func (s *Server) build(c *catalog) (tools []*tool.Tool) {
 		}
 		t := s.tool(d.Name, d.Description, schema, d.Annotations.ReadOnly)
 		t.Run = func(ctx context.Context, call tool.Call) (tool.Result, error) {
-			return s.callTool(ctx, t.Name, d, call)
+			return s.callTool(ctx, t.Name, d, call, answer)
 		}
 		tools = append(tools, t)
 	}
@@ -44,6 +48,9 @@ func (s *Server) build(c *catalog) (tools []*tool.Tool) {
 				tools = append(tools, t)
 			}
 		}
+	}
+	if c.hasScreens() {
+		s.addScreens(c, tools)
 	}
 	return tools
 }
@@ -60,7 +67,7 @@ func (s *Server) tool(name, description string, schema jsontext.Value, readOnly 
 	return t
 }
 
-func (s *Server) callTool(ctx context.Context, name string, d *Definition, call tool.Call) (tool.Result, error) {
+func (s *Server) callTool(ctx context.Context, name string, d *Definition, call tool.Call, answer func(*sdk.CallToolResult) (jsontext.Value, error)) (tool.Result, error) {
 	attempt := func(ctx context.Context, n *session) (*sdk.CallToolResult, error) {
 		if err := s.stillAccepted(name, d); err != nil {
 			return nil, &failure{text: err.Error(), cause: tool.NotDone(err), orderly: true}
@@ -86,7 +93,7 @@ func (s *Server) callTool(ctx context.Context, name string, d *Definition, call 
 	if err != nil {
 		return tool.Result{}, err
 	}
-	value, err := answerOf(result)
+	value, err := answer(result)
 	if err == nil && result.IsError {
 		structured, _ := json.Marshal(result.StructuredContent, json.Deterministic(true)) // answerOf has done so
 		return tool.Result{}, tool.NotDone(&Reported{Server: s.config.Name, Text: tool.Text(value), Structured: structured})

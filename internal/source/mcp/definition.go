@@ -29,6 +29,7 @@ type Definition struct {
 	Description string         `json:"description"`
 	Schema      jsontext.Value `json:"input_schema"`
 	Annotations Annotations    `json:"annotations"`
+	UI          UI             `json:"ui,omitzero"`
 	// Loosened replaces a Schema that arguments cannot be checked against here.
 	Loosened jsontext.Value `json:"loosened_schema,omitzero"`
 }
@@ -42,7 +43,7 @@ type Annotations struct {
 }
 
 func (d *Definition) same(other *Definition) bool {
-	return d.Description == other.Description && d.Annotations == other.Annotations && tool.SameJSON(d.Schema, other.Schema)
+	return d.Description == other.Description && d.Annotations == other.Annotations && d.UI == other.UI && tool.SameJSON(d.Schema, other.Schema)
 }
 
 // offer is all that a server lists.
@@ -88,7 +89,7 @@ func (n *session) list(ctx context.Context) (*offer, error) {
 
 func define(t *sdk.Tool) (d *Definition, err error) {
 	hints := cmp.Or(t.Annotations, &sdk.ToolAnnotations{})
-	d = &Definition{Name: t.Name, Description: cmp.Or(t.Description, t.Title, hints.Title), Annotations: Annotations{
+	d = &Definition{Name: t.Name, UI: uiOf(t), Description: cmp.Or(t.Description, t.Title, hints.Title), Annotations: Annotations{
 		ReadOnly: hints.ReadOnlyHint, Idempotent: hints.IdempotentHint,
 		Destructive: *cmp.Or(hints.DestructiveHint, new(true)), OpenWorld: *cmp.Or(hints.OpenWorldHint, new(true)),
 	}}

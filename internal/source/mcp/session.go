@@ -64,6 +64,7 @@ func open(ctx context.Context, config *Config, revision string) (*session, error
 	}
 	client := sdk.NewClient(&sdk.Implementation{Name: "satchel", Version: "1"}, &sdk.ClientOptions{
 		Capabilities: &sdk.ClientCapabilities{
+			Extensions:  map[string]any{appsExtension: map[string][]string{"mimeTypes": {screenType}}},
 			Elicitation: &sdk.ElicitationCapabilities{Form: &sdk.FormElicitationCapabilities{}, URL: &sdk.URLElicitationCapabilities{}},
 		},
 		ElicitationHandler:     n.elicit,
