@@ -18,6 +18,7 @@ const levelsFile = "protected/levels.json"
 // They are sealed as auth's own are. One that is missing gives none.
 func recordPatterns() []string {
 	return []string{
+		"protected/browsers.json",
 		"protected/web.json", "protected/connections/*.json", "protected/companies/*.json", "protected/companies/*/standing.json",
 		"protected/agents/*/type.json", "protected/teams.json", "protected/slots.json", "protected/trusted.json",
 		"protected/agents/*/programs.json", "protected/agents/*/lock.json", "protected/agents/*/tools/*.json", "protected/links.json", levelsFile,

@@ -12,6 +12,7 @@ import (
 
 	"github.com/satchel/satchel/internal/gateway"
 	"github.com/satchel/satchel/internal/model"
+	"github.com/satchel/satchel/internal/provider"
 	"github.com/satchel/satchel/internal/system"
 )
 
@@ -21,22 +22,7 @@ func (a *app) initCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		recoveryKey, err := system.Init(options)
-		if err != nil {
-			return err
-		}
-		err = a.saidf(struct {
-			Memory      string `json:"memory"`
-			KeyFile     string `json:"key_file"`
-			RecoveryKey string `json:"recovery_key"`
-		}{options.Dir, options.KeyFile, recoveryKey}, `Your Memory is in %s.
-Its key is in %s.
-
-This recovery key opens the vault if that file is lost. It is shown only now,
-so keep it in a password manager or on paper:
-
-  %s
-`, options.Dir, options.KeyFile, recoveryKey)
+		err = a.createMemory(options)
 		if err != nil || a.json {
 			return err
 		}
@@ -51,22 +37,30 @@ so keep it in a password manager or on paper:
 	})
 }
 
+func (a *app) createMemory(options system.Options) error {
+	recoveryKey, err := system.Init(options)
+	if err != nil {
+		return err
+	}
+	return a.saidf(struct {
+		Memory      string `json:"memory"`
+		KeyFile     string `json:"key_file"`
+		RecoveryKey string `json:"recovery_key"`
+	}{options.Dir, options.KeyFile, recoveryKey}, `Your Memory is in %s.
+Its key is in %s.
+
+This recovery key opens the vault if that file is lost. It is shown only now,
+so keep it in a password manager or on paper:
+
+  %s
+`, options.Dir, options.KeyFile, recoveryKey)
+}
+
 func (a *app) pickModel(ctx context.Context) error {
-	type choice struct {
-		label, name, api, url, context string
-		needsKey                       bool
-	}
-	choices := []choice{
-		{"Ollama, on this machine", "ollama", "openai", "http://localhost:11434/v1", "4096", false},
-		{"llama.cpp, on this machine", "llama", "openai", "http://localhost:8080/v1", "4096", false},
-		{"OpenAI", "openai", "responses", "https://api.openai.com/v1", "128000", true},
-		{"Anthropic", "anthropic", "anthropic", "https://api.anthropic.com/v1", "200000", true},
-		{"OpenRouter", "openrouter", "openai", "https://openrouter.ai/api/v1", "128000", true},
-		{"Another OpenAI-compatible server, such as vLLM", "default", "openai", "", "32000", true},
-	}
+	choices := provider.Presets()
 	a.notef("Which model should your agent use? It will be sent your conversations.")
 	for i, c := range choices {
-		a.notef("  %d  %s", i+1, c.label)
+		a.notef("  %d  %s", i+1, c.Label)
 	}
 	var failed error
 	ask := func(question, fallback string) (answer string) {
@@ -81,18 +75,18 @@ func (a *app) pickModel(ctx context.Context) error {
 		return nil
 	}
 	chosen := choices[n-1]
-	body := gateway.NewModel{Profile: model.Profile{API: chosen.api, URL: ask("Its URL:", chosen.url), Model: ask("The model's ID there:", "")}}
+	body := gateway.NewModel{Profile: model.Profile{API: chosen.API, URL: ask("Its URL:", chosen.URL), Model: ask("The model's ID there:", "")}}
 	for question := "Its context size, in tokens:"; failed == nil && body.Context < 1; question = "That as a whole number, such as 32000:" {
-		body.Context, _ = strconv.Atoi(strings.ReplaceAll(ask(question, chosen.context), ",", "")) // asked again
+		body.Context, _ = strconv.Atoi(strings.ReplaceAll(ask(question, strconv.Itoa(chosen.Context)), ",", "")) // asked again
 	}
-	if failed == nil && chosen.needsKey {
+	if failed == nil && chosen.NeedsKey {
 		body.Key, failed = a.secret(ctx, "Your API key (it is not shown, and goes into the vault):")
 	}
 	if failed != nil {
 		return failed
 	}
 	return a.connected(ctx, system.Briefly, func(g api) error {
-		if err := g.do(http.MethodPut, path("models", chosen.name), body); err != nil {
+		if err := g.do(http.MethodPut, path("models", chosen.Name), body); err != nil {
 			return err
 		}
 		return a.result(nil, func(w io.Writer) { fmt.Fprintln(w, `Ready. Try: satchel ask "hello"`) })

@@ -29,8 +29,8 @@ func (g *Gateway) sendMessage(r *request) (any, error) {
 		return nil, problem.New(problem.Invalid, "metadata must be an object")
 	}
 	return g.Conversations.Send(conversation.Incoming{
-		ConversationID: r.PathValue("id"), Agent: r.URL.Query().Get("agent"), Content: body.Content, Metadata: body.Metadata,
-		SenderID: r.actor.ID, CorrelationID: r.correlationID,
+		ConversationID: r.PathValue("id"), Agent: r.URL.Query().Get("agent"), ModelName: r.URL.Query().Get("model"),
+		Content: body.Content, Metadata: body.Metadata, SenderID: r.actor.ID, CorrelationID: r.correlationID,
 	}, func(conversationID string, queued bool) {
 		if queued {
 			r.w.Header().Set(HeaderQueued, "true")
@@ -69,7 +69,7 @@ func (g *Gateway) listConversations(r *request) (any, error) {
 	if err := errors.Join(err1, err2, err3, err4); err != nil {
 		return nil, err
 	}
-	return g.Conversations.List(conversation.Query{Limit: limit, Offset: offset, Search: r.URL.Query().Get("search"), From: from, To: to})
+	return g.Conversations.List(conversation.Query{Limit: limit, Offset: offset, Search: r.URL.Query().Get("search"), From: from, To: to, Brief: r.URL.Query().Get("brief") == "true"})
 }
 
 func (r *request) time(name string) (at time.Time, err error) {

@@ -74,7 +74,7 @@ type Document struct {
 }
 
 func (g *Gateway) getDocument(r *request) (any, error) {
-	at, err := memory.ParsePath(r.URL.Query().Get("path"))
+	at, err := ownPath(r.URL.Query().Get("path"))
 	if err != nil {
 		return nil, err
 	}

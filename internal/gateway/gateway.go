@@ -8,11 +8,9 @@ package gateway
 
 import (
 	"context"
-	"encoding/base64"
 	"log/slog"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/satchel/satchel/internal/action"
@@ -20,7 +18,9 @@ import (
 	"github.com/satchel/satchel/internal/agent/install"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/conversation"
+	"github.com/satchel/satchel/internal/demo"
 	"github.com/satchel/satchel/internal/gateway/openapi"
+	"github.com/satchel/satchel/internal/gateway/web"
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/instance"
@@ -31,7 +31,7 @@ import (
 	"github.com/satchel/satchel/internal/source/company"
 	"github.com/satchel/satchel/internal/source/connection"
 	"github.com/satchel/satchel/internal/source/program"
-	"github.com/satchel/satchel/internal/source/web"
+	webtools "github.com/satchel/satchel/internal/source/web"
 	"github.com/satchel/satchel/internal/usage"
 )
 
@@ -39,6 +39,7 @@ import (
 type Gateway struct {
 	Process
 	Auth          *auth.Auth
+	Browsers      *web.Browsers
 	Agents        *agent.Agents
 	Inbox         *inbox.Inbox
 	Actions       *action.Actions
@@ -50,9 +51,13 @@ type Gateway struct {
 	Connections   *connection.Connections
 	Programs      *program.Programs
 	Packages      *install.Packages
-	Web           *web.Web
+	Web           *webtools.Web
 	Search        *search.Index
 	Instances     *instance.Instances
+	// Demo is nil except in the demo.
+	Demo *demo.Stage
+	// MaxAttachment is the size of the largest upload.
+	MaxAttachment func() (int64, error)
 	// Doctor examines the whole Memory; with all, every log in it.
 	Doctor func(ctx context.Context, all bool) []Check
 	// Leave stops all work, for a move.
@@ -87,6 +92,7 @@ type route struct {
 
 func (g *Gateway) routes() []route {
 	return slices.Concat(
+		g.appRoutes(), g.browserRoutes(), g.documentRoutes(), g.demoRoutes(),
 		g.coreRoutes(),
 		g.instanceRoutes(),
 		g.agentRoutes(),
@@ -192,6 +198,7 @@ func (g *Gateway) Handler() http.Handler {
 	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
 	})
+	web.Mount(mux)
 	for _, r := range g.routes() {
 		mux.Handle(r.pattern, g.serve(r))
 	}
@@ -224,18 +231,14 @@ func (g *Gateway) serve(rt route) http.HandlerFunc {
 
 // admit authenticates and authorizes a request before its body is read. The
 // peer's address and headers such as X-Forwarded-For play no part.
-func (g *Gateway) admit(r *request, rt route) (err error) {
+func (g *Gateway) admit(r *request, rt route) error {
 	if g.Retired != nil && rt.pattern != "POST /home/claim" {
 		return g.Retired
 	}
 	if rt.action == public {
 		return nil
 	}
-	token := r.Header.Get("X-Api-Key")
-	if scheme, value, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		token = strings.TrimSpace(value)
-	}
-	if r.actor, err = g.bearer(r, token); err != nil || rt.resource == "" {
+	if err := g.authenticate(r); err != nil || rt.resource == "" {
 		return err
 	}
 	// No rule binds the owner here, so a bad edit of the policy cannot lock them out of mending it.
@@ -265,18 +268,6 @@ func (g *Gateway) admit(r *request, rt route) (err error) {
 		}
 	}
 	return g.Auth.Audit.Write(record)
-}
-
-// present refuses, in protected mode, a request that does not carry the passphrase.
-func (g *Gateway) present(r *request) error {
-	passphrase, _ := base64.StdEncoding.DecodeString(r.Header.Get(HeaderPassphrase)) // what is not base64 is not the passphrase
-	err := g.Auth.Present(string(passphrase))
-	if err != nil {
-		_ = g.Auth.Audit.Append(auth.Record{ // it is refused either way
-			Event: "auth.presence", ActorID: r.actor.ID, Action: configure, Result: auth.Denied, Reason: string(problem.From(err).Code), CorrelationID: r.correlationID,
-		})
-	}
-	return err
 }
 
 func describe(r *request) (any, error) {

@@ -190,5 +190,8 @@ func (g *Gateway) protect(r *request) (any, error) {
 	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
-	return nil, g.Auth.Protect(body.Passphrase)
+	if err := g.Auth.Protect(body.Passphrase); err != nil || body.Passphrase == "" {
+		return nil, err
+	}
+	return nil, g.Browsers.Distrust()
 }

@@ -3,6 +3,7 @@ package gateway
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/auth"
@@ -13,6 +14,8 @@ import (
 
 // Inbox is everything that waits for the owner.
 type Inbox struct {
+	// Version changes whenever the inbox does.
+	Version   string            `json:"version"`
 	Approvals []*inbox.Approval `json:"approvals"`
 	// Approved are about to be carried out; after a crash, by the next command that acts.
 	Approved  []*inbox.Approval `json:"approved"`
@@ -23,12 +26,27 @@ type Inbox struct {
 	Warnings  []string          `json:"warnings,omitempty"`
 }
 
-func (g *Gateway) getInbox(*request) (any, error) {
+// longPoll is the longest wait for a change. It is under the timeouts of most proxies.
+const longPoll = 25 * time.Second
+
+func (g *Gateway) getInbox(r *request) (any, error) {
+	version, changed := g.Inbox.Version()
+	if version == r.URL.Query().Get("after") {
+		select {
+		case <-changed:
+		case <-r.Context().Done():
+		case <-time.After(longPoll):
+		}
+		version, _ = g.Inbox.Version()
+	}
 	approvals, err1 := g.Inbox.List(inbox.Pending)
 	unknown, err2 := g.Actions.Receipts.Unknown()
 	notices, err3 := g.Inbox.Notices()
 	approved, _ := g.Inbox.List(inbox.Approved) // its error is err1 again
-	return Inbox{Approvals: approvals, Approved: approved, SignIns: g.Inbox.Displays(), Questions: g.Inbox.Questions(), Unknown: unknown, Notices: notices, Warnings: warnings(errors.Join(err1, err2, err3, g.Companies.Unfollowed()))}, nil
+	return Inbox{
+		Version: version, Approvals: approvals, Approved: approved, SignIns: g.Inbox.Displays(), Questions: g.Inbox.Questions(),
+		Unknown: unknown, Notices: notices, Warnings: warnings(errors.Join(err1, err2, err3, g.Companies.Unfollowed())),
+	}, nil
 }
 
 func (g *Gateway) dismissNotice(r *request) (any, error) {

@@ -57,7 +57,9 @@ func warnings(err error) []string {
 // request is an admitted request, and the way to answer it.
 type request struct {
 	*http.Request
-	actor         auth.Identity
+	actor auth.Identity
+	// sessionID is set if the actor is the owner in a browser.
+	sessionID     string
 	correlationID string
 
 	w        http.ResponseWriter

@@ -15,7 +15,9 @@ import (
 	"github.com/satchel/satchel/internal/broker"
 	"github.com/satchel/satchel/internal/channel"
 	"github.com/satchel/satchel/internal/conversation"
+	"github.com/satchel/satchel/internal/demo"
 	"github.com/satchel/satchel/internal/gateway"
+	app "github.com/satchel/satchel/internal/gateway/web"
 	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/model"
@@ -47,6 +49,8 @@ type Options struct {
 	Roots *x509.CertPool
 	// Model, unless nil, is used in place of the Memory's active model.
 	Model *model.Model
+	// Demo, unless nil, is the shop that the web app shows.
+	Demo *demo.Stage
 	// Card gives what a channel shows of an approval. A server needs it.
 	Card func(*inbox.Approval) []channel.Field
 }
@@ -125,7 +129,7 @@ func wire(f *folder) (s *system, err error) {
 	m, log := f.memory, f.Log
 	s = &system{folder: f, preferences: preferences.Open(m), home: m.Home(f.StateDir)}
 	g := &s.Gateway
-	g.Log, g.Memory, g.Doctor = log, m, s.doctor
+	g.Log, g.Memory, g.Doctor, g.Demo = log, m, s.doctor, f.Demo
 	g.Retired = s.home.Retired()
 	if err := f.broker.Current(); err != nil { // it may have waited for the lock behind a rotation
 		return nil, err
@@ -134,6 +138,7 @@ func wire(f *folder) (s *system, err error) {
 		return nil, err
 	}
 	m.SealWith(memory.Seals{Read: g.Auth.ReadRecord, Write: g.Auth.WriteRecord})
+	g.Browsers, g.MaxAttachment = app.Open(g.Auth), s.preferences.MaxAttachment
 	g.Inbox = inbox.Open(m, g.Auth.Audit)
 	g.Models = provider.Open(s.preferences, f.broker, log)
 	g.Usage = usage.Open(m, s.preferences, g.Inbox.Notify)
@@ -169,7 +174,7 @@ func wire(f *folder) (s *system, err error) {
 		active = func() (*model.Model, error) { return f.Model, nil }
 	}
 	g.Conversations = conversation.Open(conversation.Config{
-		Memory: m, Agents: s.Agents, Actions: g.Actions, Auth: g.Auth, Usage: g.Usage, Model: active, Now: s.preferences.Now, Log: log,
+		Memory: m, Agents: s.Agents, Actions: g.Actions, Auth: g.Auth, Usage: g.Usage, Model: active, NamedModel: g.Models.Named, Now: s.preferences.Now, Log: log,
 	})
 	s.wireInstances(box, active)
 	s.handler = g.Handler()

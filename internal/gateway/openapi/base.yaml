@@ -8,10 +8,11 @@ info:
 
     Every route needs a token, unless its `security` is empty. `x-needs` says what else: a permission, which
     `satchel client add NAME --owner` gives for conversations, the inbox and reading receipts;
-    or `owner`, the owner's own credential, which only the satchel command has.
+    or `owner`, the owner's own credential, which the satchel command and a signed-in browser have.
 
     In protected mode, approving and most `owner` routes answer 403 `presence_required` unless
-    X-Satchel-Passphrase holds the passphrase, in base64.
+    X-Satchel-Passphrase holds the passphrase, in base64. Once the owner has a passkey, a browser gets
+    the same answer without X-Satchel-Presence, which also stands in for the passphrase.
 
     An error is `{code, message}`. Any route can answer 401, 403 or 503; one with a body, 400 or
     413; one that names something, 404.

@@ -5,6 +5,7 @@ paths:
       x-needs: write system:conversations
       parameters:
         - {name: agent, in: query, description: The agent; assistant by default, schema: {type: string}}
+        - {name: model, in: query, description: A model for this turn; the active one by default, schema: {type: string}}
       requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Message'}}}}
       responses:
         '200': {$ref: '#/components/responses/Turn'}
@@ -17,11 +18,32 @@ paths:
       x-needs: write system:conversations
       parameters:
         - {name: agent, in: query, description: The agent; assistant by default, schema: {type: string}}
+        - {name: model, in: query, description: A model for this turn; the active one by default, schema: {type: string}}
       requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Message'}}}}
       responses:
         '200': {$ref: '#/components/responses/Turn'}
         '409': {$ref: '#/components/responses/Error'}
         '422': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
+    get:
+      summary: Read the last messages, or earlier ones, in a time that does not grow with the conversation
+      x-needs: read system:conversations
+      parameters:
+        - {name: limit, in: query, description: About how many, schema: {type: integer, minimum: 1, maximum: 500, default: 40}}
+        - {name: before, in: query, description: That of a later stretch, schema: {type: integer}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/ConversationTail'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /attachments:
+    post:
+      summary: Keep the body as a file in files/attachments/, and return the part that puts it in a message
+      x-needs: write system:conversations
+      parameters:
+        - {name: name, in: query, required: true, schema: {type: string}}
+      requestBody: {required: true, content: {'*/*': {}}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Part'}}}}
+        '409': {$ref: '#/components/responses/Error'}
         default: {$ref: '#/components/responses/Error'}
   /conversations/{id}/cancel:
     parameters: [{name: id, in: path, required: true, schema: {type: string}}]
@@ -40,6 +62,7 @@ paths:
         - {name: limit, in: query, description: The size of the page, schema: {type: integer, minimum: 1, maximum: 100, default: 20}}
         - {name: offset, in: query, description: How many to skip, schema: {type: integer, minimum: 0}}
         - {name: search, in: query, description: Text that a message holds, schema: {type: string}}
+        - {name: brief, in: query, description: "Leave message_count out, which is quicker", schema: {type: boolean}}
         - {name: from, in: query, description: Created at or after, schema: {type: string, format: date-time}}
         - {name: to, in: query, description: Created at or before, schema: {type: string, format: date-time}}
       responses:
@@ -127,6 +150,7 @@ components:
         reveals: {$ref: '#/components/schemas/Strings'}
         error_code: {type: string}
         receipt_id: {type: string}
+        approval_id: {type: string, description: An approval that was not given}
         notice: {type: boolean, description: "satchel wrote it, and the owner did not"}
         model: {type: string}
         provider: {type: string}
@@ -138,7 +162,7 @@ components:
         error: {$ref: '#/components/schemas/Error'}
     ConversationSummary:
       type: object
-      required: [id, agent, title, created_at, updated_at, message_count]
+      required: [id, agent, title, created_at, updated_at]
       additionalProperties: false
       properties:
         id: {type: string}
@@ -169,3 +193,17 @@ components:
         total: {type: integer}
         limit: {type: integer}
         offset: {type: integer}
+    ConversationTail:
+      type: object
+      required: [id, agent, title, created_at, updated_at, messages, busy]
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        agent: {type: string}
+        title: {type: string}
+        created_at: {$ref: '#/components/schemas/Time'}
+        updated_at: {$ref: '#/components/schemas/Time'}
+        messages: {type: array, items: {$ref: '#/components/schemas/SavedMessage'}}
+        before: {type: integer, description: Set if there may be earlier messages}
+        busy: {type: boolean, description: A turn is under way}
+        damaged: {type: integer, description: Lines of this stretch that cannot be read}

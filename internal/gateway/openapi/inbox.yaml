@@ -3,6 +3,8 @@ paths:
     get:
       summary: Everything that waits for the owner
       x-needs: read system:inbox
+      parameters:
+        - {name: after, in: query, description: "A version; the answer waits up to 25 seconds for the inbox to differ from it", schema: {type: string}}
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Inbox'}}}}
         default: {$ref: '#/components/responses/Error'}
@@ -201,9 +203,10 @@ components:
         correlation_id: {type: string}
     Inbox:
       type: object
-      required: [approvals, sign_ins, questions, unknown_receipts, notices]
+      required: [version, approvals, sign_ins, questions, unknown_receipts, notices]
       additionalProperties: false
       properties:
+        version: {type: string}
         approvals: {type: array, items: {$ref: '#/components/schemas/Approval'}}
         approved: {type: array, description: Not sent yet, items: {$ref: '#/components/schemas/Approval'}}
         sign_ins: {type: array, items: {$ref: '#/components/schemas/Display'}}

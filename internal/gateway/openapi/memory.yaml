@@ -8,6 +8,51 @@ paths:
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Document'}}}}
         default: {$ref: '#/components/responses/Error'}
+    put:
+      summary: Create a document, or replace the version that is named; it keeps its origins
+      x-needs: owner
+      requestBody: {required: true, content: {application/json: {schema: {type: object, required: [path], additionalProperties: false, properties: {path: {type: string}, version: {type: string}, content: {type: string}}}}}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Document'}}}}
+        '409': {$ref: '#/components/responses/Error'}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      summary: Delete a document, and return the version that brings it back
+      x-needs: owner
+      parameters:
+        - {name: path, in: query, description: From the root of the Memory, schema: {type: string}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Restoration'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /documents/listing:
+    get:
+      summary: List a folder; a folder's path ends with a slash
+      x-needs: owner
+      parameters:
+        - {name: path, in: query, description: From the root of the Memory, schema: {type: string}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/List', properties: {items: {items: {type: object, required: [path], properties: {path: {type: string}, size: {type: integer}}}}}}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /documents/bytes:
+    get:
+      summary: Read a document that may not be text
+      x-needs: owner
+      parameters:
+        - {name: path, in: query, description: From the root of the Memory, schema: {type: string}}
+      responses:
+        '200': {description: OK, content: {application/octet-stream: {}}}
+        default: {$ref: '#/components/responses/Error'}
+  /documents/differences:
+    get:
+      summary: Compare two versions, as the lines of a unified diff
+      x-needs: owner
+      parameters:
+        - {name: path, in: query, description: From the root of the Memory, schema: {type: string}}
+        - {name: from, in: query, description: Nothing by default, schema: {type: string}}
+        - {name: to, in: query, description: Nothing by default, schema: {type: string}}
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {type: object, required: [lines], properties: {lines: {$ref: '#/components/schemas/Strings'}}}}}}
+        default: {$ref: '#/components/responses/Error'}
   /documents/adoption:
     post:
       summary: Make that version of a document your own
