@@ -129,6 +129,23 @@ func TestChatFromAScript(t *testing.T) {
 	o.startWith("five\nsix\n", "chat").exits(1, "no such model")
 }
 
+// addOtherModel adds a model that is not the active one, and says so of itself.
+func (o *owner) addOtherModel() {
+	other := modeltest.New(func(modeltest.Request) modeltest.Reply { return modeltest.Say("The other model speaking.") })
+	o.t.Cleanup(other.Close)
+	o.ok("model", "add", "other", "--api", "openai", "--url", other.URL, "--model", "scripted", "--context", "100000")
+}
+
+func TestChatChoosesAModelForItselfAlone(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, obliging).withBackground()
+	o.addOtherModel()
+	chat := o.startWith("one\n/model other\ntwo\n/model\n", "chat").exits(0, "* other")
+	equal(t, "replies", chat.stdout.String(), "Hello there, friend.\nThe other model speaking.\n")
+	contains(t, o.ok("ask", "three"), "Hello there, friend.")
+	o.start("chat", "--model", "nothing").exits(1, "there is no model")
+}
+
 func TestShellCompletesNamesFromTheMemory(t *testing.T) {
 	t.Parallel()
 	o := newOwner(t, obliging)

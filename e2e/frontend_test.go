@@ -61,6 +61,7 @@ func TestFrontEndsOnOtherPeoplesLibraries(t *testing.T) {
 func TestFrontEndGoesOnWithAConversationFromElsewhere(t *testing.T) {
 	t.Parallel()
 	o := newOwner(t, obliging)
+	o.addOtherModel()
 	conversationID, s := result[answer](o, "ask", "remember 4417").ConversationID, o.serve()
 	for route, body := range map[string]string{
 		"/ag-ui":  `{"threadId":"` + conversationID + `","messages":[{"id":"1","role":"user","content":[{"type":"document","source":{"type":"data","mimeType":"text/plain","value":"YSBsaXN0"}}]}]}`,
@@ -70,6 +71,7 @@ func TestFrontEndGoesOnWithAConversationFromElsewhere(t *testing.T) {
 		requests := o.model.Requests()
 		contains(t, requests[len(requests)-1].Body, "remember 4417")
 		contains(t, requests[len(requests)-1].Last().Text(), "a list")
+		contains(t, s.answers(http.StatusOK, http.MethodPost, route+"?model=other", strings.Replace(body, `[{"id":"`, `[{"id":"next`, 1)), "speaking.")
 		s.answers(http.StatusBadRequest, http.MethodPost, route, `{"messages":[]}`)
 		s.as(result[gateway.Client](o, "client", "add", "plain-"+route[1:]).Token).answers(http.StatusForbidden, http.MethodPost, route, body)
 	}

@@ -161,6 +161,11 @@ func TestTelegramHearsOnlyItsOwner(t *testing.T) {
 	newest := result[[]conversation.Summary](o, "conversations", "list")[0].ID
 	contains(t, o.read("conversations/"+newest+".jsonl"), "forwarded message", `"attachment:`)
 
+	o.addOtherModel()
+	telegram.sends(theOwner, "/model other")
+	telegram.sends(theOwner, "who is there?")
+	telegram.gets("The other model speaking.")
+
 	cards := 0
 	for _, m := range telegram.shown() {
 		if m.Chat != theOwner || m.ParseMode != "" || !m.Preview.Disabled {

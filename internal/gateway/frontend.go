@@ -97,7 +97,8 @@ func (g *Gateway) converse(r *request, in frontendTurn, speak func(*eventStream)
 	}
 	content := slices.DeleteFunc(in.content, func(p model.Part) bool { return p.Type == model.Text && strings.TrimSpace(p.Text) == "" })
 	done, err := g.Conversations.Send(conversation.Incoming{
-		ConversationID: known.ConversationID, Agent: r.URL.Query().Get("agent"), Content: content, SenderID: r.actor.ID, CorrelationID: r.correlationID,
+		ConversationID: known.ConversationID, Agent: r.URL.Query().Get("agent"), ModelName: r.URL.Query().Get("model"),
+		Content: content, SenderID: r.actor.ID, CorrelationID: r.correlationID,
 	}, func(conversationID string, _ bool) {
 		if err := g.Memory.WriteJSON(file, thread{ConversationID: conversationID, LastMessage: in.messageID}); err != nil {
 			g.Log.Error("record.failed", "conversation_id", conversationID, "error", err)

@@ -101,6 +101,7 @@ paths:
       x-needs: write system:conversations
       parameters:
         - {name: agent, in: query, description: The agent of a new conversation; assistant by default, schema: {type: string}}
+        - {name: model, in: query, description: The model for this message; the active one by default, schema: {type: string}}
       requestBody: {required: true, content: {application/json: {schema: {type: object, required: [threadId, messages], properties: {threadId: {type: string}, runId: {type: string}, messages: {type: array}}}}}}
       responses:
         '200': {description: The turn's events, headers: {X-Conversation-ID: {required: true, schema: {type: string}}}, content: {text/event-stream: {}}}
@@ -112,6 +113,7 @@ paths:
       x-needs: write system:conversations
       parameters:
         - {name: agent, in: query, description: The agent of a new conversation; assistant by default, schema: {type: string}}
+        - {name: model, in: query, description: The model for this message; the active one by default, schema: {type: string}}
       requestBody: {required: true, content: {application/json: {schema: {type: object, required: [id, messages], properties: {id: {type: string}, messages: {type: array}}}}}}
       responses:
         '200': {description: The turn's events, headers: {X-Conversation-ID: {required: true, schema: {type: string}}}, content: {text/event-stream: {}}}
