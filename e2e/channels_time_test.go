@@ -14,7 +14,7 @@ import (
 	"github.com/satchel/satchel/internal/model/modeltest"
 )
 
-var timeChannels = flag.Bool("time-channels", false, "print the figures of docs/performance.md for the channels")
+var timeChannels = flag.Bool("time-channels", false, "print how long each channel takes")
 
 // TestTimeChannels is a benchmark that needs the tests' rig. It asserts no time.
 func TestTimeChannels(t *testing.T) {

@@ -83,7 +83,7 @@ func segment(text string) string {
 // resume goes on with a conversation, or offers the latest ones.
 func (s *session) resume(ctx context.Context, conversationID string) error {
 	if conversationID != "" {
-		c, err := call[conversation.Summary](ctx, s, http.MethodGet, "/conversations/"+segment(conversationID)+"?last=1", nil)
+		c, err := call[conversation.Summary](ctx, s, http.MethodGet, "/conversations/"+segment(conversationID)+"/messages?limit=1", nil)
 		if err == nil {
 			err = s.save(func(st *state) { st.Conversation, st.Agent = c.ID, c.Agent })
 		}

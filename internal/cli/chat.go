@@ -254,13 +254,13 @@ func (c *chat) resume(which string) error {
 		}
 		which = c.listed[n-1].ID
 	}
-	earlier, err := get[conversation.Conversation](c.api, path("conversations", which)+"?last="+strconv.Itoa(recalled))
+	earlier, err := get[conversation.Tail](c.api, path("conversations", which, "messages")+"?limit="+strconv.Itoa(recalled))
 	if err != nil {
 		return err
 	}
 	c.to.conversation, c.to.agent = earlier.ID, earlier.Agent
 	var shown strings.Builder
-	for _, m := range earlier.Messages[max(len(earlier.Messages)-recalled, 0):] {
+	for _, m := range earlier.Messages {
 		if messageFields(&shown, m); c.editor != nil && m.Role == model.User && !m.Notice {
 			c.editor.remember(m.Text())
 		}
