@@ -58,6 +58,8 @@ type Config struct {
 	Redact func(string) string
 	// Tell adds a notice to a conversation whose call ended after its turn did.
 	Tell func(conversationID, text string)
+	// Wake lets a task go on, once what it waited for has been decided.
+	Wake func(taskID string)
 	// Now is the time in the owner's zone.
 	Now func() time.Time
 	Log *slog.Logger
@@ -106,6 +108,8 @@ type Request struct {
 	Room, ToolRoom int
 	// Said returns the owner's own messages in the work. It may be nil.
 	Said func() []string
+	// Task is set for Try alone.
+	Task *Task
 	// Emit hears approvals and displays.
 	Emit event.Emit
 	// Before is called once, before the call first waits or changes anything,
@@ -124,6 +128,8 @@ type Result struct {
 	Reveals []string
 	// ReceiptID is set if something was sent that could change the outside.
 	ReceiptID string
+	// Resolved says that the outcome was unknown until someone looked.
+	Resolved bool
 }
 
 func refusal(outcome string, format string, args ...any) Result {
@@ -165,6 +171,7 @@ type call struct {
 	destination string
 	price       *spending.Price
 	amount      *money.Amount
+	ahead       ahead
 	permission  auth.Request
 	decision    auth.Decision
 }
@@ -254,7 +261,7 @@ func (a *Actions) prepare(c *call, question *inbox.Approval) error {
 		return err
 	}
 	return a.config.Inbox.CancelUnattended("asked again", func(earlier *inbox.Approval) bool {
-		return earlier.ActorID == question.ActorID && earlier.ToolName == question.ToolName && tool.SameJSON(earlier.Arguments, question.Arguments)
+		return earlier.TaskID == "" && earlier.ActorID == question.ActorID && earlier.ToolName == question.ToolName && tool.SameJSON(earlier.Arguments, question.Arguments)
 	})
 }
 

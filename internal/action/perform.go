@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -46,7 +47,7 @@ func done(out tool.Result) Result {
 func (a *Actions) send(ctx context.Context, c *call) (Result, *tool.Proposal) {
 	r := &Receipt{
 		ID: c.receiptID, Tool: c.Tool, ActorID: c.ActorID, Callers: c.Callers, Destination: c.destination, Arguments: c.Args,
-		ConversationID: c.ConversationID, CorrelationID: c.CorrelationID, Repeatable: c.tool.Deduplicates, Late: c.late,
+		ConversationID: c.ConversationID, CorrelationID: c.CorrelationID, TaskID: c.taskID(), Repeatable: c.tool.Deduplicates, Late: c.late,
 	}
 	if c.approval != nil {
 		if r.ApprovalID = c.approval.RequestID; !a.config.Inbox.IsOpen(r.ApprovalID) {
@@ -100,8 +101,8 @@ func (a *Actions) commit(ctx context.Context, c *call, r *Receipt) error {
 		return err
 	}
 	if c.amount != nil {
-		r.Charge = &spending.Charge{ReceiptID: r.ID, Amount: *c.amount, Actors: append([]string{c.ActorID}, c.Callers...), Resources: c.permission.Resources}
-		if err := a.Spending.Reserve(r.Charge, c.decision.Budgets); err != nil {
+		r.Charge = &spending.Charge{ReceiptID: r.ID, Amount: *c.amount, Actors: slices.Concat([]string{c.ActorID}, c.Callers, c.ahead.spender), Resources: c.permission.Resources}
+		if err := a.Spending.Reserve(r.Charge, slices.Concat(c.decision.Budgets, c.ahead.budgets)); err != nil {
 			return err
 		}
 	}

@@ -24,8 +24,12 @@ func (a *Actions) question(c *call, terms *tool.Proposal, reasons []string) (q *
 		ActorName:       actor.Name, Callers: c.Callers, Arguments: c.Args, Reasons: slices.Clone(reasons), Operation: terms,
 		Destination: c.destination, ConversationID: c.ConversationID, FlowScope: c.FlowScope, Origins: c.Origins, ReceiptID: c.receiptID,
 	}
+	c.ahead = a.approvedAhead(c, terms)
+	if q.Reasons = append(q.Reasons, c.ahead.reasons...); c.tool.Asks != "" {
+		q.Reasons = append(q.Reasons, c.tool.Asks)
+	}
 	// A tool that proposes costs one question, about its terms.
-	if c.decision.RequiresApproval && !c.tool.Proposes {
+	if c.decision.RequiresApproval && !c.tool.Proposes && !c.ahead.tool {
 		q.Reasons = append(q.Reasons, fmt.Sprintf("Your rules ask first before %s uses %s.", actor.Name, c.Tool))
 		q.Grantable = c.decision.Proposed && c.destination != ""
 	}
@@ -35,6 +39,7 @@ func (a *Actions) question(c *call, terms *tool.Proposal, reasons []string) (q *
 	if q.Flows, err = a.config.Auth.Unallowed(c.flows(), c.FlowScope); err != nil {
 		return nil, err
 	}
+	q.Flows = slices.DeleteFunc(q.Flows, func(f auth.Flow) bool { return slices.Contains(c.ahead.flows, f) })
 	q.Reasons = append(q.Reasons, flowReasons(q.Flows)...)
 	if !c.tool.Proposes || terms != nil { // until there are terms, nothing is spent
 		if err := a.cost(c, q); err != nil {

@@ -36,6 +36,7 @@ type Receipt struct {
 	Destination    string         `json:"destination,omitzero"`
 	ConversationID string         `json:"conversation_id,omitzero"`
 	CorrelationID  string         `json:"correlation_id,omitzero"`
+	TaskID         string         `json:"task_id,omitzero"`
 	StartedAt      time.Time      `json:"started_at,omitzero"`
 	Arguments      jsontext.Value `json:"arguments,omitzero"`
 	ApprovalID     string         `json:"approval_id,omitzero"`

@@ -29,7 +29,9 @@ func (a *Actions) Decide(ctx context.Context, approvalID, decision, by, reason s
 		return nil, err
 	}
 	a.config.Log.Info("approval.decided", "approval_id", approvalID, "decision", decision)
-	if unattended && decision == inbox.Approved {
+	if approval.TaskID != "" {
+		a.config.Wake(approval.TaskID)
+	} else if unattended && decision == inbox.Approved {
 		a.resume(context.WithoutCancel(ctx), approval)
 	} else if unattended {
 		a.tell(approval.ConversationID, describe(approval.ToolName, Result{Outcome: Denied}))
@@ -83,6 +85,9 @@ func (a *Actions) Recovery() func(context.Context) {
 	// What is damaged is skipped here, refuses when it is met, and is reported by doctor.
 	approved, _ := a.config.Inbox.List(inbox.Approved)
 	unknown, _ := a.Receipts.Unknown()
+	// A task sees to its own.
+	approved = slices.DeleteFunc(approved, func(q *inbox.Approval) bool { return q.TaskID != "" })
+	unknown = slices.DeleteFunc(unknown, func(r *Receipt) bool { return r.TaskID != "" })
 	if len(approved)+len(unknown) == 0 || a.config.Home.Check() != nil {
 		return nil
 	}
@@ -176,8 +181,9 @@ func (a *Actions) settleHeld(ctx context.Context, r *Receipt) {
 	if result := a.resend(ctx, c, r, 0); result.Outcome != Unknown {
 		r.Late = true
 		result = a.conclude(r, result)
-		a.audit(c, result.Outcome, r.ID)
-		a.report(c, result)
+		if a.audit(c, result.Outcome, r.ID); r.TaskID == "" {
+			a.report(c, result)
+		}
 	}
 }
 
@@ -213,7 +219,11 @@ func (a *Actions) Resolve(ctx context.Context, receiptID string, wasDone bool, b
 	if err != nil {
 		return r, err
 	}
-	a.tell(r.ConversationID, "The owner has checked: "+describe(r.Tool, Result{Outcome: r.Outcome, ReceiptID: r.ID}))
+	if r.TaskID != "" {
+		defer a.config.Wake(r.TaskID)
+	} else {
+		a.tell(r.ConversationID, "The owner has checked: "+describe(r.Tool, Result{Outcome: r.Outcome, ReceiptID: r.ID}))
+	}
 	if wasDone && r.Approval == nil {
 		if t, gone := a.find(ctx, r.Tool); gone == nil && t.Proposes {
 			t.Distrust()

@@ -20,6 +20,7 @@ func recordPatterns() []string {
 	return []string{
 		"protected/web.json", "protected/connections/*.json", "protected/companies/*.json",
 		"protected/agents/*/programs.json", "protected/agents/*/tools/*.json", "protected/links.json", levelsFile,
+		"protected/schedules/*.json", "protected/connections/webhooks/*.json",
 	}
 }
 

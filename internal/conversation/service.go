@@ -36,6 +36,8 @@ type Config struct {
 	Usage   *usage.Ledger
 	// Model returns the model for the next turn.
 	Model func() (*model.Model, error)
+	// Unfinished reports whether a task may still add to its conversations.
+	Unfinished func(taskID string) bool
 	// Now is the time in the owner's zone.
 	Now func() time.Time
 	Log *slog.Logger

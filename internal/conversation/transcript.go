@@ -21,7 +21,9 @@ type Header struct {
 	Agent     string    `json:"agent"`
 	// StartedBy is the actor that sent the first message.
 	StartedBy string `json:"started_by"`
-	// Title and Fork are those of an imported conversation.
+	// Task is the one that made it, if any.
+	Task string `json:"task_id,omitzero"`
+	// Title is that of an imported conversation or a task's, and Fork of an imported one.
 	Title string `json:"title,omitzero"`
 	Fork  Fork   `json:"fork,omitzero"`
 }
@@ -87,6 +89,7 @@ func read(m *memory.Memory, conversationID string) (transcript, error) {
 		switch {
 		case line.Header != nil:
 			t.Agent, t.StartedBy, t.Title, t.Fork = line.Header.Agent, line.Header.StartedBy, line.Header.Title, line.Header.Fork
+			t.Task = line.Header.Task
 			for _, earlier := range inherited(m, t.Fork) {
 				t.add(earlier)
 				t.forkAt++

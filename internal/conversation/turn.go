@@ -50,6 +50,8 @@ type turn struct {
 	profile string
 	// caller is the call that handed this work on, or nil.
 	caller *tool.Call
+	// job is nil unless a task takes it.
+	job *job
 	// origins is what the conversation had read when the turn ended.
 	origins memory.Origins
 }
@@ -109,6 +111,9 @@ func (t *turn) accept(ctx context.Context) (message *model.Message, err error) {
 		}
 		if t.thread, err = t.acquire(t.ConversationID, nil); err != nil {
 			return nil, err
+		}
+		if task := t.thread.Task; task != "" && t.Unfinished(task) {
+			return nil, problem.New(problem.Conflict, "this conversation belongs to task %s, which has not ended; `satchel task show %[1]s` says what it waits for", task)
 		}
 		// If the header is damaged, the client may say whose conversation it was.
 		own := cmp.Or(t.thread.Agent, t.Agent)
@@ -183,18 +188,22 @@ func (t *turn) run(ctx context.Context, p *place) (done event.Done, err error) {
 		err = t.load() // the owner may have changed something while it waited
 	}
 	if err == nil {
-		done, err = loop.Run(ctx, loop.Turn{
-			Model: t.model, History: t.thread.messages, Save: t.thread.save, Call: t.call, Emit: t.emit,
-			Prompt: func(omitted []*model.Message, room int) model.Request { return t.promptWithout(ctx, omitted, room) },
-			Meter:  loop.Meter{Admit: t.admit, Record: t.record},
-			SourceOf: func(name string) string {
-				source, _ := t.Actions.SourceOf(name)
-				return cmp.Or(source.ID, "unknown")
-			},
-		})
+		done, err = t.converse(ctx)
 	}
 	t.origins = t.thread.origins
 	return done, errors.Join(err, t.thread.log.Sync(), t.Auth.Audit.Sync())
+}
+
+func (t *turn) converse(ctx context.Context) (event.Done, error) {
+	return loop.Run(ctx, loop.Turn{
+		Model: t.model, History: t.thread.messages, Save: t.thread.save, Call: t.call, Emit: t.emit,
+		Prompt: func(omitted []*model.Message, room int) model.Request { return t.promptWithout(ctx, omitted, room) },
+		Meter:  loop.Meter{Admit: t.admit, Record: t.record},
+		SourceOf: func(name string) string {
+			source, _ := t.Actions.SourceOf(name)
+			return cmp.Or(source.ID, "unknown")
+		},
+	})
 }
 
 // begin puts a message whose turn has come into the conversation,
@@ -203,6 +212,15 @@ func (s *Service) begin(ctx context.Context, t *thread, p *place) error {
 	if p.ready == nil {
 		return nil
 	}
+	err := s.mendTurn(ctx, t)
+	if t.stranded = append(t.stranded, p.message); err != nil { // until it is saved
+		return err
+	}
+	return t.save(p.message)
+}
+
+// mendTurn saves what an interrupted turn left unsaid.
+func (s *Service) mendTurn(ctx context.Context, t *thread) error {
 	var missing []*model.Message
 	for _, call := range t.hanging() {
 		receiptID := ""
@@ -213,12 +231,10 @@ func (s *Service) begin(ctx context.Context, t *thread, p *place) error {
 	}
 	for _, m := range slices.Concat(missing, t.stranded) {
 		if err := t.save(m); err != nil {
-			t.stranded = append(t.stranded, p.message)
 			return err
 		}
 	}
-	t.stranded = append(t.stranded, p.message) // until it is saved
-	return t.save(p.message)
+	return nil
 }
 
 func resultMessage(callID string, result action.Result) *model.Message {
@@ -240,7 +256,11 @@ func (t *turn) call(ctx context.Context, call model.Part) (*model.Message, error
 	if t.caller != nil {
 		r.Callers, r.FlowScope = t.callers(), t.caller.FlowScope
 	}
-	result, err := t.Actions.Do(ctx, r)
+	do := t.Actions.Do
+	if t.job != nil {
+		do = t.try
+	}
+	result, err := do(ctx, r)
 	if err != nil {
 		return nil, err
 	}

@@ -24,6 +24,9 @@ const openDir = "protected/approvals/open"
 // Lifetime is how long an approval waits for an answer.
 const Lifetime = 24 * time.Hour
 
+// TaskLifetime is Lifetime for work that goes on alone, whose owner may be away.
+const TaskLifetime = 7 * Lifetime
+
 // The states of an approval. All but Pending are final.
 const (
 	Pending   = "pending"
@@ -58,6 +61,7 @@ type Approval struct {
 	ConversationID string                `json:"conversation_id,omitzero"`
 	Origins        memory.Origins        `json:"origins,omitempty"`
 	ReceiptID      string                `json:"receipt_id"`
+	TaskID         string                `json:"task_id,omitzero"`
 	Decision       *event.ApprovalResult `json:"decision,omitzero"`
 }
 
@@ -100,7 +104,10 @@ func (in *Inbox) Post(a *Approval) error {
 func (in *Inbox) post(a *Approval) error {
 	defer in.Touch()
 	a.RequestID, a.Status, a.CreatedAt = id.New("apr"), Pending, time.Now().UTC()
-	if a.ExpiresAt = a.CreatedAt.Add(Lifetime); a.Operation != nil && a.Operation.ExpiresAt.Before(a.ExpiresAt) {
+	if a.ExpiresAt = a.CreatedAt.Add(Lifetime); a.TaskID != "" {
+		a.ExpiresAt = a.CreatedAt.Add(TaskLifetime)
+	}
+	if a.Operation != nil && a.Operation.ExpiresAt.Before(a.ExpiresAt) {
 		a.ExpiresAt = a.Operation.ExpiresAt.UTC()
 	}
 	if err := in.record(a, "approval.requested", a.ActorID, auth.Completed); err != nil {

@@ -3,6 +3,7 @@
 package inbox
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -72,14 +73,16 @@ type Notice struct {
 	// Outcome and CorrelationID are set if it tells how a call ended.
 	Outcome       string `json:"outcome,omitzero"`
 	CorrelationID string `json:"correlation_id,omitzero"`
+	// TaskID is set if it tells of a task.
+	TaskID string `json:"task_id,omitzero"`
 }
 
 // Notify is Keep for a notice that is only text.
 func (in *Inbox) Notify(text string) error { return in.Keep(Notice{Text: text}) }
 
-// Keep keeps a notice until the owner dismisses it. It fills in the ID and time.
+// Keep keeps a notice until the owner dismisses it. It fills in the time, and the ID if there is none.
 func (in *Inbox) Keep(n Notice) error {
-	n.ID, n.CreatedAt = id.New("ntc"), time.Now().UTC()
+	n.ID, n.CreatedAt = cmp.Or(n.ID, id.New("ntc")), time.Now().UTC()
 	defer in.Touch()
 	return in.memory.WriteJSON(noticeDir+"/"+n.ID+".json", n)
 }

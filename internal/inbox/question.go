@@ -49,7 +49,7 @@ func (in *Inbox) Question(ctx context.Context, stopped <-chan struct{}, q event.
 func (in *Inbox) Questions() []event.Question {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	var questions []event.Question
+	questions := in.unanswered()
 	for _, key := range slices.Sorted(maps.Keys(in.questions)) {
 		questions = append(questions, in.questions[key].Question)
 	}
@@ -61,6 +61,10 @@ func (in *Inbox) Answer(questionID string, answer event.Answer) (err error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	q, ok := in.questions[questionID]
+	saved, isSaved := in.posed(questionID)
+	if isSaved {
+		q.Question, ok = saved.Question, saved.Answer == nil && time.Now().Before(saved.ExpiresAt)
+	}
 	switch {
 	case !ok:
 		return problem.New(problem.NotFound, "no question %q is waiting; `satchel inbox` shows those that are", questionID)
@@ -72,6 +76,10 @@ func (in *Inbox) Answer(questionID string, answer event.Answer) (err error) {
 		if answer.Content, err = fill(q.Schema, answer.Content); err != nil {
 			return problem.New(problem.Invalid, "the answer does not fit the form: %s", strings.TrimPrefix(err.Error(), "validating root: "))
 		}
+	}
+	if saved.Answer = &answer; isSaved {
+		defer in.Touch()
+		return in.memory.WriteJSON(questionFile(questionID), saved)
 	}
 	delete(in.questions, questionID)
 	q.answered <- answer

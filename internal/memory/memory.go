@@ -37,6 +37,8 @@ type Memory struct {
 	ID string
 	// Dir is the folder's absolute path, with links resolved.
 	Dir string
+	// BeforeChange, unless nil, hears of each change to a file just before it is made.
+	BeforeChange func(name string)
 
 	root *os.Root
 	// documents orders changes to documents, so that a version check and the

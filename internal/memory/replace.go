@@ -166,7 +166,7 @@ func (m *Memory) takeLines(from *Memory, name string) error {
 }
 
 // Authority names the directories that say what may be done, and what has been.
-func Authority() []string { return []string{"protected", "receipts", "vault"} }
+func Authority() []string { return []string{"protected", "receipts", "tasks", "vault"} }
 
 // Install moves a staged Memory into dir, and what was there into aside. The
 // names in keep stay as they are. If a step fails, those before it are undone.

@@ -46,6 +46,9 @@ type opened struct {
 
 // changing comes before any change to the named files. Call done after it.
 func (m *Memory) changing(names ...string) (done func()) {
+	if m.BeforeChange != nil {
+		m.BeforeChange(names[0])
+	}
 	m.snapshots.changing.RLock()
 	for _, s := range m.snapshots.running {
 		s.mu.Lock()

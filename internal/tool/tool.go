@@ -88,6 +88,8 @@ type Tool struct {
 	// Service is the ID of its source, for a tool with an Origin. A grant on
 	// external:SERVICE covers it.
 	Service string
+	// Asks, unless "", is a reason to ask the owner before every call, whatever the grant.
+	Asks string
 	// Proposes promises that a call without an approval changes nothing, and
 	// returns terms to approve.
 	Proposes bool

@@ -83,7 +83,7 @@ components:
         prompt_tokens: {type: integer}
         completion_tokens: {type: integer}
     Question:
-      description: What a server asks the owner in a call, with a form's schema or a page to visit. No model sees it, and it is not saved.
+      description: What a server asks the owner in a call, with a form's schema or a page to visit, or what a task asks. No model sees a server's, and it is not saved.
       type: object
       required: [id, from, tool_name, message, expires_at]
       properties:

@@ -141,6 +141,7 @@ components:
         conversation_id: {type: string}
         origins: {$ref: '#/components/schemas/Strings'}
         receipt_id: {type: string, description: "The ID that its receipt will have"}
+        task_id: {type: string, description: "The task that waits for it"}
         decision: {$ref: '#/components/schemas/DecisionRecord'}
     Decision:
       type: object
@@ -184,6 +185,7 @@ components:
         text: {type: string}
         outcome: {$ref: '#/components/schemas/Outcome'}
         correlation_id: {type: string}
+        task_id: {type: string}
     Inbox:
       type: object
       required: [approvals, sign_ins, questions, unknown_receipts, notices]
@@ -208,6 +210,7 @@ components:
         destination: {type: string}
         conversation_id: {type: string}
         correlation_id: {type: string}
+        task_id: {type: string}
         started_at: {$ref: '#/components/schemas/Time'}
         arguments: {$ref: '#/components/schemas/Object'}
         approval_id: {type: string}

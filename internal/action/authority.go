@@ -1,0 +1,70 @@
+package action
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/satchel/satchel/internal/auth"
+	"github.com/satchel/satchel/internal/money"
+	"github.com/satchel/satchel/internal/tool"
+)
+
+// Authority is what the owner has approved ahead for the runs of one schedule.
+// It answers questions that they would be asked. It lifts no deny and no limit.
+type Authority struct {
+	Schedule string `json:"schedule"`
+	Agent    string `json:"agent"`
+	// Tools may be used without asking, and Flows may be made.
+	Tools []string    `json:"tools"`
+	Flows []auth.Flow `json:"flows"`
+	// Spend bounds what the schedule's runs spend together.
+	Spend []money.Limit `json:"spend"`
+	Until time.Time     `json:"until"`
+}
+
+// ahead is what a task's standing changes in the question about one call.
+type ahead struct {
+	// tool and flows are approved, and reasons are further ones to ask.
+	tool    bool
+	flows   []auth.Flow
+	reasons []string
+	// spender is the name that its money is also counted under, and budgets hold it.
+	spender []string
+	budgets []auth.Budget
+}
+
+func (a *Actions) approvedAhead(c *call, terms *tool.Proposal) (h ahead) {
+	if c.Task == nil {
+		return h
+	}
+	if c.Task.Doubted && c.effect.Outside() {
+		h.reasons = []string{"Another copy of this Memory was in use, and may have done this already."}
+	}
+	var given *Authority
+	if c.Task.Authority != nil {
+		given = c.Task.Authority()
+	}
+	if given == nil || !a.config.Now().Before(given.Until) {
+		return h
+	}
+	h.tool, h.flows = slices.Contains(given.Tools, c.Tool), given.Flows
+	if c.price == nil || c.tool.Proposes && terms == nil {
+		return h
+	}
+	h.spender = []string{"schedule:" + given.Schedule}
+	var proposed []byte
+	if terms != nil {
+		proposed = terms.Terms
+	}
+	amount, unreadable := c.price.Of(c.Args, proposed)
+	for _, limit := range given.Spend {
+		if unreadable == nil && limit.Most.Currency == amount.Currency {
+			h.budgets = append(h.budgets, auth.Budget{Limit: limit, ActorID: h.spender[0], Resource: "*"})
+		}
+	}
+	if len(h.budgets) == 0 || a.Spending.Check(amount, h.budgets) != nil {
+		h.budgets, h.reasons = nil, append(h.reasons, fmt.Sprintf("It would spend more than you approved for the schedule %s.", given.Schedule))
+	}
+	return h
+}

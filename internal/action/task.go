@@ -1,0 +1,183 @@
+package action
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/satchel/satchel/internal/id"
+	"github.com/satchel/satchel/internal/inbox"
+	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/tool"
+)
+
+// Task is work that outlives processes. Nothing is held open while it waits,
+// and nobody carries its approvals out for it: it is woken, and tries again.
+type Task struct {
+	ID string
+	// Authority returns what the owner has approved ahead for it, or nil. It may be nil.
+	Authority func() *Authority
+	// Doubted says that another copy of the Memory may have run it further than this one knows.
+	Doubted bool
+	// Rehearse, unless nil, hears of each call that would change something or ask. None is made.
+	Rehearse func(would *inbox.Approval)
+}
+
+// Place is how far a task's call had come, as the task saved it.
+type Place struct {
+	// ReceiptID is what Before was given, which Try calls only just before it changes something.
+	ReceiptID string
+	// ApprovalID is the question that Try last returned.
+	ApprovalID string
+}
+
+// Try is Do for a task. It never waits for the owner, and never makes again a
+// call that was begun. It returns a result, or the approval that the call waits
+// for. No two calls of one task may share a ToolCallID.
+//
+// The error says that the call has not ended, and must be tried again.
+func (a *Actions) Try(ctx context.Context, r Request, at Place) (Result, *inbox.Approval, error) {
+	ctx, done := a.config.Auth.While(ctx, r.ActorID)
+	defer done()
+	r.FlowScope = cmp.Or(r.FlowScope, r.ConversationID)
+	c := &call{Request: r, receiptID: id.New("rcp"), stopped: ctx.Done()}
+	if r.Task.Rehearse != nil {
+		if result, pretended := a.rehearse(ctx, c); pretended {
+			return result, nil, nil
+		}
+	}
+	if result, begun, err := a.begun(ctx, c, at.ReceiptID); begun || err != nil {
+		return result, nil, err
+	}
+	switch asked := a.askedFor(c, at.ApprovalID); {
+	case asked == nil:
+	case asked.Status == inbox.Pending:
+		return Result{}, asked, nil
+	case asked.Status != inbox.Approved:
+		return notApproved(asked), nil, nil
+	case a.config.Inbox.IsOpen(asked.RequestID):
+		c.approval, c.receiptID = asked, asked.ReceiptID
+	}
+	result, question := a.step(ctx, c)
+	switch {
+	case question != nil:
+		question.TaskID = r.Task.ID
+		if err := a.config.Inbox.Post(question); err != nil {
+			return Result{}, nil, err
+		}
+		a.config.Log.Info("approval.requested", "approval_id", question.RequestID, "tool", c.Tool)
+	case result.Outcome != Done && result.ReceiptID == "": // it may have failed only because it was stopped
+		return result, nil, context.Cause(ctx)
+	}
+	return result, question, nil
+}
+
+// begun returns the outcome of a call that had started to change something.
+func (a *Actions) begun(ctx context.Context, c *call, receiptID string) (_ Result, begun bool, err error) {
+	if receiptID == "" {
+		return Result{}, false, nil
+	}
+	r, err := a.Receipts.Get(receiptID)
+	if problem.Is(err, problem.NotFound) {
+		// Nothing is sent without a receipt. A change inside the Memory has none until it is in doubt.
+		if a.identify(ctx, c) != nil || c.effect != tool.Write || c.tool.Deduplicates {
+			return Result{}, false, nil
+		}
+		r = &Receipt{ID: receiptID, Tool: c.Tool, ActorID: c.ActorID, Arguments: c.Args, ConversationID: c.ConversationID, CorrelationID: c.CorrelationID, TaskID: c.Task.ID}
+		err = a.Receipts.begin(r)
+	}
+	if err != nil {
+		return Result{}, false, err
+	}
+	if r.ApprovalID != "" && a.config.Inbox.IsOpen(r.ApprovalID) {
+		if err := a.config.Inbox.Close(r.ApprovalID); err != nil {
+			return Result{}, false, err
+		}
+	}
+	r = a.settle(ctx, r)
+	result := refusal(r.Outcome, "%s", describe(r.Tool, Result{Outcome: r.Outcome, ReceiptID: r.ID}))
+	if r.Outcome == Done {
+		result.Code, result.Value = "", jsontext.Value("null")
+	}
+	if result.ReceiptID, result.Resolved = r.ID, r.ResolvedBy != ""; r.Result != nil && r.Outcome != Unknown {
+		result.Value, result.Origins = r.Result, memory.Origins{r.Destination}
+		if strings.Contains(r.Destination, "/") { // an agent's program, which may have been given the owner's files
+			result.Origins = result.Origins.With(memory.OwnerOrigin)
+		}
+	}
+	return result, true, nil
+}
+
+// askedFor returns the newest approval of a task's call, or nil. An open one is
+// found even if the task did not live to save its ID.
+func (a *Actions) askedFor(c *call, approvalID string) *inbox.Approval {
+	candidates := a.openApprovals()
+	if saved, err := a.config.Inbox.Get(approvalID); err == nil {
+		candidates = append(candidates, saved)
+	}
+	for _, q := range candidates {
+		if q.TaskID == c.Task.ID && q.ToolCallID == c.ToolCallID && q.ActorID == c.ActorID && q.ToolName == c.Tool && tool.SameJSON(q.Arguments, c.Args) {
+			return q
+		}
+	}
+	return nil
+}
+
+// openApprovals leaves out those that are damaged, which will never run.
+func (a *Actions) openApprovals() []*inbox.Approval {
+	pending, _ := a.config.Inbox.List(inbox.Pending)
+	approved, _ := a.config.Inbox.List(inbox.Approved)
+	return slices.Concat(pending, approved)
+}
+
+// Withdraw ends the approvals of a task that will make no more calls.
+func (a *Actions) Withdraw(taskID, reason string) error {
+	err := a.config.Inbox.CancelUnattended(reason, func(q *inbox.Approval) bool { return q.TaskID == taskID })
+	for _, q := range a.openApprovals() {
+		if q.TaskID == taskID {
+			err = errors.Join(err, a.config.Inbox.Close(q.RequestID))
+		}
+	}
+	return err
+}
+
+// rehearse pretends to make a call, unless it is a read that would go unasked.
+func (a *Actions) rehearse(ctx context.Context, c *call) (_ Result, pretended bool) {
+	if err := a.admit(ctx, c); err != nil {
+		return failure(err), true
+	}
+	would, err := a.question(c, nil, nil)
+	if err != nil {
+		return failure(err), true
+	}
+	if c.effect == tool.Read && len(would.Reasons) == 0 {
+		return Result{}, false
+	}
+	c.Task.Rehearse(would)
+	result := Result{Outcome: Done, Value: tool.Quote("This is a rehearsal, so the call was not made. Go on as if it had worked.")}
+	if c.destination != "" { // as its answer would have
+		result.Origins = memory.Origins{c.destination}
+	}
+	return result, true
+}
+
+// Effect returns what a tool does, or why it cannot be called.
+func (a *Actions) Effect(ctx context.Context, toolName string) (tool.Effect, error) {
+	t, err := a.find(ctx, toolName)
+	if err != nil {
+		return "", err
+	}
+	return cmp.Or(t.Effect, tool.Send), nil
+}
+
+func (c *call) taskID() string {
+	if c.Task == nil {
+		return ""
+	}
+	return c.Task.ID
+}
