@@ -231,7 +231,8 @@ func (s *Receipts) List(limit int) ([]*Receipt, error) {
 	return s.getAll(ids)
 }
 
-func (s *Receipts) resolve(ctx context.Context, receiptID string, wasDone bool, by string) (*Receipt, error) {
+// Resolve records what someone found out about an unknown action.
+func (s *Receipts) Resolve(ctx context.Context, receiptID string, wasDone bool, by string) (*Receipt, error) {
 	r, err := s.Get(receiptID)
 	if err != nil {
 		return nil, err

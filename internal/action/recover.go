@@ -215,7 +215,7 @@ func (a *Actions) Aftermath(ctx context.Context, receiptID string) Result {
 
 // Resolve records what the owner found out about an unknown action, and tells its conversation.
 func (a *Actions) Resolve(ctx context.Context, receiptID string, wasDone bool, by string) (*Receipt, error) {
-	r, err := a.Receipts.resolve(ctx, receiptID, wasDone, by)
+	r, err := a.Receipts.Resolve(ctx, receiptID, wasDone, by)
 	if err != nil {
 		return r, err
 	}
