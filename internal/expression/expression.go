@@ -1,5 +1,5 @@
-// Package expression evaluates the owner's CEL expressions over a call: the
-// conditions of rules, and the amounts of money.
+// Package expression evaluates the owner's CEL expressions: over a call, the
+// conditions of rules and the amounts of money; and the formulas of workflows.
 package expression
 
 import (
@@ -26,17 +26,25 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 
 // Compile checks an expression.
 func Compile(text string) (*Expression, error) {
-	env, err := environment()
+	_, program, err := compile(environment, text)
 	if err != nil {
 		return nil, err
+	}
+	return &Expression{program}, nil
+}
+
+func compile(environment func() (*cel.Env, error), text string) (*cel.Ast, cel.Program, error) {
+	env, err := environment()
+	if err != nil {
+		return nil, nil, err
 	}
 	tree, issues := env.Compile(text)
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
-		return nil, fmt.Errorf("the expression is wrong at column %d: %s", first.Location.Column()+1, first.Message)
+		return nil, nil, fmt.Errorf("the expression is wrong at column %d: %s", first.Location.Column()+1, first.Message)
 	}
 	program, err := env.Program(tree, cel.CostLimit(maxCost))
-	return &Expression{program}, err
+	return tree, program, err
 }
 
 // Value evaluates it. With no terms, an expression that uses them fails.

@@ -1,0 +1,120 @@
+package schedule
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/satchel/satchel/internal/id"
+	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/tool"
+	"github.com/satchel/satchel/internal/workflow"
+)
+
+// proposal is the arguments of schedule_add.
+type proposal struct {
+	Name string `json:"name"`
+	Spec
+}
+
+// Source returns the tools by which an agent sees its own schedules and proposes changes to them.
+// Each change asks the owner, whatever the grant.
+func (s *Schedules) Source() tool.Source {
+	return tool.Builtin("schedule", &tool.Tool{
+		Name: "schedule_add", Alias: "remind me reminder every day week later recurring cron",
+		Description: "Set a reminder, or schedule work for later or at regular times. Give one of at, cron and rrule, and one of remind, ask and run. The owner approves it.",
+		Parameters: jsontext.Value(`{"type":"object","properties":{"name":{"type":"string","description":"a few lower-case words joined by -"},` +
+			`"at":{"type":"string","description":"once, such as 2027-03-01T09:00"},"cron":{"type":"string","description":"such as 0 9 * * 5"},"rrule":{"type":"string"},` +
+			`"tz":{"type":"string","description":"an IANA zone; the owner's by default"},"remind":{"type":"string","description":"text to show the owner"},` +
+			`"ask":{"type":"string","description":"what you will be asked to do then"},"run":{"type":"string","description":"a workflow of yours"},"input":{"type":"object"},` +
+			`"missed":{"enum":["skip","once","all"]},"deliver":{"type":"string","description":"a channel of the owner's, such as telegram"}},"required":["name"],"additionalProperties":false}`),
+		Effect: tool.Write, Asks: "It would set up work that runs by itself.",
+		// So that the owner is not asked about one that cannot be.
+		Needs: func(args jsontext.Value) (_, _ string, err error) {
+			var p proposal
+			if err = json.Unmarshal(args, &p); err == nil {
+				_, err = p.complete(s.Zone()).check(s.Clock.Now())
+			}
+			return "", "", errors.Join(err, id.CheckName("a schedule", p.Name))
+		},
+		Run: tool.Typed(func(ctx context.Context, call tool.Call, p proposal) (tool.Result, error) {
+			added, err := s.Add(ctx, call.ActorName, p.Name, p.Spec, call.Origins, call.ActorID)
+			if err != nil {
+				return tool.Result{}, err
+			}
+			return tool.Of(brief(added))
+		}),
+	}, &tool.Tool{
+		Name: "schedule_list", Description: "List your schedules and reminders.", Parameters: jsontext.Value(`{"type":"object","properties":{}}`),
+		Effect: tool.Read, Needs: tool.NeedsNothing, Run: s.listOwn,
+	}, &tool.Tool{
+		Name: "schedule_remove", Description: "Cancel one of your schedules or reminders. The owner approves it.",
+		Parameters: jsontext.Value(`{"type":"object","properties":{"name":{"type":"string"}},"required":["name"],"additionalProperties":false}`),
+		Effect:     tool.Write, Needs: tool.NeedsNothing, Asks: "It would remove a schedule.",
+		Run: tool.Typed(func(_ context.Context, call tool.Call, p proposal) (tool.Result, error) {
+			return tool.Result{Value: tool.Quote("Removed.")}, s.Remove(call.ActorName+"."+p.Name, call.ActorID)
+		}),
+	}, &tool.Tool{
+		Name: workflow.AuthorizeTool, Description: "Only for satchel's own use, at the end of a rehearsal.",
+		Parameters: jsontext.Value(`{"type":"object","required":["schedule","agent","tools","flows","spend","until","version"]}`),
+		Effect:     tool.Write, Needs: tool.NeedsNothing, Deduplicates: true, Run: tool.Typed(s.authorize),
+		Asks: "Runs of this one schedule would use these tools, pass data along these flows and spend up to this much without asking you, until that time.",
+	})
+}
+
+type briefly struct {
+	Name   string    `json:"name"`
+	Status string    `json:"status"`
+	When   string    `json:"when"`
+	Does   string    `json:"does"`
+	Next   time.Time `json:"next,omitzero"`
+	Note   string    `json:"note,omitzero"`
+}
+
+// brief leaves out why one is paused or broken, which may quote outside text.
+func brief(s *Schedule) briefly {
+	b := briefly{Name: s.Name, Status: s.Status, When: s.When, Does: s.Does, Next: s.Next}
+	if s.Status == On {
+		b.Note = s.Note
+	}
+	return b
+}
+
+func (s *Schedules) listOwn(_ context.Context, call tool.Call) (tool.Result, error) {
+	all, _ := s.List() // the owner is told of those that cannot be read
+	var own []briefly
+	origins := memory.Origins{memory.OwnerOrigin}
+	for _, one := range slices.DeleteFunc(all, func(one *Schedule) bool { return one.Agent != call.ActorName }) {
+		own, origins = append(own, brief(one)), origins.With(one.Origins...)
+	}
+	result, err := tool.Of(own)
+	result.Origins = origins
+	return result, err
+}
+
+func (s *Schedules) authorize(_ context.Context, call tool.Call, request workflow.Request) (tool.Result, error) {
+	scheduleID, err := s.find(request.Schedule)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	given := false
+	err = s.change(scheduleID, call.ActorID, func(r *record) error {
+		source, _, err := s.source(r.Agent, r.Spec)
+		if given = err == nil && request.Version == r.version(source.Digest()) && request.Schedule == scheduleID && r.ActorID == call.ActorID; !given {
+			return errChanged
+		}
+		r.Authority = &request
+		return nil
+	})
+	if err == nil && !given {
+		err = errChanged
+	}
+	return tool.Result{Value: tool.Quote(fmt.Sprintf("Its authority lasts until %s.", request.Until.Format(time.RFC3339)))}, err
+}
+
+var errChanged = errors.New("the schedule or its workflow has changed since the rehearsal; rehearse it again")

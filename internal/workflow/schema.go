@@ -1,0 +1,47 @@
+package workflow
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/satchel/satchel/internal/expression"
+	"github.com/satchel/satchel/internal/tool"
+)
+
+// schema is that of a workflow's inputs, an agent's answer or a form. Its zero value lets anything fit.
+type schema struct {
+	raw      jsontext.Value
+	resolved *jsonschema.Resolved
+}
+
+func readSchema(n Node, ofObject bool) (s schema) {
+	if s.raw = n.JSON(); s.raw == nil {
+		return s
+	}
+	var err error
+	if s.resolved, err = tool.Compile(s.raw); err != nil {
+		n.Failf("this is not a JSON Schema: %v", err)
+	} else if given := s.resolved.Schema(); len(given.Extra) > 0 || ofObject && cmp.Or(given.Type, "object") != "object" {
+		n.Failf("it needs a JSON Schema here, as in {type: object, properties: {name: {type: string}}}")
+	}
+	return s
+}
+
+// fit gives a value the schema's defaults, and checks it.
+func (s schema) fit(raw jsontext.Value) (jsontext.Value, error) {
+	value, err := expression.Decode(raw)
+	if err != nil || s.resolved == nil {
+		return raw, err
+	}
+	if object, ok := value.(map[string]any); ok {
+		err = s.resolved.ApplyDefaults(&object)
+	}
+	if err = cmp.Or(err, s.resolved.Validate(value)); err != nil {
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "validating root: "))
+	}
+	return encode(value)
+}

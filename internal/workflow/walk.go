@@ -1,0 +1,310 @@
+package workflow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/satchel/satchel/internal/expression"
+	"github.com/satchel/satchel/internal/plain"
+	"github.com/satchel/satchel/internal/tool"
+)
+
+// frame is one pass through a block: a workflow, a case of a branch or an item of a loop.
+type frame struct {
+	block  *block
+	parent *frame
+	// prefix starts the keys of its steps in the log, as in "invoices/3/".
+	prefix       string
+	inputs, item any
+	index        int
+
+	// inner holds the frames of its steps that have blocks.
+	inner map[*step]*inner
+	// stop, once set, is how it ends; finishes says that its whole workflow does.
+	stop     *ending
+	finishes bool
+	// workers counts those in it and in its inner frames.
+	workers int
+}
+
+// inner is how far a step has come through its frames.
+type inner struct {
+	// count frames are made in all, by open, at most atOnce at a time.
+	count, made, atOnce int
+	open                func(i int) *frame
+	active              []*frame
+	outputs             []jsontext.Value
+	// stopped is the first that failed or finished the workflow.
+	stopped *frame
+}
+
+// enter returns the frame of a workflow.
+func (r *run) enter(name string, input jsontext.Value, parent *frame, prefix string) (*frame, error) {
+	input, err := r.workflows.inputs(name, input)
+	if err != nil {
+		return nil, err
+	}
+	inputs, err := expression.Decode(input)
+	return &frame{block: r.workflows[name].block, parent: parent, prefix: prefix, inputs: inputs}, err
+}
+
+// progressOf returns how far a step has come that the frame can see.
+func (r *run) progressOf(f *frame, s *step) *progress {
+	for f.block != s.block {
+		f = f.parent
+	}
+	return r.step(f.prefix + s.name)
+}
+
+// walk moves each step of a frame that can move. It returns how the frame ended, or nil.
+func (r *run) walk(f *frame) *ending {
+	all := true
+	for _, s := range f.block.order {
+		if r.broken = cmp.Or(r.broken, context.Cause(r.ctx)); r.broken != nil {
+			return nil
+		}
+		if f.stop != nil {
+			break
+		}
+		p := r.step(f.prefix + s.name)
+		if !p.ended() && !p.busy && !slices.ContainsFunc(s.after, func(other *step) bool { return !r.progressOf(f, other).ended() }) {
+			r.move(f, s, p)
+		}
+		switch {
+		case !p.ended():
+			all = false
+		case p.Finishes:
+			f.stop, f.finishes = &ending{Status: Done, Result: p.Output}, true
+		case p.Status == Failed && !s.tolerated && (s.kind == failStep || s.body != nil || s.cases != nil):
+			f.stop = &ending{Status: Failed, Error: p.Error}
+		case p.Status == Failed && !s.tolerated:
+			f.stop = &ending{Status: Failed, Error: "step " + p.Step + ": " + p.Error}
+		}
+	}
+	if f.stop == nil && (len(r.order) > maxTaskSteps || r.log.Size() > maxLog) {
+		f.stop = &ending{Status: Failed, Error: fmt.Sprintf("the task is over the limit of %d steps or %d MiB", maxTaskSteps, maxLog>>20)}
+	}
+	switch {
+	case f.workers > 0 || r.broken != nil:
+		return nil
+	case f.stop != nil:
+		r.abandon(f.prefix)
+		return f.stop
+	case all:
+		return &ending{Status: Done, Result: r.step(f.prefix + f.block.written[len(f.block.written)-1].name).Output}
+	}
+	return nil
+}
+
+// move takes a step whose turn has come as far as it goes without waiting.
+func (r *run) move(f *frame, s *step, p *progress) {
+	if p.Status == "" {
+		l := r.first(f, s)
+		l.Step = p.Step
+		if r.note(l); p.Status != started {
+			return
+		}
+	}
+	switch s.kind {
+	case waitStep:
+		r.waitForTime(p)
+	case eventStep:
+		r.waitForEvent(f, s, p)
+	case branchStep, eachStep, runStep:
+		r.descend(f, s, p)
+	default:
+		r.dispatch(f, s, p)
+	}
+}
+
+// first returns a step's first line. All that the step takes from formulas is
+// fixed there, so that it goes on with the same input whenever it is resumed.
+func (r *run) first(f *frame, s *step) line {
+	variables := r.variables(f, s)
+	wanted, err := holds(s.when, variables)
+	if s.when == nil {
+		wanted = !slices.ContainsFunc(s.needs, func(other *step) bool { return r.progressOf(f, other).Status == skipped })
+	}
+	if err != nil && r.Rehearsal != nil { // it may hang on the answer to a call that was not made
+		wanted, err = true, nil
+	}
+	if err == nil && !wanted {
+		return line{Status: skipped}
+	}
+	var input jsontext.Value
+	if err == nil {
+		input, err = r.inputOf(s, variables)
+	}
+	switch {
+	case r.Rehearsal != nil && (err != nil || slices.Contains([]string{waitStep, eventStep, questionStep}, s.kind)):
+		return r.pretend(s, err)
+	case err != nil:
+		return failed(err)
+	case s.kind == valueStep || s.kind == finishStep:
+		return line{Status: Done, Output: input, Finishes: s.kind == finishStep}
+	case s.kind == failStep:
+		return failed(errors.New(tool.Text(input)))
+	}
+	return line{Status: started, Input: input}
+}
+
+func failed(err error) line { return line{Status: Failed, Error: plain.Brief(err.Error(), 2000)} }
+
+func (r *run) variables(f *frame, s *step) map[string]any {
+	steps := make(map[string]any, len(s.reads))
+	for _, other := range s.reads {
+		steps[other.name] = r.progressOf(f, other).asValue()
+	}
+	return map[string]any{"inputs": f.inputs, "steps": steps, "trigger": r.trigger, "item": f.item, "index": f.index, "now": r.Clock.Now()}
+}
+
+// holds tests a condition. One that is absent holds.
+func holds(condition any, variables map[string]any) (bool, error) {
+	if condition == nil {
+		return true, nil
+	}
+	value, err := fill(condition, variables, "")
+	held, isBool := value.(bool)
+	if err == nil && !isBool {
+		err = fmt.Errorf("%s gives neither true nor false", condition.(*template).formulas[0].source)
+	}
+	return held, err
+}
+
+func (r *run) inputOf(s *step, variables map[string]any) (jsontext.Value, error) {
+	value, err := fill(s.input, variables, "")
+	if err != nil {
+		return nil, err
+	}
+	switch s.kind {
+	case branchStep: // the number of the case, or null
+		for i, c := range s.cases {
+			if held, err := holds(c.when, variables); held || err != nil {
+				return jsontext.Value(strconv.Itoa(i)), err
+			}
+		}
+	case eachStep:
+		if _, isList := value.([]any); !isList {
+			return nil, errors.New("each needs a list")
+		}
+	case waitStep:
+		value, err = parseWait(fmt.Sprint(value), r.Clock.Now())
+	case eventStep: // when it gives up, or null
+		if s.timeout > 0 {
+			value = r.Clock.Now().Add(s.timeout)
+		}
+	}
+	raw, unfit := encode(value)
+	if err = cmp.Or(err, unfit); err == nil && (raw.Kind() == '{' || raw.Kind() == '[') {
+		err = tool.CheckNesting(raw)
+	}
+	return raw, err
+}
+
+// descend walks the frames of a step that has blocks.
+func (r *run) descend(f *frame, s *step, p *progress) {
+	in := f.inner[s]
+	if in == nil {
+		var err error
+		if in, err = r.unfold(f, s, p); err != nil {
+			l := failed(err)
+			l.Step = p.Step
+			r.note(l)
+			return
+		}
+		if f.inner == nil {
+			f.inner = map[*step]*inner{}
+		}
+		f.inner[s] = in
+	}
+	for i := 0; in.stopped == nil && r.broken == nil; {
+		if i == len(in.active) {
+			if in.made == in.count || i == in.atOnce {
+				break
+			}
+			in.active, in.made = append(in.active, in.open(in.made)), in.made+1
+		}
+		child := in.active[i]
+		end := r.walk(child)
+		switch {
+		case end == nil:
+			i++
+			continue
+		case end.Status == Failed || child.finishes && s.kind != runStep:
+			in.stopped = child
+		case s.kind == eachStep:
+			in.outputs[child.index] = end.Result
+		default:
+			in.outputs[0] = end.Result
+		}
+		in.active = slices.Delete(in.active, i, i+1)
+	}
+
+	l := line{Step: p.Step, Status: Done}
+	switch {
+	case r.broken != nil || slices.ContainsFunc(in.active, func(child *frame) bool { return child.workers > 0 }):
+		return
+	case in.stopped != nil:
+		r.abandon(p.Step + "/")
+		l.Status, l.Output, l.Error, l.Finishes = in.stopped.stop.Status, in.stopped.stop.Result, in.stopped.stop.Error, in.stopped.finishes
+	case len(in.active) > 0:
+		return
+	case s.kind == eachStep:
+		var err error
+		if l.Output, err = encode(in.outputs); err != nil {
+			l.Status, l.Output, l.Error = Failed, nil, err.Error()
+		}
+	case in.count > 0:
+		l.Output = in.outputs[0]
+	}
+	r.note(l)
+}
+
+func (r *run) unfold(f *frame, s *step, p *progress) (*inner, error) {
+	in := &inner{count: 1, atOnce: 1}
+	child := frame{parent: f, prefix: p.Step + "/", inputs: f.inputs, item: f.item, index: f.index}
+	switch s.kind {
+	case runStep:
+		entered, err := r.enter(s.target, p.Input, f, child.prefix)
+		if err != nil {
+			return nil, err
+		}
+		in.open = func(int) *frame { return entered }
+	case branchStep:
+		chosen := -1
+		if p.Input.Kind() != '0' || json.Unmarshal(p.Input, &chosen) != nil || chosen < 0 || chosen >= len(s.cases) {
+			return &inner{}, nil
+		}
+		child.block = s.cases[chosen].body
+		in.open = func(int) *frame { return &child }
+	case eachStep:
+		value, err := expression.Decode(p.Input)
+		if err != nil {
+			return nil, err
+		}
+		items, _ := value.([]any)
+		in.count, in.atOnce = len(items), s.atOnce
+		in.open = func(i int) *frame {
+			return &frame{block: s.body, parent: f, prefix: child.prefix + strconv.Itoa(i) + "/", inputs: f.inputs, item: items[i], index: i}
+		}
+	}
+	in.outputs = make([]jsontext.Value, in.count)
+	return in, nil
+}
+
+// abandon ends the waits of the steps whose keys start with prefix, since nothing will take their outcome.
+func (r *run) abandon(prefix string) {
+	for key, p := range r.waiting {
+		if strings.HasPrefix(key, prefix) {
+			r.settle(p, line{Status: skipped})
+		}
+	}
+}
