@@ -39,6 +39,7 @@ type Receipt struct {
 	TaskID         string         `json:"task_id,omitzero"`
 	StartedAt      time.Time      `json:"started_at,omitzero"`
 	Arguments      jsontext.Value `json:"arguments,omitzero"`
+	Account        *tool.Account  `json:"account,omitzero"`
 	ApprovalID     string         `json:"approval_id,omitzero"`
 	Operation      *tool.Proposal `json:"operation,omitzero"`
 	// Approval is exactly what the company was sent, and is sent again.

@@ -61,9 +61,9 @@ func (a *Actions) Try(ctx context.Context, r Request, at Place) (Result, *inbox.
 	case asked.Status != inbox.Approved:
 		return notApproved(asked), nil, nil
 	case a.config.Inbox.IsOpen(asked.RequestID):
-		c.approval, c.receiptID = asked, asked.ReceiptID
+		c.approval, c.account, c.receiptID = asked, asked.Account, asked.ReceiptID
 	}
-	result, question := a.step(ctx, c)
+	result, question := a.advance(ctx, c)
 	switch {
 	case question != nil:
 		question.TaskID = r.Task.ID
