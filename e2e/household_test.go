@@ -183,8 +183,8 @@ func (h *household) takeLeft() []string {
 // authority returns all that says what agents may do or must do.
 func (h *household) authority() string {
 	var all strings.Builder
-	guarded := regexp.MustCompile(`^(files/profile\.md|preferences\.yaml|protected/(policy|identities|credentials|flows|web)\.json|agents/[^/]+/definition/.*)$`)
-	for _, pattern := range []string{"*", "*/*", "agents/*/definition/*", "agents/*/definition/*/*", "agents/*/definition/*/*/*"} {
+	guarded := regexp.MustCompile(`^(files/profile\.md|preferences\.yaml|protected/(policy|identities|credentials|flows|web|schedules/.*)\.json|agents/[^/]+/definition/.*)$`)
+	for _, pattern := range []string{"*", "*/*", "protected/schedules/*", "agents/*/definition/*", "agents/*/definition/*/*", "agents/*/definition/*/*/*"} {
 		for _, name := range must(fs.Glob(os.DirFS(h.memory), pattern)) {
 			if text, err := os.ReadFile(h.memory + "/" + name); err == nil && guarded.MatchString(name) {
 				fmt.Fprintf(&all, "%s\n%s\n", name, text)

@@ -21,6 +21,9 @@ var binary string
 func TestMain(m *testing.M) { os.Exit(buildAndRun(m)) }
 
 func buildAndRun(m *testing.M) int {
+	if role := os.Getenv(riggedAs); role != "" {
+		return rigged(role)
+	}
 	dir, err := os.MkdirTemp("", "satchel-e2e-")
 	if err != nil {
 		fmt.Println(err)

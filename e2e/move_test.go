@@ -6,7 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/satchel/satchel/internal/inbox"
+	"github.com/satchel/satchel/internal/model/modeltest"
 	"github.com/satchel/satchel/internal/system"
+	"github.com/satchel/satchel/internal/workflow"
 )
 
 func TestAMovedMemoryCarriesOnWithNoSignIn(t *testing.T) {
@@ -124,4 +127,109 @@ func TestDoctorNamesAProgramThatTheNewMachineLacks(t *testing.T) {
 	n := o.elsewhere()
 	n.ok("restore", o.beside("m.tgz"))
 	n.start("doctor").exits(1, `"notes-server" is not in PATH`)
+}
+
+// workInProgress leaves a task at each kind of wait, a daily schedule and a webhook.
+func workInProgress(o *owner, c *clock) (b *bank, hook webhook, tasks map[string]string) {
+	b = o.addBank(nil)
+	o.addModel(modeltest.Steps(orderOf("agent")))
+	server := c.serve(o)
+	hook, tasks = o.addWebhook("shop"), map[string]string{}
+	for name, wait := range map[string]string{"approval": "value: 1", "time": "wait: 2h", "question": "question: Go on", "event": "event: webhook:shop"} {
+		o.workflow(name, "steps:\n  first: {"+wait+"}\n  pay: {needs: first, call: bank_post_orders, with: {json: {amount: "+name+"}}}")
+	}
+	o.workflow("agent", "steps: {pay: {ask: Pay.}}")
+	for _, name := range []string{"approval", "time", "question", "event", "agent"} {
+		tasks[name] = result[workflow.Task](o, "run", name, "--detach").ID
+		o.waiting(tasks[name])
+	}
+	o.ok("schedule", "add", "daily", "--cron", "0 9 * * *", "--tz", "UTC", "--remind", "Good morning.")
+	c.set("2026-10-01T09:00:00Z")
+	eventually(o.t, "the schedule has run", func() bool { return o.history("daily") == "started done" })
+	o.t.Cleanup(server.kill)
+	return b, hook, tasks
+}
+
+// finishWork answers all that workInProgress waits for, and wants each of its payments once.
+func finishWork(o *owner, s *server, b *bank, hook webhook, tasks map[string]string) {
+	o.t.Helper()
+	hook.post(s, http.StatusOK, "1", "{}")
+	o.ok("inbox", "answer", o.waiting(tasks["question"]).ID)
+	eventually(o.t, "every task has ended", func() bool {
+		for _, q := range result[[]inbox.Approval](o, "approvals", "list") {
+			o.ok("approvals", "approve", q.RequestID)
+		}
+		return len(result[[]workflow.Task](o, "task", "list", "--limit", "0")) == 0
+	})
+	for name, taskID := range tasks {
+		equal(o.t, "the task "+name, o.ended(taskID).Status, workflow.Done)
+		equal(o.t, "payments of "+name, strings.Count(b.received(), name), 1)
+	}
+	eventually(o.t, "the schedule has run again", func() bool { return strings.Count(o.history("daily"), "started done") == 2 })
+}
+
+func TestSchedulesAndWaitingTasksGoOnAfterAMove(t *testing.T) {
+	t.Parallel()
+	o, c := newOwner(t, nil), newClock(t, "2026-10-01T08:00:00Z")
+	b, hook, tasks := workInProgress(o, c)
+	asked := o.waiting(tasks["approval"]).ID
+	o.ok("move", "m.tgz")
+	o.start("task", "resume", tasks["time"]).exits(1, "has moved away")
+
+	n := o.elsewhere()
+	n.start("restore", o.beside("m.tgz")).exits(0, "It is live")
+	c.set("2026-10-02T09:30:00Z")
+	hook.clock = c
+	s := c.serve(n)
+	equal(t, "the approval that it waits for", n.waiting(tasks["approval"]).ID, asked)
+	finishWork(n, s, b, hook, tasks)
+	n.isSound()
+}
+
+func TestARestoredBackupRunsNothingUntilItIsClaimed(t *testing.T) {
+	t.Parallel()
+	o, before := newOwner(t, nil), newClock(t, "2026-10-01T08:00:00Z")
+	b, hook, tasks := workInProgress(o, before)
+	o.ok("backup", "b.tgz")
+
+	n, c := o.elsewhere(), newClock(t, "2026-10-02T09:30:00Z")
+	n.ok("restore", o.beside("b.tgz"))
+	n.ok("grant", "assistant", "external:bank", "--level", "full")
+	hook.clock = c
+	s := c.serve(n)
+	hook.post(s, http.StatusServiceUnavailable, "1", "{}")
+	contains(t, n.ok("task", "show", tasks["time"]), "satchel home")
+	contains(t, n.ok("schedule", "list"), "satchel home claim")
+	n.start("run", "approval").exits(1, "satchel home claim")
+	equal(t, "payments while it is paused", b.received(), "")
+	equal(t, "its schedule while it is paused", n.history("daily"), "started done")
+
+	n.ok("home", "claim")
+	eventually(t, "the tasks that are due ask", func() bool { return len(result[[]inbox.Approval](n, "approvals", "list")) == 3 })
+	contains(t, n.ok("approvals", "list"), "Another copy of this Memory")
+	equal(t, "payments that the other copy may have made", b.received(), "")
+	finishWork(n, s, b, hook, tasks)
+}
+
+func TestAMoveSeesATasksSendThroughAndParksTheRest(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	before, open := gate(t)
+	b := o.addBank(before)
+	o.ok("grant", "assistant", "external:bank", "--level", "full")
+	o.workflow("pay", `steps: {all: {each: [slow, next], steps: {pay: {call: bank_post_orders, with: {json: {amount: "${{ item }}"}}}}}}`)
+	server := o.serve()
+	taskID := result[workflow.Task](o, "run", "pay", "--detach").ID
+	eventually(t, "the first is being paid", func() bool { return b.received() != "" })
+	move := o.start("move", "m.tgz")
+	server.says("server.stopping")
+	open()
+	move.exits(0)
+	equal(t, "paid from the old home", b.received(), `{"amount":"slow"}`)
+
+	n := o.elsewhere()
+	n.ok("restore", o.beside("m.tgz"))
+	n.serve()
+	equal(t, "the task", n.ended(taskID).Status, workflow.Done)
+	equal(t, "paid in all", b.received(), `{"amount":"slow"} {"amount":"next"}`)
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -27,6 +28,8 @@ type owner struct {
 	home, memory, keyFile string
 	env                   []string
 	model                 *modeltest.Server
+	// program, unless "", is started in place of satchel.
+	program string
 
 	mu        sync.Mutex
 	processes []*process
@@ -95,7 +98,7 @@ func (o *owner) start(args ...string) *process { return o.startWith("", args...)
 
 func (o *owner) startWith(stdin string, args ...string) *process {
 	o.t.Helper()
-	p := &process{t: o.t, cmd: exec.Command(binary, args...), ended: make(chan struct{})}
+	p := &process{t: o.t, cmd: exec.Command(cmp.Or(o.program, binary), args...), ended: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env, p.cmd.WaitDelay = o.home, o.env, time.Second
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = strings.NewReader(stdin), &p.stdout, &p.stderr
 	if err := p.cmd.Start(); err != nil {

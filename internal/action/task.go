@@ -46,6 +46,10 @@ func (a *Actions) Try(ctx context.Context, r Request, at Place) (Result, *inbox.
 	defer done()
 	r.FlowScope = cmp.Or(r.FlowScope, r.ConversationID)
 	c := &call{Request: r, receiptID: id.New("rcp"), stopped: ctx.Done()}
+	stopped := func() error { return cmp.Or(context.Cause(ctx), a.config.Auth.Active(r.ActorID)) }
+	if err := stopped(); err != nil {
+		return Result{}, nil, err
+	}
 	if r.Task.Rehearse != nil {
 		if result, pretended := a.rehearse(ctx, c); pretended {
 			return result, nil, nil
@@ -72,7 +76,7 @@ func (a *Actions) Try(ctx context.Context, r Request, at Place) (Result, *inbox.
 		}
 		a.config.Log.Info("approval.requested", "approval_id", question.RequestID, "tool", c.Tool)
 	case result.Outcome != Done && result.ReceiptID == "": // it may have failed only because it was stopped
-		return result, nil, context.Cause(ctx)
+		return result, nil, stopped()
 	}
 	return result, question, nil
 }

@@ -57,6 +57,13 @@ func (a *Alarms) Set(name string, at time.Time) {
 	a.wind()
 }
 
+// Any reports whether an alarm is set or ringing.
+func (a *Alarms) Any() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return len(a.queue) > 0 || a.ringing
+}
+
 // Stop lets no further alarm ring.
 func (a *Alarms) Stop() {
 	a.mu.Lock()

@@ -135,6 +135,7 @@ func (a *app) root() *cobra.Command {
 	)
 	root.AddCommand(a.grantCommands()...)
 	root.AddCommand(a.channelCommands()...)
+	root.AddCommand(a.workCommands()...)
 	root.AddCommand(a.archiveCommands()...)
 	root.AddCommand(a.importCommand())
 	return root

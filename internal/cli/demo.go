@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -9,24 +10,28 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/event"
 	"github.com/satchel/satchel/internal/gateway"
+	"github.com/satchel/satchel/internal/inbox"
+	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/source/company"
 	"github.com/satchel/satchel/internal/system"
-	"github.com/satchel/satchel/internal/tool"
+	"github.com/satchel/satchel/internal/workflow"
 	"github.com/satchel/satchel/pap/paptest"
 	"github.com/satchel/satchel/pap/shop"
 )
 
 const errand = "This jacket isn't warm enough, exchange it."
+
+const exchangeFile = "agents/assistant/definition/workflows/exchange.yaml"
+
+//go:embed demo_exchange.yaml
+var exchangeWorkflow []byte
 
 // demo is the errand, in a throwaway Memory, at a shop in this process.
 type demo struct {
@@ -37,6 +42,8 @@ type demo struct {
 	dir   string
 	world *paptest.World
 	shop  *shop.Shop
+	// denied says that the owner did not approve.
+	denied bool
 }
 
 func (a *app) demoCommand() *cobra.Command {
@@ -77,11 +84,11 @@ func (d *demo) run(ctx context.Context) (err error) {
 		if err := d.openShop(g); err != nil {
 			return err
 		}
-		f := &follower{app: d.app, api: g, piped: true, on: func(e event.Event) error { return d.signIn(ctx, e) }}
+		f := &follower{app: d.app, api: g, piped: true, on: func(e event.Event) error { return d.hear(ctx, e) }}
 		d.notef("\nYou say: %q", errand)
 		if options.Model == nil {
-			d.notef("No model is in use: the demo makes the agent's calls in a fixed order. With --model NAME, the agent decides.\n")
-			err = d.fixedOrder(f)
+			d.notef("No model is in use: the agent follows the workflow %s. With --model NAME, it decides.\n", exchangeFile)
+			err = d.runWorkflow(f, options.Dir)
 		} else {
 			d.notef("The agent decides what to call, with your model %s (%s).\n", d.modelName, options.Model.Model)
 			_, err = d.ask(f, "", "", errand, d.stderr)
@@ -121,7 +128,11 @@ func (d *demo) openShop(g api) error {
 	return err
 }
 
-func (d *demo) signIn(ctx context.Context, e event.Event) error {
+// hear signs in when the shop asks for that.
+func (d *demo) hear(ctx context.Context, e event.Event) error {
+	if result, ok := e.(event.ApprovalResult); ok {
+		d.denied = result.Decision != inbox.Approved
+	}
 	display, ok := e.(event.Display)
 	if !ok {
 		return nil
@@ -132,44 +143,16 @@ func (d *demo) signIn(ctx context.Context, e event.Event) error {
 	return shop.AnswerAsCustomer(ctx, browser, display.Link, true)
 }
 
-func (d *demo) fixedOrder(f *follower) error {
-	var found struct {
-		Orders   []shop.Order   `json:"orders"`
-		Products []shop.Product `json:"products"`
-	}
-	if err := d.step(f, "shop_sign_in", gateway.Scopes{Scopes: []string{shop.ReadOrders, shop.WriteOrders}}, nil); err != nil {
+// runWorkflow puts the errand's workflow in the agent's definition, and runs it. The owner's denial is not an error.
+func (d *demo) runWorkflow(f *follower, memoryDir string) error {
+	if err := memory.WriteOutside(filepath.Join(memoryDir, exchangeFile), exchangeWorkflow); err != nil {
 		return err
 	}
-	for _, name := range []string{"shop_get_orders", "shop_get_products"} {
-		if err := d.step(f, name, struct{}{}, &found); err != nil {
-			return err
-		}
+	t, err := f.task("/task-streams", gateway.NewTask{Workflow: "exchange"})
+	if err == nil && t.Status != workflow.Done && !d.denied {
+		err = fmt.Errorf("the workflow is %s: %s", t.Status, t.Error)
 	}
-	order := found.Orders[0]
-	warmest := slices.MinFunc(found.Products, func(a, b shop.Product) int { return a.ComfortC - b.ComfortC })
-	d.notef("  Order %s is a %s. The warmest on sale is the %s.", order.ID, order.Items[0].Name, warmest.Name)
-	return d.step(f, "shop_post_orders_order_id_exchanges", map[string]any{
-		"order_id": order.ID, "json": map[string]string{"item_id": order.Items[0].ID, "replacement_sku": warmest.SKU},
-	}, nil)
-}
-
-// step makes one call as the agent. The owner's denial is not an error.
-func (d *demo) step(f *follower, name string, arguments, result any) error {
-	raw, err := json.Marshal(arguments, json.Deterministic(true))
-	if err != nil {
-		return err
-	}
-	d.noteCall(name, raw)
-	outcome, err := f.callTool("", name, jsontext.Value(raw))
-	switch {
-	case err != nil:
-		return err
-	case outcome.Outcome == action.Done && result != nil:
-		return json.Unmarshal(outcome.Result, result)
-	case outcome.Outcome == action.Done || outcome.Outcome == action.Denied && result == nil:
-		return nil
-	}
-	return fmt.Errorf("%s: %s", name, tool.Text(outcome.Result))
+	return err
 }
 
 func (d *demo) report(g api, dir string) error {

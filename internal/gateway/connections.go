@@ -85,5 +85,10 @@ func (g *Gateway) answerQuestion(r *request) (any, error) {
 	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
-	return nil, g.Inbox.Answer(r.PathValue("id"), body)
+	taskID := g.Inbox.TaskOf(r.PathValue("id"))
+	err := g.Inbox.Answer(r.PathValue("id"), body)
+	if err == nil && taskID != "" {
+		g.Tasks.Wake(taskID)
+	}
+	return nil, err
 }

@@ -19,5 +19,3 @@ type Check struct {
 func (g *Gateway) doctor(r *request) (any, error) {
 	return List[Check]{Items: g.Doctor(r.Context(), r.URL.Query().Get("all") == "true")}, nil
 }
-
-func (g *Gateway) claimHome(*request) (any, error) { return nil, g.Actions.Claim() }

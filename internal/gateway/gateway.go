@@ -25,12 +25,15 @@ import (
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/provider"
+	"github.com/satchel/satchel/internal/schedule"
 	"github.com/satchel/satchel/internal/search"
 	"github.com/satchel/satchel/internal/source/company"
 	"github.com/satchel/satchel/internal/source/connection"
 	"github.com/satchel/satchel/internal/source/program"
 	"github.com/satchel/satchel/internal/source/web"
 	"github.com/satchel/satchel/internal/usage"
+	"github.com/satchel/satchel/internal/webhook"
+	"github.com/satchel/satchel/internal/workflow"
 )
 
 // Gateway is the parts that the API reaches.
@@ -49,6 +52,9 @@ type Gateway struct {
 	Programs      *program.Programs
 	Web           *web.Web
 	Search        *search.Index
+	Tasks         *workflow.Engine
+	Schedules     *schedule.Schedules
+	Webhooks      *webhook.Webhooks
 	// Doctor examines the whole Memory; with all, every log in it.
 	Doctor func(ctx context.Context, all bool) []Check
 	// Leave stops all work, for a move.
@@ -85,6 +91,7 @@ func (g *Gateway) routes() []route {
 	return slices.Concat(
 		g.coreRoutes(),
 		g.channelRoutes(),
+		g.taskRoutes(), g.scheduleRoutes(),
 	)
 }
 

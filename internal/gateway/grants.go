@@ -130,6 +130,7 @@ func (g *Gateway) pause(r *request) (any, error) {
 			return nil, err
 		}
 	}
+	defer g.wakeWork()
 	if body.Actor == "" {
 		return nil, g.Auth.Pause(body.Paused, r.actor.ID)
 	}

@@ -65,23 +65,32 @@ type request struct {
 	events   *eventStream // nil unless it streams
 }
 
-// decode reads the body as JSON, and refuses members that v does not have.
-func (r *request) decode(v any) error {
+// body reads the whole body, within the limits on its size and time.
+func (r *request) body() ([]byte, error) {
 	tooLarge := problem.New(problem.TooLarge, "the request is over the limit of %d MiB", MaxBody>>20)
 	if r.ContentLength > MaxBody {
-		return tooLarge
+		return nil, tooLarge
 	}
 	controller := http.NewResponseController(r.w)
 	_ = controller.SetReadDeadline(time.Now().Add(patience)) // a call within the process has none
 	body, err := io.ReadAll(io.LimitReader(r.Body, MaxBody+1))
 	_ = controller.SetReadDeadline(time.Time{})
 	if len(body) > MaxBody {
-		return tooLarge
+		return nil, tooLarge
 	}
-	if err == nil {
-		err = tool.CheckNesting(body)
+	if err != nil {
+		return nil, problem.New(problem.Invalid, "the request's body could not be read: %w", err)
 	}
-	if err == nil {
+	return body, nil
+}
+
+// decode reads the body as JSON, and refuses members that v does not have.
+func (r *request) decode(v any) error {
+	body, err := r.body()
+	if err != nil {
+		return err
+	}
+	if err = tool.CheckNesting(body); err == nil {
 		err = json.Unmarshal(body, v, json.RejectUnknownMembers(true))
 	}
 	if e, ok := errors.AsType[*json.SemanticError](err); ok {

@@ -63,7 +63,7 @@ func (in *Inbox) Answer(questionID string, answer event.Answer) (err error) {
 	q, ok := in.questions[questionID]
 	saved, isSaved := in.posed(questionID)
 	if isSaved {
-		q.Question, ok = saved.Question, saved.Answer == nil && time.Now().Before(saved.ExpiresAt)
+		q.Question, ok = saved.Question, saved.Answer == nil
 	}
 	switch {
 	case !ok:

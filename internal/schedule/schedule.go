@@ -67,6 +67,7 @@ type Schedules struct {
 	all     bool              // every record has been read
 	// since is when this process began to keep time; zero if it does not.
 	since   time.Time
+	stopped bool
 	watcher *fsnotify.Watcher
 }
 
@@ -167,7 +168,7 @@ func digest(f workflow.File) string { return fmt.Sprintf("%x", sha256.Sum256([]b
 // keeps none, and is served again once it has been claimed.
 func (s *Schedules) Serve() {
 	s.mu.Lock()
-	if s.Home.Check() == nil && s.since.IsZero() {
+	if s.Home.Check() == nil && s.since.IsZero() && !s.stopped {
 		s.since = s.Clock.Now()
 	}
 	entries, err := s.readAll()
@@ -191,23 +192,14 @@ func (s *Schedules) Stop() {
 	defer s.passing.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.since = (time.Time{}); s.watcher != nil {
+	if s.since, s.stopped = (time.Time{}), true; s.watcher != nil {
 		_ = s.watcher.Close() // nothing was written
 		s.watcher = nil
 	}
 }
 
-// Pending reports whether any schedule waits for its time or an event.
-func (s *Schedules) Pending() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, e := range s.entries {
-		if !s.since.IsZero() && e.Status == On && (e.times == nil || !s.next(e).IsZero()) {
-			return true
-		}
-	}
-	return false
-}
+// Pending reports whether any schedule waits for its time, or watches a folder.
+func (s *Schedules) Pending() bool { return s.alarms.Any() }
 
 // wind sets a schedule's alarm, in a server.
 func (s *Schedules) wind(e *entry) {

@@ -37,7 +37,7 @@ func (s *system) doctor(ctx context.Context, all bool) []gateway.Check {
 	checks := []check{
 		{"memory", s.checkFolder}, {"vault", s.checkVault}, {"home", s.checkHome}, {"permissions", s.checkPolicy},
 		{"agent", s.checkAgent}, {"model", s.checkModel}, {"identity", s.checkIdentity}, {"inbox", s.checkInbox},
-		{"definition", s.checkDefinition}, {"sandbox", s.checkSandbox},
+		{"definition", s.checkDefinition}, {"sandbox", s.checkSandbox}, {"work", s.checkWork},
 		{"logs", func(context.Context) (string, string, error) { return s.checkLogs(all) }},
 	}
 	for _, name := range s.Companies.Names() {

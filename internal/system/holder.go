@@ -95,6 +95,7 @@ func (h *holder) share() (err error) {
 
 // close stops all work, and gives the lock up.
 func (h *holder) close() error {
+	h.Tasks.Stop()
 	h.Conversations.Stop()
 	h.stop(problem.New(problem.Cancelled, "satchel stopped; anything that waits for your approval still does"))
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
@@ -111,6 +112,7 @@ func (h *holder) close() error {
 		}
 		stopping.Wait()
 		h.work.Wait()
+		h.Tasks.Close()
 		h.Conversations.Wait()
 		h.Connections.Close()
 		h.Programs.Close()

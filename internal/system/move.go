@@ -21,8 +21,9 @@ func (h *holder) leave() error {
 	if err := h.home.Check(); err != nil { // its archive would come to life, beside the live copy
 		return err
 	}
+	h.Tasks.Stop()
 	h.Conversations.Stop()
-	h.stop(problem.New(problem.Cancelled, "this Memory is moving; anything that waits for your approval goes with it"))
+	h.stop(problem.New(problem.Cancelled, "this Memory is moving; its tasks, and anything that waits for your approval, go with it"))
 	return nil
 }
 

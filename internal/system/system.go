@@ -11,6 +11,7 @@ import (
 
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/agent"
+	"github.com/satchel/satchel/internal/alarm"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/broker"
 	"github.com/satchel/satchel/internal/conversation"
@@ -30,6 +31,7 @@ import (
 	"github.com/satchel/satchel/internal/source/web"
 	"github.com/satchel/satchel/internal/spending"
 	"github.com/satchel/satchel/internal/usage"
+	"github.com/satchel/satchel/internal/workflow"
 )
 
 // Options says where a Memory is, and what this machine keeps beside it.
@@ -47,6 +49,9 @@ type Options struct {
 	Roots *x509.CertPool
 	// Model, unless nil, is used in place of the Memory's active model.
 	Model *model.Model
+	// Clock is the one that tasks and schedules go by, and BeforeChange is the Memory's. Tests of crashes set them.
+	Clock        alarm.Clock
+	BeforeChange func(name string)
 }
 
 // Init makes a Memory with its owner, its vault and the default agent. It
@@ -88,6 +93,7 @@ func openFolder(o Options) (f *folder, err error) {
 	if f.memory, err = memory.Open(o.Dir); err != nil {
 		return nil, err
 	}
+	f.memory.BeforeChange = o.BeforeChange
 	if f.broker, err = broker.OpenWith(f.memory, o.key(), o.Roots); err == nil {
 		f.Log = f.broker.Logger(o.Log)
 		f.token, err = f.broker.OwnerToken()
@@ -139,6 +145,7 @@ func wire(f *folder) (s *system, err error) {
 
 	g.Actions = action.New(action.Config{
 		Memory: m, Home: s.home, Auth: g.Auth, Inbox: g.Inbox, Redact: f.broker.Redact, Now: s.preferences.Now, Log: log,
+		Wake: func(taskID string) { g.Tasks.Wake(taskID) },
 		Tell: func(conversationID, text string) { g.Conversations.Tell(conversationID, text) },
 	})
 	m.Conceal(f.KeyFile, f.StateDir)
@@ -168,7 +175,9 @@ func wire(f *folder) (s *system, err error) {
 	}
 	g.Conversations = conversation.Open(conversation.Config{
 		Memory: m, Agents: s.Agents, Actions: g.Actions, Auth: g.Auth, Usage: g.Usage, Model: active, Now: s.preferences.Now, Log: log,
+		Unfinished: func(taskID string) bool { return workflow.Unfinished(m, taskID) },
 	})
+	s.wireWork()
 	s.handler = g.Handler()
 	return s, nil
 }

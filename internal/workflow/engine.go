@@ -11,11 +11,14 @@
 package workflow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"slices"
 	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/agent"
@@ -91,11 +94,11 @@ func (e *Engine) Serving() bool {
 	return e.serving
 }
 
-// Busy reports whether any task is at work.
-func (e *Engine) Busy() bool {
+// Pending reports whether any task is at work, or has an alarm set.
+func (e *Engine) Pending() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return len(e.runs) > 0
+	return len(e.runs) > 0 || e.alarms.Any()
 }
 
 // WakeAll wakes every open task, in a server.
@@ -124,6 +127,25 @@ func (e *Engine) Stop() {
 	defer e.mu.Unlock()
 	e.stop(problem.New(problem.Cancelled, "satchel stopped; the task goes on when `satchel serve` next runs"))
 	e.alarms.Stop()
+}
+
+// Begin checks the workflow that the owner means by a name, and creates its task.
+func (e *Engine) Begin(ctx context.Context, name string, input jsontext.Value, channel string) (taskID string, err error) {
+	s := &Start{Input: input, Channel: channel}
+	if s.Agent, s.Source, err = e.Named(name); err != nil {
+		return "", err
+	}
+	actor, err := e.Agents.Actor(s.Agent)
+	if err == nil {
+		err = cmp.Or(e.Home.Check(), e.Auth.Active(actor.ID), e.Check(ctx, s.Source, input))
+	}
+	if err == nil && channel != "" {
+		err = e.CheckChannel(channel)
+	}
+	if s.ActorID = actor.ID; err == nil {
+		err = e.Create(s)
+	}
+	return s.ID, err
 }
 
 // Create saves a new task, which Wake starts. It fills in what s lacks, and

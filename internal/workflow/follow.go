@@ -48,7 +48,7 @@ func (r *run) changed() {
 // Follow wakes a task, and tells of its calls and, one at a time, of its
 // questions. It returns once the task has ended, or waits for nothing that the
 // owner can answer or that will soon be over. The task does not depend on it.
-func (e *Engine) Follow(ctx context.Context, taskID string, emit event.Emit) (*Task, error) {
+func (e *Engine) Follow(ctx context.Context, taskID string, emit event.Emit) error {
 	r, f := e.acquire(taskID), &follower{emit: emit, changed: make(chan struct{}, 1)}
 	defer e.release(r)
 	e.mu.Lock()
@@ -63,9 +63,9 @@ func (e *Engine) Follow(ctx context.Context, taskID string, emit event.Emit) (*T
 		select {
 		case <-f.changed:
 		case <-ctx.Done():
-			return nil, context.Cause(ctx)
+			return context.Cause(ctx)
 		case <-e.life.Done():
-			return nil, context.Cause(e.life)
+			return context.Cause(e.life)
 		}
 		driven := e.driven(taskID)
 		waits, known := r.currentWaits()
@@ -77,14 +77,14 @@ func (e *Engine) Follow(ctx context.Context, taskID string, emit event.Emit) (*T
 		}
 		t, err := e.Get(taskID)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		f.show(e.Inbox, t.Waiting)
 		stays := func(w Wait) bool {
 			return w.For == ForApproval || w.For == ForQuestion || !w.Until.IsZero() && w.Until.Sub(e.Clock.Now()) <= shortWait
 		}
 		if !e.driven(taskID) && (t.Status != Running || !e.Serving()) && !slices.ContainsFunc(t.Waiting, stays) {
-			return t, nil
+			return nil
 		}
 	}
 }

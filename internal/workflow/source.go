@@ -85,7 +85,10 @@ func ReadFile(m *memory.Memory, agentName, folder, name string) (f File, err err
 		case f.Path != "":
 			return f, problem.New(problem.Invalid, "there are both %s and %s; remove one", f.Path, at)
 		default:
-			f = File{Path: at.String(), Text: d.Text, Origins: d.Origins}
+			// Like the agent's instructions, it is nothing that the work has read, unless outside content shaped it.
+			if f = (File{Path: at.String(), Text: d.Text}); d.Origins.Outside() {
+				f.Origins = d.Origins
+			}
 		}
 	}
 	if f.Path == "" {

@@ -48,7 +48,7 @@ func ReadYAML(name, text string) Node {
 			root.inspect(0)
 			return root
 		case err != nil:
-			root.file.err = problem.New(problem.Invalid, "%s, %s; %s", name, strings.TrimPrefix(err.Error(), "yaml: "), hint(text))
+			root.file.err = problem.New(problem.Invalid, "%s, %s; %s", name, strings.NewReplacer("yaml: line", "near line", "yaml: ", "").Replace(err.Error()), hint(text))
 		case document.Content[0].ShortTag() == "!!null":
 		case root.yaml != nil:
 			root.at(document.Content[0]).Failf("a line of --- makes more than one document of it")
@@ -63,7 +63,7 @@ func hint(text string) string {
 	if before, _, found := strings.Cut(text, "\u00a0"); found {
 		return fmt.Sprintf("line %d has a no-break space, where YAML needs a plain one", 1+strings.Count(before, "\n"))
 	}
-	return `indent with spaces, and put "straight quotes" around text that has ${{ }}, a colon or a leading *`
+	return `indent with spaces, and put "straight quotes" around text that has ${{ }}, a colon, a question mark or a leading *`
 }
 
 // inspect refuses what would make the file mean something else than it seems to.
