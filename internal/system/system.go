@@ -179,5 +179,5 @@ func wire(f *folder) (s *system, err error) {
 	})
 	s.wireWork()
 	s.handler = g.Handler()
-	return s, nil
+	return s, s.openChannels()
 }
