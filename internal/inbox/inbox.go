@@ -75,8 +75,6 @@ type Notice struct {
 	CorrelationID string `json:"correlation_id,omitzero"`
 	// TaskID is set if it tells of a task.
 	TaskID string `json:"task_id,omitzero"`
-	// Channel, unless "", names one of the owner's that is to show it too.
-	Channel string `json:"channel,omitzero"`
 }
 
 // Notify is Keep for a notice that is only text.

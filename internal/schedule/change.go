@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -55,7 +56,7 @@ func (s *Schedules) vet(ctx context.Context, r record) (*times, error) {
 		return nil, err
 	}
 	source, input, err := s.source(r.Agent, r.Spec)
-	if err != nil {
+	if err = cmp.Or(err, s.Agents.Runnable(r.Agent)); err != nil {
 		return nil, err
 	}
 	return t, s.Tasks.Check(ctx, source, input)

@@ -120,7 +120,7 @@ func (s *Schedules) changed(e *entry) (why string) {
 // pause tells the owner first, so that no crash leaves a schedule paused in silence.
 func (s *Schedules) pause(e *entry, why string) error {
 	text := fmt.Sprintf("The schedule %s is paused: %s. `satchel schedule on %s` starts it again.", e.Name, why, e.id)
-	if err := s.Inbox.Keep(inbox.Notice{ID: noticeID(e.id), Text: text, Channel: e.Deliver}); err != nil {
+	if err := s.Tasks.Tell(inbox.Notice{ID: noticeID(e.id), Text: text}, e.Deliver); err != nil {
 		return err
 	}
 	s.Log.Warn("schedule.paused", "schedule", e.id)

@@ -21,6 +21,7 @@ func (s *system) wireWork() {
 	g.Tasks = workflow.Open(workflow.Config{
 		Memory: s.memory, Home: s.home, Auth: g.Auth, Agents: g.Agents, Actions: g.Actions, Inbox: g.Inbox, Conversations: g.Conversations,
 		Clock: s.Clock, Log: g.Log, CheckChannel: s.checkChannel,
+		Deliver:   func(_ context.Context, channel, _ string) error { return s.checkChannel(channel) },
 		Authority: func(t *workflow.Start) *action.Authority { return g.Schedules.AuthorityOf(t) },
 		Holds:     func(t *workflow.Start) error { return g.Schedules.Holds(t) },
 		Ended:     func(t *workflow.Start, status, why string) error { return g.Schedules.TaskEnded(t, status, why) },

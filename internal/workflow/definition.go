@@ -247,9 +247,6 @@ func (s *step) formula(n Node, extra string) any {
 		return nil
 	}
 	text := strings.TrimSpace(n.Text())
-	if strings.HasPrefix(n.yaml.Tag, "!") && !strings.HasPrefix(n.yaml.Tag, "!!") {
-		n.Failf(`YAML drops what follows a leading !; put "straight quotes" around the formula`)
-	}
 	if !strings.HasPrefix(text, opening) {
 		text = opening + text + " " + closing
 	}

@@ -44,7 +44,8 @@ type Config struct {
 	Inbox         *inbox.Inbox
 	Conversations *conversation.Service
 	Clock         alarm.Clock
-	// CheckChannel refuses a name that is none of the owner's channels.
+	// Deliver sends text to one of the owner's channels, and CheckChannel refuses a name that is none.
+	Deliver      func(ctx context.Context, channel, text string) error
 	CheckChannel func(channel string) error
 	// Authority returns what the owner has approved ahead for a schedule's task, or nil.
 	Authority func(*Start) *action.Authority

@@ -85,7 +85,7 @@ func (w *worker) tellWaiting(l line) error {
 	if soFar != "" {
 		text += "\nSo far:\n" + soFar
 	}
-	return w.Inbox.Keep(inbox.Notice{ID: w.start.own("ntc", l.Wait.ID), Text: text, TaskID: w.start.ID, Channel: w.start.Channel})
+	return w.Tell(inbox.Notice{ID: w.start.own("ntc", l.Wait.ID), Text: text, TaskID: w.start.ID}, w.start.Channel)
 }
 
 // finish ends the task. A crash anywhere in it makes the next process go through it again.
@@ -137,7 +137,7 @@ func (r *run) tell() error {
 			return err
 		}
 	}
-	err := r.Inbox.Keep(inbox.Notice{ID: r.own("ntc", "end"), Text: plain.Text(text), TaskID: r.id, Channel: r.Channel, Outcome: outcome, CorrelationID: r.correlationID()})
+	err := r.Tell(inbox.Notice{ID: r.own("ntc", "end"), Text: plain.Text(text), TaskID: r.id, Outcome: outcome, CorrelationID: r.correlationID()}, r.Channel)
 	if err == nil {
 		r.note(line{Note: noteTold})
 	}

@@ -146,6 +146,9 @@ func (s Source) compile() (compiled, error) {
 // Load reads one of an agent's workflows, and checks all but its tools.
 func (e *Engine) Load(agentName, name string) (Source, error) {
 	s := Source{Workflow: name, Files: map[string]File{}}
+	if err := e.Agents.Runnable(agentName); err != nil {
+		return s, err
+	}
 	_, err := compile(name, func(name string) (_ File, err error) {
 		s.Files[name], err = ReadFile(e.Memory, agentName, "workflows", name)
 		return s.Files[name], err

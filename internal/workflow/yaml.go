@@ -29,14 +29,23 @@ type Node struct {
 type file struct {
 	name string
 	err  error
+	// bangs holds the line and column of each !. The parser does not tell of one that stands alone.
+	bangs map[[2]int]bool
 }
 
 // ReadYAML parses the text of the file called name.
 func ReadYAML(name, text string) Node {
-	root := Node{file: &file{name: name}}
+	root := Node{file: &file{name: name, bangs: map[[2]int]bool{}}}
 	if len(text) > maxFile {
 		root.file.err = problem.New(problem.TooLarge, "%s is over the limit of %d KiB", name, maxFile>>10)
 		return root
+	}
+	for i, line := range strings.Split(text, "\n") {
+		for j, r := range []rune(line) {
+			if r == '!' {
+				root.file.bangs[[2]int{i + 1, j + 1}] = true
+			}
+		}
 	}
 	// The parser refuses this directive, though it reads the same syntax.
 	for decoder := yaml.NewDecoder(strings.NewReader(strings.Replace(text, "%YAML 1.2", "", 1))); root.Err() == nil; {
@@ -86,6 +95,10 @@ func (n Node) inspect(depth int) {
 			}
 			seen[pair[0].Value] = true
 		}
+	case n.file.bangs[[2]int{y.Line, y.Column}] && (y.Tag != "!!str" || y.Style&yaml.TaggedStyle == 0):
+		n.Failf(`YAML drops a leading !; put "straight quotes" around the value`)
+	case y.Style == 0 && len(y.LineComment) > 1 && y.LineComment[1] >= '0' && y.LineComment[1] <= '9':
+		n.Failf(`YAML takes %.20s for a comment; put "straight quotes" around the text, or a space after the #`, y.LineComment)
 	case y.Style == 0 && (strings.HasPrefix(y.Value, "“") || strings.HasPrefix(y.Value, "‘") || strings.HasPrefix(y.Value, "\u00a0")):
 		n.Failf(`its value starts with a curly quote or a no-break space; use plain ones, or put "straight quotes" around it all`)
 	}
@@ -119,7 +132,7 @@ func (n Node) errorf(format string, args ...any) error {
 
 // pairs yields a mapping's keys and values, in order.
 func (n Node) pairs(yield func(key, value Node) bool) {
-	if n.Given() && n.yaml.Kind != yaml.MappingNode {
+	if n.Given() && n.yaml.Kind != yaml.MappingNode && n.yaml.ShortTag() != "!!null" {
 		n.Failf("it needs names with values here, as in name: value")
 	} else if n.Given() {
 		for pair := range slices.Chunk(n.yaml.Content, 2) {

@@ -128,12 +128,12 @@ components:
         receipt_id: {type: string}
     DoneEvent:
       type: object
-      required: [_event_type, finish_reason, message_id]
+      required: [_event_type, finish_reason]
       additionalProperties: false
       properties:
         _event_type: {const: done}
         finish_reason: {enum: [stop, tool_calls, max_tokens]}
-        message_id: {type: string}
+        message_id: {type: string, description: "The reply's; only a task's stream ends without one"}
         usage: {$ref: '#/components/schemas/Usage'}
     ErrorEvent:
       type: object

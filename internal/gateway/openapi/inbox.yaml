@@ -200,7 +200,6 @@ components:
         text: {type: string}
         outcome: {$ref: '#/components/schemas/Outcome'}
         correlation_id: {type: string}
-        channel: {type: string}
         task_id: {type: string}
     Inbox:
       type: object
