@@ -14,6 +14,7 @@ import (
 	"github.com/satchel/satchel/internal/alarm"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/broker"
+	"github.com/satchel/satchel/internal/channel"
 	"github.com/satchel/satchel/internal/conversation"
 	"github.com/satchel/satchel/internal/gateway"
 	"github.com/satchel/satchel/internal/inbox"
@@ -49,6 +50,8 @@ type Options struct {
 	Roots *x509.CertPool
 	// Model, unless nil, is used in place of the Memory's active model.
 	Model *model.Model
+	// Card gives what a channel shows of an approval. A server needs it.
+	Card func(*inbox.Approval) []channel.Field
 	// Clock is the one that tasks and schedules go by, and BeforeChange is the Memory's. Tests of crashes set them.
 	Clock        alarm.Clock
 	BeforeChange func(name string)
@@ -164,6 +167,7 @@ func wire(f *folder) (s *system, err error) {
 		g.Actions.Set(g.Programs.Source(name))
 	}
 	g.Actions.Set(skill.Source(m, s.Agents))
+	s.openPackages()
 	g.Connections, err = connection.Open(connection.Config{Memory: m, Home: s.home, Broker: f.broker, Sandbox: box, Auth: g.Auth, Inbox: g.Inbox, Actions: g.Actions, Log: log})
 	if err != nil {
 		return nil, err

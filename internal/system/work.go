@@ -20,11 +20,12 @@ func (s *system) wireWork() {
 	g := &s.Gateway
 	g.Tasks = workflow.Open(workflow.Config{
 		Memory: s.memory, Home: s.home, Auth: g.Auth, Agents: g.Agents, Actions: g.Actions, Inbox: g.Inbox, Conversations: g.Conversations,
-		Clock: s.Clock, Log: g.Log, CheckChannel: s.checkChannel,
-		Deliver:   func(_ context.Context, channel, _ string) error { return s.checkChannel(channel) },
-		Authority: func(t *workflow.Start) *action.Authority { return g.Schedules.AuthorityOf(t) },
-		Holds:     func(t *workflow.Start) error { return g.Schedules.Holds(t) },
-		Ended:     func(t *workflow.Start, status, why string) error { return g.Schedules.TaskEnded(t, status, why) },
+		Clock: s.Clock, Log: g.Log,
+		CheckChannel: func(name string) error { return g.Channels.Check(name) },
+		Deliver:      func(ctx context.Context, channel, text string) error { return g.Channels.Deliver(ctx, channel, text) },
+		Authority:    func(t *workflow.Start) *action.Authority { return g.Schedules.AuthorityOf(t) },
+		Holds:        func(t *workflow.Start) error { return g.Schedules.Holds(t) },
+		Ended:        func(t *workflow.Start, status, why string) error { return g.Schedules.TaskEnded(t, status, why) },
 	})
 	g.Schedules = schedule.Open(schedule.Config{
 		Memory: s.memory, Home: s.home, Auth: g.Auth, Agents: g.Agents, Inbox: g.Inbox, Tasks: g.Tasks, Clock: s.Clock, Log: g.Log,
@@ -39,10 +40,6 @@ func (s *system) wireWork() {
 		g.Schedules.Stop()
 	})
 	s.stayFor(func() bool { return g.Tasks.Pending() || g.Schedules.Pending() })
-}
-
-func (s *system) checkChannel(name string) error {
-	return problem.New(problem.Invalid, "there is no channel named %.40q", name)
 }
 
 func (s *system) originOfEvents(kind, name string) (string, error) {

@@ -3,6 +3,7 @@ package company
 import (
 	"context"
 	"crypto"
+	"crypto/sha256"
 	"errors"
 	"net"
 	"net/http"
@@ -31,10 +32,11 @@ type agents struct {
 	now         func() time.Time
 	fetches     singleflight.Group
 	published   *lru.Cache[string, *agent]
-	delegations *lru.Cache[string, verified]
+	delegations *lru.Cache[[sha256.Size]byte, verified]
 }
 
 type agent struct {
+	domain    string
 	metadata  pap.ClientMetadata
 	keys      *pap.KeySet
 	err       error
@@ -49,7 +51,7 @@ type verified struct {
 
 func newAgents(transport http.RoundTripper, now func() time.Time) *agents {
 	published, _ := lru.New[string, *agent](1024) // fails only for a size below one
-	delegations, _ := lru.New[string, verified](16384)
+	delegations, _ := lru.New[[sha256.Size]byte, verified](16384)
 	return &agents{transport: transport, now: now, published: published, delegations: delegations}
 }
 
@@ -75,7 +77,7 @@ func (a *agents) get(clientID string, maxAge time.Duration) *agent {
 		if _, dialing := errors.AsType[*net.OpError](err); dialing { // its addresses would tell outsiders about our network
 			err = errors.New("the agent's identity cannot be reached at a public address on port 443")
 		}
-		found := &agent{keys: keys, err: err, fetchedAt: a.now()}
+		found := &agent{domain: registeredDomain(clientID), keys: keys, err: err, fetchedAt: a.now()}
 		if err == nil {
 			found.metadata = *metadata
 		} else if younger(agentLifetime) { // anyone can cause a fetch, and its failure must not lock the agent out
@@ -86,6 +88,14 @@ func (a *agents) get(clientID string, maxAge time.Duration) *agent {
 		return found, nil
 	})
 	return fetched.(*agent)
+}
+
+// domain is registeredDomain, without its cost on every request.
+func (a *agents) domain(clientID string) string {
+	if known, ok := a.published.Peek(clientID); ok {
+		return known.domain
+	}
+	return registeredDomain(clientID)
 }
 
 // findKeys is a pap.KeyFinder.
@@ -107,13 +117,13 @@ func (a *agents) findKeys(clientID, keyID string) ([]crypto.PublicKey, error) {
 }
 
 func (a *agents) delegation(token string) (*pap.Delegation, error) {
-	now := a.now()
-	if known, ok := a.delegations.Get(token); ok && now.Sub(known.at) < agentLifetime {
+	now, key := a.now(), sha256.Sum256([]byte(token)) // so that its length costs no memory
+	if known, ok := a.delegations.Get(key); ok && now.Sub(known.at) < agentLifetime {
 		return known.delegation, nil
 	}
 	d, err := pap.VerifyDelegation(token, a.findKeys, now)
 	if err == nil {
-		a.delegations.Add(token, verified{delegation: d, at: now})
+		a.delegations.Add(key, verified{delegation: d, at: now})
 	}
 	return d, err
 }
