@@ -79,10 +79,11 @@ func TestAWrongScheduleSaysWhy(t *testing.T) {
 	o := newOwner(t, nil)
 	for says, flags := range map[string]string{
 		"Mars/Olympus": "--cron @daily --tz Mars/Olympus", "exactly one of cron": "--tz UTC", "skip, once or all": "--cron @daily --missed twice",
-		"still to come": "--at 2020-01-01T09:00", "no channel": "--cron @daily --deliver pigeon", "FREQ": "--rrule BYDAY=MO",
+		"still to come": "--at 2020-01-01T09:00", "FREQ": "--rrule BYDAY=MO",
 	} {
 		o.start(append([]string{"schedule", "add", "x", "--remind", "Hi."}, strings.Fields(flags)...)...).exits(2, says)
 	}
+	o.start("schedule", "add", "x", "--cron", "@daily", "--deliver", "pigeon", "--remind", "Hi.").exits(1, "pigeon")
 	o.start("schedule", "add", "x", "--event", "webhook:none", "--remind", "Hi.").exits(1, "no webhook")
 	equal(t, "schedules", len(result[[]schedule.Schedule](o, "schedule", "list")), 0)
 }
@@ -207,4 +208,23 @@ func TestARehearsalGivesOneScheduleItsAuthority(t *testing.T) {
 	nextDay()
 	asks("Your rules ask first")
 	equal(t, "payments", b.received(), `{"amount":"20"} {"amount":"20"}`)
+}
+
+func TestARunSaysOnItsChannelWhatItHasAndWhatWaits(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, func(r modeltest.Request) modeltest.Reply {
+		if r.Last().Role == "tool" {
+			return modeltest.Say("The rent is paid.")
+		}
+		return modeltest.Reply{Text: "The rent is due.", Calls: []modeltest.Call{orderOf("900")}}
+	})
+	b := o.addBank(nil)
+	o.serve()
+	phone := o.pairTelegram()
+	o.ok("schedule", "add", "rent", "--rrule", "FREQ=SECONDLY", "--ask", "Pay the rent if it is due.", "--deliver", "telegram")
+	phone.gets("The schedule rent waits for your approval of bank_post_orders", "The rent is due.")
+	o.ok("schedule", "off", "rent")
+	o.ok("approvals", "approve", o.pending().RequestID)
+	phone.gets("The schedule rent: The rent is paid.")
+	equal(t, "payments", b.received(), `{"amount":"900"}`)
 }

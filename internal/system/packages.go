@@ -20,8 +20,6 @@ func (s *system) openPackages() {
 	})
 }
 
-func checkFile(string, []byte) error { return nil }
-
 func (s *system) agentChanged(name string) {
 	s.Programs.Stop(name)
 	programs := s.Programs.Source(name)

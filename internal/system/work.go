@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/gateway"
+	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/schedule"
 	"github.com/satchel/satchel/internal/webhook"
@@ -51,6 +53,19 @@ func (s *system) originOfEvents(kind, name string) (string, error) {
 		return "", problem.New(problem.NotFound, "there is no company named %.40q; `satchel company list` shows them", name)
 	}
 	return schedule.Company + ":" + name, nil
+}
+
+// checkFile returns what is wrong with a package's workflow or schedule, by its path in the definition.
+func checkFile(name string, data []byte) error {
+	text, err := memory.Decode(name, data)
+	switch f := (workflow.File{Path: name, Text: text}); {
+	case err != nil:
+	case strings.HasPrefix(name, "workflows/"):
+		err = workflow.CheckFile(f)
+	case strings.HasPrefix(name, "schedules/"):
+		_, err = schedule.ParseFile(f)
+	}
+	return err
 }
 
 // checkWork finds the workflows and schedules that cannot run.
