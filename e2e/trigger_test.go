@@ -119,3 +119,24 @@ func TestANewFileStartsOneRun(t *testing.T) {
 	})
 	equal(t, "runs", len(result[[]workflow.Task](o, "task", "list")), 2)
 }
+
+func TestACompanysReplyStartsARunWithItsOrigin(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	s, b := o.addShop(), o.addBank(nil)
+	o.ok("grant", "assistant", "external:bank", "--level", "full")
+	o.workflow("pay", `steps: {pay: {if: "trigger.type == 'message'", call: bank_post_orders, with: {json: {amount: "${{ trigger.data.text }}"}}}}`)
+	o.workflow("wait", "steps:\n  ask: {call: shop_converse, with: {text: I need a person.}}\n"+
+		`  reply: {needs: ask, event: "company:shop", match: "event.type == 'message'"}`+"\n"+`  done: {finish: "${{ steps.reply.output.data.text }}"}`)
+	o.ok("schedule", "add", "replies", "--event", "company:shop", "--run", "pay")
+	o.serve()
+	taskID := result[workflow.Task](o, "run", "wait").ID
+	found, _ := newest(t, s.Company)
+	equal(t, "saying", s.Company.Say(t.Context(), found.ID, fromAlex("Pay 5")), nil)
+	equal(t, "what the waiting task heard", compact(o.ended(taskID)), `"Pay 5"`)
+	q := o.pending()
+	contains(t, strings.Join(q.Reasons, " "), "from company:"+s.site.Domain)
+	o.ok("approvals", "approve", q.RequestID)
+	o.ended(q.TaskID)
+	equal(t, "payments", b.received(), `{"amount":"Pay 5"}`)
+}

@@ -16,14 +16,6 @@ import (
 	"github.com/satchel/satchel/internal/workflow"
 )
 
-func (o *owner) notices() string {
-	var texts []string
-	for _, n := range result[gateway.Inbox](o, "inbox").Notices {
-		texts = append(texts, n.Text)
-	}
-	return strings.Join(texts, "\n")
-}
-
 func compact(t workflow.Task) string {
 	must(0, t.Result.Compact())
 	return string(t.Result)

@@ -115,6 +115,7 @@ func (h *holder) close() error {
 		h.Tasks.Close()
 		h.Conversations.Wait()
 		h.Connections.Close()
+		h.Companies.Close()
 		h.Programs.Close()
 		close(finished)
 	}()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/schedule"
+	"github.com/satchel/satchel/internal/source/company"
 	"github.com/satchel/satchel/internal/webhook"
 	"github.com/satchel/satchel/internal/workflow"
 )
@@ -35,6 +35,7 @@ func (s *system) wireWork() {
 	})
 	g.Webhooks = &webhook.Webhooks{Memory: s.memory, Auth: g.Auth, Broker: s.broker, Schedules: g.Schedules}
 	g.Actions.Set(g.Schedules.Source())
+	g.Companies.OnEvent = s.hearCompany
 	s.whileServing(func(ctx context.Context) {
 		g.Tasks.Serve()
 		g.Schedules.Serve()
@@ -49,10 +50,23 @@ func (s *system) originOfEvents(kind, name string) (string, error) {
 		_, err := s.Webhooks.Get(name)
 		return webhook.Origin(name), err
 	}
-	if !slices.Contains(s.Companies.Names(), name) {
-		return "", problem.New(problem.NotFound, "there is no company named %.40q; `satchel company list` shows them", name)
+	for _, c := range s.Companies.List() {
+		if c.Name == name {
+			return schedule.Company + ":" + c.Domain, nil
+		}
 	}
-	return schedule.Company + ":" + name, nil
+	return "", problem.New(problem.NotFound, "there is no company named %.40q; `satchel company list` shows them", name)
+}
+
+// hearCompany passes on the events that no call was waiting for. With the
+// others, a run that answers the company would be started by each reply.
+func (s *system) hearCompany(e company.Event) error {
+	source := schedule.Company + ":" + e.Company
+	if !e.Late || !s.Schedules.Wanted(source) {
+		return nil
+	}
+	_, err := s.Schedules.Receive(schedule.Incoming{Source: source, ID: e.Conversation + " " + e.ID, Origin: e.Origin, ActorID: e.ActorID, Type: e.Type, Subject: e.Conversation, Data: e.Data})
+	return err
 }
 
 // checkFile returns what is wrong with a package's workflow or schedule, by its path in the definition.
