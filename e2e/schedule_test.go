@@ -83,7 +83,7 @@ func TestAWrongScheduleSaysWhy(t *testing.T) {
 	} {
 		o.start(append([]string{"schedule", "add", "x", "--remind", "Hi."}, strings.Fields(flags)...)...).exits(2, says)
 	}
-	o.start("schedule", "add", "x", "--cron", "@daily", "--deliver", "pigeon", "--remind", "Hi.").exits(1, "pigeon")
+	o.start("schedule", "add", "x", "--cron", "@daily", "--deliver", "pigeon", "--remind", "Hi.").exits(2, "pigeon")
 	o.start("schedule", "add", "x", "--event", "webhook:none", "--remind", "Hi.").exits(1, "no webhook")
 	equal(t, "schedules", len(result[[]schedule.Schedule](o, "schedule", "list")), 0)
 }
@@ -127,7 +127,7 @@ func TestAScheduleInADefinitionIsOffUntilTheOwnerTakesIt(t *testing.T) {
 	o.ok("schedule", "on", "assistant.daily")
 	c.set("2026-10-02T09:00:00Z")
 	o.comesTo("daily", "started done")
-	equal(t, "the notices", o.notices(), "The schedule daily: Second.")
+	equal(t, "the notices", o.notices(), "The schedule daily: Second.\n")
 
 	o.write(file, "cron: 0 9 * * *\n\ntz: Berlin\nremind: Third.\n")
 	o.start("schedule", "on", "daily").exits(2, "daily.yaml, line 3", `"Berlin" is not known`)
