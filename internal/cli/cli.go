@@ -142,6 +142,7 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(a.grantCommands()...)
 	root.AddCommand(a.instanceCommands()...)
 	root.AddCommand(a.channelCommands()...)
+	root.AddCommand(a.workCommands()...)
 	root.AddCommand(a.archiveCommands()...)
 	root.AddCommand(a.importCommand())
 	root.AddCommand(a.publishCommand(), a.deskCommand())

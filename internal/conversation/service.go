@@ -38,6 +38,8 @@ type Config struct {
 	Model func() (*model.Model, error)
 	// NamedModel returns one that a message asks for.
 	NamedModel func(name string) (*model.Model, error)
+	// Unfinished reports whether a task may still add to its conversations.
+	Unfinished func(taskID string) bool
 	// Now is the time in the owner's zone.
 	Now func() time.Time
 	Log *slog.Logger
