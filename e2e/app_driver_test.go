@@ -186,13 +186,12 @@ func (w *webApp) looks(name string) {
 	if !inPage[bool](w, `() => 'axe' in window`) {
 		must(chromedp.Run(w.ctx, chromedp.Evaluate[bool](w.axe+";true")))
 	}
-	pictures := flag.Lookup("test.artifacts").Value.String() == "true"
 	for _, way := range []struct {
 		width   int64
 		scheme  string
 		checked bool
 	}{{narrow, "dark", true}, {narrow, "light", false}, {wide, "dark", false}, {wide, "light", true}} {
-		if way.checked || pictures {
+		if way.checked || keepingPictures() {
 			w.screen(way.width, way.scheme)
 		}
 		what := fmt.Sprintf("%s-%d-%s", name, way.width, way.scheme)
@@ -207,8 +206,14 @@ func (w *webApp) looks(name string) {
 				w.t.Errorf("%s: %s", what, found)
 			}
 		}
-		if pictures {
-			equal(w.t, "keeping a picture", os.WriteFile(filepath.Join(w.t.ArtifactDir(), what+".png"), must(chromedp.Run(w.ctx, chromedp.CaptureScreenshot())), 0o600), nil)
-		}
+		w.picture(what)
+	}
+}
+
+func keepingPictures() bool { return flag.Lookup("test.artifacts").Value.String() == "true" }
+
+func (w *webApp) picture(name string) {
+	if keepingPictures() {
+		equal(w.t, "keeping a picture", os.WriteFile(filepath.Join(w.t.ArtifactDir(), name+".png"), must(chromedp.Run(w.ctx, chromedp.CaptureScreenshot())), 0o600), nil)
 	}
 }

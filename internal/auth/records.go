@@ -18,13 +18,11 @@ const levelsFile = "protected/levels.json"
 // They are sealed as auth's own are. One that is missing gives none.
 func recordPatterns() []string {
 	return []string{
-		"protected/browsers.json",
-		"protected/web.json", "protected/connections/*.json", "protected/companies/*.json", "protected/companies/*/standing.json",
-		"protected/agents/*/type.json", "protected/teams.json", "protected/slots.json", "protected/trusted.json",
-		"protected/agents/*/programs.json", "protected/agents/*/lock.json", "protected/agents/*/tools/*.json", "protected/links.json", levelsFile,
-		"protected/schedules/*.json", "protected/connections/webhooks/*.json",
-		"protected/agents/*/programs.json", "protected/agents/*/tools/*.json", "protected/links.json", levelsFile,
-		"protected/peers/*.json", "protected/channels/*.json", "protected/devices.json",
+		"protected/web.json", "protected/links.json", levelsFile,
+		"protected/connections/*.json", "protected/connections/webhooks/*.json", "protected/companies/*.json", "protected/companies/*/standing.json",
+		"protected/agents/*/programs.json", "protected/agents/*/tools/*.json", "protected/agents/*/lock.json", "protected/agents/*/type.json",
+		"protected/teams.json", "protected/slots.json", "protected/trusted.json", "protected/schedules/*.json",
+		"protected/peers/*.json", "protected/channels/*.json", "protected/devices.json", "protected/browsers.json",
 	}
 }
 

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -15,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/satchel/satchel/internal/action"
+	stage "github.com/satchel/satchel/internal/demo"
 	"github.com/satchel/satchel/internal/event"
 	"github.com/satchel/satchel/internal/gateway"
 	"github.com/satchel/satchel/internal/inbox"
@@ -37,11 +37,12 @@ var exchangeWorkflow []byte
 type demo struct {
 	*app
 	modelName string
-	keep      bool
+	keep, web bool
 
 	dir   string
 	world *paptest.World
 	shop  *shop.Shop
+	site  *paptest.Site
 	// denied says that the owner did not approve.
 	denied bool
 }
@@ -51,6 +52,7 @@ func (a *app) demoCommand() *cobra.Command {
 	c := a.offline("demo", "Run an errand at a demo shop, with nothing to set up", cobra.NoArgs, func(ctx context.Context, _ []string) error { return d.run(ctx) })
 	c.Flags().StringVar(&d.modelName, "model", "", "let the agent decide, with this `model` from your own Memory")
 	c.Flags().BoolVar(&d.keep, "keep", false, "keep the throwaway Memory, to look at its files")
+	c.Flags().BoolVar(&d.web, "web", false, "show it in a browser: your side, the shop's, and the traffic between them")
 	return c
 }
 
@@ -80,15 +82,21 @@ func (d *demo) run(ctx context.Context) (err error) {
 		return err
 	}
 	d.notef("This demo runs wholly on this machine, in a throwaway Memory, with a throwaway certificate authority.")
+	if err := d.openShop(options.Dir); err != nil {
+		return err
+	}
+	if d.web {
+		return d.show(ctx, options)
+	}
 	return d.connectedTo(ctx, options, system.Briefly, func(g api) error {
-		if err := d.openShop(g); err != nil {
+		if err := d.addShop(g); err != nil {
 			return err
 		}
 		f := &follower{app: d.app, api: g, piped: true, on: func(e event.Event) error { return d.hear(ctx, e) }}
 		d.notef("\nYou say: %q", errand)
 		if options.Model == nil {
 			d.notef("No model is in use: the agent follows the workflow %s. With --model NAME, it decides.\n", exchangeFile)
-			err = d.runWorkflow(f, options.Dir)
+			err = d.runWorkflow(f)
 		} else {
 			d.notef("The agent decides what to call, with your model %s (%s).\n", d.modelName, options.Model.Model)
 			_, err = d.ask(f, "", "", errand, d.stderr)
@@ -100,19 +108,37 @@ func (d *demo) run(ctx context.Context) (err error) {
 	})
 }
 
-// openShop starts the shop and a host for the agent's identity, and then does
-// what an owner would: identity set, identity export and company add.
-func (d *demo) openShop(g api) error {
-	shopSite, err1 := d.world.NewSite()
-	agentSite, err2 := d.world.NewSite()
-	err := errors.Join(err1, err2)
-	if err == nil {
-		d.shop, err = shop.New(shopSite.Origin, d.world.Network)
+// show serves the web app, in which the owner starts the errand.
+func (d *demo) show(ctx context.Context, options system.Options) error {
+	options.Demo = &stage.Stage{Shop: d.shop, Origin: d.site.Origin, Network: d.world.Network, Errand: errand, Workflow: choose(options.Model == nil, "exchange", "")}
+	d.site.Handle(options.Demo)
+	return d.serveWhile(ctx, options, system.Listen{Address: "127.0.0.1:0"}, func(g api) error {
+		if err := d.addShop(g); err != nil {
+			return err
+		}
+		return d.printLink(g, "demo")
+	})
+}
+
+// openShop starts the shop, and puts the errand's workflow in the agent's definition.
+func (d *demo) openShop(memoryDir string) (err error) {
+	if d.site, err = d.world.NewSite(); err != nil {
+		return err
 	}
+	if d.shop, err = shop.New(d.site.Origin, d.world.Network); err != nil {
+		return err
+	}
+	d.site.Handle(d.shop)
+	return memory.WriteOutside(filepath.Join(memoryDir, exchangeFile), exchangeWorkflow)
+}
+
+// addShop starts a host for the agent's identity, and then does what an owner
+// would: identity set, identity export and company add.
+func (d *demo) addShop(g api) error {
+	agentSite, err := d.world.NewSite()
 	if err != nil {
 		return err
 	}
-	shopSite.Handle(d.shop)
 	published := filepath.Join(d.dir, "published")
 	agentSite.Handle(http.FileServer(http.Dir(published)))
 	if err := g.do(http.MethodPut, "/identity", company.Identity{ClientID: agentSite.Origin + "/agent.json"}); err != nil {
@@ -121,7 +147,7 @@ func (d *demo) openShop(g api) error {
 	if _, err := exportIdentity(g, published); err != nil {
 		return err
 	}
-	status, err := call[company.Status](g, http.MethodPost, "/companies", gateway.NewCompany{Name: "shop", Domain: shopSite.Domain, AllowPrivate: true})
+	status, err := call[company.Status](g, http.MethodPost, "/companies", gateway.NewCompany{Name: "shop", Domain: d.site.Domain, AllowPrivate: true})
 	if err == nil {
 		d.notef("Found %s at %s over TLS. Its documents passed every check, and gave the agent %d tools.", status.Organization, status.Domain, len(status.Tools))
 	}
@@ -143,11 +169,8 @@ func (d *demo) hear(ctx context.Context, e event.Event) error {
 	return shop.AnswerAsCustomer(ctx, browser, display.Link, true)
 }
 
-// runWorkflow puts the errand's workflow in the agent's definition, and runs it. The owner's denial is not an error.
-func (d *demo) runWorkflow(f *follower, memoryDir string) error {
-	if err := memory.WriteOutside(filepath.Join(memoryDir, exchangeFile), exchangeWorkflow); err != nil {
-		return err
-	}
+// runWorkflow runs the errand. The owner's denial is not an error.
+func (d *demo) runWorkflow(f *follower) error {
 	t, err := f.task("/task-streams", gateway.NewTask{Workflow: "exchange"})
 	if err == nil && t.Status != workflow.Done && !d.denied {
 		err = fmt.Errorf("the workflow is %s: %s", t.Status, t.Error)
