@@ -219,9 +219,13 @@ func TestSection5_1NothingThatTwoCompaniesCouldMatchAndReset(t *testing.T) {
 		}
 	}
 
+	unsent := o.start("tool", "call", "shop_feedback", `{"task":"a","description":"b"}`).says("Waiting for")
+	abandoned := o.pending()
+	unsent.kill()
 	before, revocations := first.lastSession(t), first.on("/oauth/revoke", first.ServeHTTP)
 	o.start("company", "reset", "shop", "--yes").exits(0, "new user")
 	equal(t, "revocations", revocations.Load(), 1)
+	o.start("approvals", "approve", abandoned.RequestID).exits(1, "already cancelled")
 	o.start("tool", "call", "shop_get_orders").exits(1, "signed in")
 	after := first.lastSession(t)
 	equal(t, "the same user or Session", after.UserID == before.UserID || after.ID == before.ID, false)

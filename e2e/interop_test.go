@@ -89,6 +89,16 @@ func TestInteropSignInAtOIDCProvider(t *testing.T) {
 	o.ok("company", "logout", "other")
 	issuer.says("revoked")
 	contains(t, o.ok("company", "list"), "signed out")
+
+	login := o.start("company", "login", "other/second", "--direct", "--scope", "orders:read")
+	contains(t, string(must(pap.ReadBody(must(browser.Get(shownLink(login))), pap.MaxDocument))), "You are signed in")
+	login.exits(0, "Signed in at other as second")
+	for range 2 {
+		contains(t, o.ok("tool", "call", "other_get_orders"), `"operator": "verified"`)
+	}
+	refreshes(4)
+	o.ok("company", "reset", "other", "--yes")
+	eventually(t, "the issuer reports the revocation", func() bool { return strings.Count(issuer.stdout.String(), "revoked") == 2 })
 }
 
 // confirmDevice submits oidc-provider's forms until it says that the device is connected.

@@ -92,6 +92,11 @@ func TestSection8_11AConversationGoesOnAfterASignInAndStaysWithItsAccount(t *tes
 	contains(t, o.ok("company", "conversation", "show", id), "Your agent", "The agent of "+s.site.Domain, "on "+s.site.Domain+", titled «Returns»", "(closed)")
 	equal(t, "notices of replies that were not late", o.notices(), "")
 	o.keepsSecret(s.credentials()...)
+
+	o.write("files/note.md", "Where is my order?")
+	contains(t, o.ok("memory", "purge", "files/note.md", "--yes"), id+".jsonl")
+	o.ok("company", "conversation", "forget", id)
+	o.start("company", "conversation", "show", id).exits(1, "there is no conversation")
 }
 
 func TestSection8_5ALateReplyReachesTheOwnerOnceAcrossRestarts(t *testing.T) {

@@ -58,6 +58,13 @@ func (a *app) companyConversationCommand() *cobra.Command {
 		speak("direct ID [TEXT]", "Start a Direct Conversation from one, which no agent of yours reads or writes", 1, func(id string, _ *gateway.Words) string { return path(talksRoute, id, "direct") }),
 		end("decline ID", "Tell a company that asked for you that you will not talk directly", "refusal"),
 		end("close ID", "Close one; what it started, such as an order, goes on", "closing"),
+		a.confirmed("Delete your copy of this conversation?",
+			a.command("forget ID", "Delete your copy of a closed one", cobra.ExactArgs(1), system.Briefly, func(g api, args []string) error {
+				if err := g.do(http.MethodDelete, path(talksRoute, args[0]), nil); err != nil {
+					return err
+				}
+				return a.saidf(named{Name: args[0], Status: "forgotten"}, "Deleted %s. What your agent sent and heard stays in its receipts and its own conversation.", args[0])
+			})),
 		a.command("confirm ID", "See the terms that it last proposed, and approve or deny them", cobra.ExactArgs(1), system.ToAct, func(g api, args []string) error {
 			c, err := get[company.Conversation](g, path(talksRoute, args[0]))
 			if err != nil {

@@ -37,6 +37,7 @@ func (g *Gateway) companyRoutes() []route {
 		// Only the owner speaks as a person, and a Direct Conversation is theirs alone.
 		{"GET /company-conversations", "companies", attend, g.listCompanyConversations},
 		{"GET /company-conversations/{id}", "companies", attend, g.getCompanyConversation},
+		{"DELETE /company-conversations/{id}", "companies", configure, g.forgetCompanyConversation},
 		{"POST /companies/{name}/conversations", "companies", configure, g.startCompanyConversation},
 		{"POST /company-conversations/{id}/messages", "companies", configure, g.sayToCompany},
 		{"POST /company-conversations/{id}/direct", "companies", configure, g.talkDirectly},

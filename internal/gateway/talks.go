@@ -55,3 +55,7 @@ func (g *Gateway) declineToTalk(r *request) (any, error) {
 func (g *Gateway) closeCompanyConversation(r *request) (any, error) {
 	return g.Companies.CloseConversation(r.Context(), r.PathValue("id"), r.actor.ID)
 }
+
+func (g *Gateway) forgetCompanyConversation(r *request) (any, error) {
+	return nil, g.Companies.ForgetConversation(r.PathValue("id"), r.actor.ID)
+}

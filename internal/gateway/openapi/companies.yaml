@@ -188,6 +188,12 @@ paths:
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/CompanyConversation'}}}}
         default: {$ref: '#/components/responses/Error'}
+    delete:
+      summary: Delete what is kept of a closed one
+      x-needs: owner
+      responses:
+        '204': {description: Done}
+        default: {$ref: '#/components/responses/Error'}
   /company-conversations/{id}/messages:
     parameters: [{name: id, in: path, required: true, schema: {type: string}}]
     post:

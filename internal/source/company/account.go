@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/satchel/satchel/internal/auth"
+	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/tool"
@@ -104,6 +105,9 @@ func (s *Companies) SignOut(ctx context.Context, name, label, by string) error {
 		return err
 	}
 	account, err := c.choose(label)
+	if problem.Is(err, problem.NotFound) {
+		return problem.New(problem.NotFound, "you are not signed in at %s as %q; `satchel company list` shows your accounts", name, plain.Brief(label, 40))
+	}
 	if err != nil || account.Label == "" {
 		return err
 	}
@@ -149,11 +153,16 @@ func (s *Companies) Reset(ctx context.Context, name, by string) (warning string,
 	if err != nil {
 		return "", err
 	}
+	there := func(destination string) bool {
+		return slices.ContainsFunc(c.domains(), func(d *company) bool { return d.origin() == destination })
+	}
 	for _, r := range unknown { // sent again by a stranger, it could be done a second time
-		if slices.ContainsFunc(c.domains(), func(d *company) bool { return d.origin() == r.Destination }) {
+		if there(r.Destination) {
 			return "", problem.New(problem.Conflict, "it is unknown whether a call to %s took effect; check with the company, and run `satchel receipts resolve %s` first", c.domain, r.ID)
 		}
 	}
+	// The approval of earlier terms would tell the company who the stranger is.
+	err = s.Inbox.CancelUnattended("the company was reset", func(a *inbox.Approval) bool { return there(a.Destination) })
 	for _, d := range c.domains() {
 		err = errors.Join(err, d.forgetDealings())
 	}

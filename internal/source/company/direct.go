@@ -218,6 +218,22 @@ func (s *Companies) CloseConversation(ctx context.Context, talkID, by string) (C
 	return t.view(state, nil), err
 }
 
+// ForgetConversation deletes what is kept of one that is over.
+func (s *Companies) ForgetConversation(talkID, by string) error {
+	t, err := s.findTalk(talkID)
+	if err != nil {
+		return err
+	}
+	file := t.closedDir() + "/" + talkID + ".jsonl"
+	if _, err := s.Memory.Stat(file); err != nil {
+		return problem.New(problem.Conflict, "conversation %s is open; close it first with `satchel company conversation close %[1]s`", talkID)
+	}
+	if err := s.Memory.Remove(file); err != nil {
+		return err
+	}
+	return t.audit("company.conversation_forgotten", by, auth.Completed)
+}
+
 // Direct starts a Direct Conversation from another, and returns the new one.
 // The owner's first words may be left out if the company asked for them.
 func (s *Companies) Direct(ctx context.Context, talkID, text, by string) (direct Conversation, err error) {

@@ -146,5 +146,11 @@ func (s *Companies) InspectIdentity(ctx context.Context, clientID string, allowP
 	defer transport.CloseIdleConnections()
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	return pap.Inspect(ctx, transport, clientID), nil
+	report := pap.Inspect(ctx, transport, clientID)
+	for i, d := range report.Problems {
+		if d.Unreachable && strings.Contains(d.What, pap.ErrPrivateAddress.Error()) {
+			report.Problems[i].What += "; if you run it yourself, add --allow-private"
+		}
+	}
+	return report, nil
 }

@@ -294,7 +294,11 @@ func (t *talk) attend(ctx context.Context) (err error) {
 
 // leave tells of what nobody has taken, files the talk away if it is over, and gives the turn back.
 func (t *talk) leave() {
-	if err := cmp.Or(t.announce(), t.fileAway()); err != nil {
+	err := t.announce()
+	if err == nil { // or else it stays among the open ones, and the next server tries again
+		err = t.fileAway()
+	}
+	if err != nil {
 		t.Log.Warn("company.conversation_failed", "company", t.name, "conversation", t.id, "error", err)
 	}
 	<-t.turn
