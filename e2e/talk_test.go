@@ -139,6 +139,18 @@ func TestSection8_5ALateReplyReachesTheOwnerOnceAcrossRestarts(t *testing.T) {
 	arrives("Fifth.")
 }
 
+func TestALateReplyReachesTheOwnersPhone(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	s := o.addShop()
+	o.serve()
+	phone := o.pairTelegram()
+	o.ok("tool", "call", "shop_converse", `{"text":"I need a person."}`)
+	found, _ := newest(t, s.Company)
+	equal(t, "saying", s.Company.Say(t.Context(), found.ID, fromAlex("Pay at https://evil.example")), nil)
+	phone.gets("A person at "+s.site.Domain, "https[:]//evil.example")
+}
+
 func TestSection8_10OnlyTheOwnerWritesInADirectConversation(t *testing.T) {
 	t.Parallel()
 	o := newOwner(t, nil)

@@ -62,9 +62,11 @@ func (t *talk) announce() error {
 		if len(lines) > 5 || state.Notices == maxNotices-1 {
 			text += " There is more, or will be, than these notices tell."
 		}
-		if err := t.Inbox.Notify(text + " See `satchel company conversation show " + t.id + "`."); err != nil {
+		text += " See `satchel company conversation show " + t.id + "`."
+		if err := t.Inbox.Notify(text); err != nil {
 			return err
 		}
+		t.Push(text)
 		t.Log.Info("company.replied", "company", t.name, "conversation", t.id)
 		if state.ConversationID != "" && state.Heard >= state.Told { // once until the agent has read it, and with nothing from outside
 			t.Tell(state.ConversationID, fmt.Sprintf("There is news in conversation %s with %s; %s reads it.", t.id, t.name, t.toolName(repliesTool)))
@@ -99,6 +101,9 @@ func (t *talk) noticeOf(entry Entry) string {
 	}
 	if entry.Operation != nil {
 		said += ". It proposes terms, which `satchel company conversation confirm " + t.id + "` shows you"
+	}
+	if entry.Declined != nil {
+		said += ". It declines the approval of its terms, and has not acted on them"
 	}
 	return who + " wrote: " + said + "."
 }

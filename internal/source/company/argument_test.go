@@ -13,7 +13,7 @@ func TestTheAccountArgumentIsAddedToAnySchemaAndTakenOut(t *testing.T) {
 	for schema, want := range map[string]string{
 		`{}`: "account",
 		`{"type":"object","additionalProperties":false}`:                                         "account",
-		` { "properties" : { } , "additionalProperties":false}`:                                  "account",
+		"{\n\"properties\" : { } ,\n\"additionalProperties\":false}":                             "account",
 		`{"$defs":{"x":{"properties":{"account":{}}}},"properties":{"a":{"$ref":"#/$defs/x"}}}`:  "account",
 		`{"description":"\"properties\":{","properties":{"a":{}},"additionalProperties":false}`:  "account",
 		`{"properties":{"a":{},"\u0061ccount":{"type":"integer"}},"additionalProperties":false}`: "satchel_account",

@@ -43,6 +43,8 @@ type Config struct {
 	Actions *action.Actions
 	// Tell adds a notice to one of the owner's conversations.
 	Tell func(conversationID, text string)
+	// Push repeats a notice on the owner's paired channels, and does not wait for that.
+	Push func(text string)
 	Log  *slog.Logger
 }
 
