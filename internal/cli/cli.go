@@ -138,9 +138,11 @@ func (a *app) root() *cobra.Command {
 		a.agentCommand(),
 		a.keyCommand(), a.auditCommand(), a.protectedCommand(),
 	)
+	root.AddCommand(a.openCommand(), a.browserCommand())
 	root.AddCommand(a.grantCommands()...)
 	root.AddCommand(a.instanceCommands()...)
 	root.AddCommand(a.channelCommands()...)
+	root.AddCommand(a.workCommands()...)
 	root.AddCommand(a.archiveCommands()...)
 	root.AddCommand(a.importCommand())
 	root.AddCommand(a.publishCommand(), a.deskCommand())
