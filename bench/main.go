@@ -14,7 +14,7 @@ import (
 
 type options struct {
 	satchel, picoclaw string
-	oats              string
+	oats, chromium    string
 	paa, paaToken     string
 	paaPID            int
 	modelAddress      string
@@ -27,6 +27,7 @@ func main() {
 	flag.StringVar(&o.satchel, "satchel", "", "the satchel `executable` (default: build this checkout)")
 	flag.StringVar(&o.picoclaw, "picoclaw", "", "PicoClaw's `executable`")
 	flag.StringVar(&o.oats, "oats", "", "measure only instances, beside OATS's `executable`; it needs git, tmux and node")
+	flag.StringVar(&o.chromium, "opening", "", "measure only the opening of a long conversation, with this Chromium `executable`")
 	flag.StringVar(&o.paa, "paa", "", "the `URL` of a running PAA reference server whose model is at -model-listen")
 	flag.StringVar(&o.paaToken, "paa-token", "", "that server's bearer `token`")
 	flag.IntVar(&o.paaPID, "paa-pid", 0, "that server's process `ID`")
@@ -65,6 +66,9 @@ func run(o options) error {
 	}
 	if o.notes+o.recall != "" {
 		return searching(o, dir, ours)
+	}
+	if o.chromium != "" {
+		return timeOpening(o, dir, ours)
 	}
 	if o.oats != "" {
 		return timeInstances(o, dir, ours)

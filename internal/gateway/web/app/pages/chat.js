@@ -65,9 +65,10 @@ export function conversation(signal, id, tail) {
 
   function draw() {
     const { inbox } = live, working = following > 0 || Boolean(tail?.busy)
+    const called = messages.findLast(message => message.role === 'assistant')?.content.map(part => part.name) ?? []
     const cards = askingCards({
       approvals: inbox.approvals.filter(a => a.conversation_id === id() || raised.has(a.request_id)),
-      sign_ins: working ? inbox.sign_ins : [], questions: working ? inbox.questions.filter(q => !q.task_id) : [],
+      sign_ins: working ? inbox.sign_ins : [], questions: working ? inbox.questions.filter(q => called.includes(q.tool_name)) : [],
     })
     /** @type {[string, () => Element][]} */
     const entries = transcript(messages, { agent: tail?.agent ?? '', busy: working }, inbox)

@@ -31,7 +31,7 @@ function shopSide({ client_id, user_id, operations, exchanges }) {
   /** @param {string} title @param {Child[]} body */
   const card = (title, ...body) => h('div', { class: 'card' }, h('strong', {}, title), body)
   /** @type {Entries} */
-  const entries = [[user_id, () => card('Who is asking', facts(['The agent', client_id], ['Its user', h('code', {}, user_id)]),
+  const entries = [[user_id, () => card('Who is asking', facts(['The agent', h('code', {}, client_id)], ['Its user', h('code', {}, user_id)]),
     h('p', { class: 'detail' }, 'That ID is for this shop alone. It gets no name, no files and none of the conversation.'))]]
   operations.toReversed().forEach((op, i) => entries.push([`${i} ${op.state}`, () => card('An operation', facts(['Offer', op.summary], ['Account', op.account], ['State', badge(op.state)]))]))
   exchanges.forEach((exchange, i) => entries.push([`exchange ${i}`, () => card('An exchange, made once', tree(exchange))]))
@@ -45,9 +45,9 @@ const wireSide = ({ traffic }) => traffic.map(({ method, path, status, headers, 
 
 /** @param {Visit} visit @returns {Promise<View>} */
 export async function demoPage({ signal }) {
-  const owner = side('You', 'Nothing is done until you approve its exact terms.')
-  const shop = side('The shop', 'All that it learns, from its own records.')
-  const wire = side('The protocol', 'Real requests over TLS, with secrets redacted.')
+  const owner = side('You', 'Nothing is done until you approve.')
+  const shop = side('The shop', 'All that it learns.')
+  const wire = side('The protocol', 'Each request, secrets redacted.')
   /** What the errand has done so far. @type {Entries} */
   let story = []
   let running = false
@@ -67,7 +67,7 @@ export async function demoPage({ signal }) {
         if (event._event_type === 'text-delta') reply += event.content
         if (event._event_type === 'approval-result') asked = event.request_id
         if (event._event_type === 'tool-call') {
-          const element = h('div', {}, call(event.name, event.arguments))
+          const element = h('div', {}, call(event.name, event.arguments, workflow ? { value: undefined } : undefined)) // a task's stream has no results
           calls.set(event.id, { name: event.name, input: event.arguments, element })
           tell(element)
         }

@@ -31,7 +31,7 @@ export const said = content => h('div', { class: 'said' }, h('span', { class: 'u
 export function call(name, input, result) {
   const block = (/** @type {string} */ label, /** @type {unknown} */ value) => [h('div', { class: 'detail' }, label), h('pre', { tabindex: 0 }, visible(pretty(value) ?? ''))]
   return fold([h('code', {}, name), result ? result.failed && badge('not done') : h('span', { class: 'spinner', role: 'img', 'aria-label': 'Under way' })],
-    () => [block('Sent', input), result && block('Answer', result.value)], 'call')
+    () => [block('Sent', input), result?.value !== undefined && block('Answer', result.value)], 'call')
 }
 
 /** @param {Api['Part']} part @param {Api['SavedMessage'] | undefined} answer @param {Context} context */

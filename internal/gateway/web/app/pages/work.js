@@ -61,13 +61,16 @@ const start = ({ id, inputs }) => ask(`Run ${id}`,
     location.hash = page('work', 'runs', (await post('/tasks', {}, { workflow: id, input: JSON.parse(values.input ?? '{}') })).id)
   })
 
+/** What a run waits for, without the command that would answer it. @param {Api['TaskWait']} wait */
+const awaited = wait => visible(wait.text.replace(/: `satchel [^`]*`$/, ''))
+
 async function runs() {
   const [tasks, workflows] = await Promise.all([get('/tasks'), get('/workflows')])
   return [
     warnings(tasks.warnings),
     list(tasks.items.map(task => row(
       [h('a', { href: page('work', 'runs', task.id) }, task.schedule ?? `${task.agent}.${task.workflow}`), badge(task.status), task.rehearsal && badge('rehearsal')],
-      visible(task.error ?? task.waiting.map(wait => wait.text).join(' ')), time(task.started_at),
+      task.error ? visible(task.error) : task.waiting.length > 0 && `Waits for ${task.waiting.map(awaited).join(', and ')}`, time(task.started_at),
     )), 'Nothing has run yet.'),
     workflows.items.length > 0 && section('Workflows', list(workflows.items.map(workflow => row(
       workflow.id, [workflow.description && visible(workflow.description), warnings([workflow.problem])], !workflow.problem && button('Run', () => start(workflow)))), '')),
@@ -85,8 +88,8 @@ async function runPage(id, { again, signal }) {
       heading(title, null, task.status !== 'queued' && h('a', { class: 'button', href: page('chat', task.conversation_id) }, 'Its conversation'),
         !task.ended_at && button('Cancel the run', () => post('/tasks/{id}/cancel', { id }).then(again), 'danger')),
       h('div', { class: 'card' }, facts(
-        ['State', badge(task.status)], ['Started', time(task.started_at)], ['Ended', task.ended_at && time(task.ended_at)], ['Input', task.input && tree(task.input)],
-        ['Waits for', bullets(task.waiting.map(wait => ['approval', 'question', 'receipt'].includes(wait.for) ? h('a', { href: page('inbox') }, visible(wait.text)) : visible(wait.text)))],
+        ['State', badge(task.status)], ['Started', time(task.started_at)], ['Ended', task.ended_at && time(task.ended_at)], ['Input', Object.keys(task.input ?? {}).length > 0 && tree(task.input)],
+        ['Waits for', bullets(task.waiting.map(wait => ['approval', 'question', 'receipt'].includes(wait.for) ? h('a', { href: page('inbox') }, awaited(wait)) : awaited(wait)))],
         ['Result', task.result !== undefined && tree(task.result)], ['Error', task.error && visible(task.error)])),
       section('Steps', h('div', { class: 'stack' }, task.steps?.map(step => fold([h('strong', {}, step.step), badge(step.status), time(step.at)], () => facts(
         ['Input', step.input !== undefined && tree(step.input)], ['Output', step.output !== undefined && tree(step.output)], ['Error', step.error && visible(step.error)], ['Receipt', step.receipt_id]))))),
