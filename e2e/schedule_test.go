@@ -38,10 +38,11 @@ func TestF14AMissedRunFollowsItsRuleAndIsRecorded(t *testing.T) {
 		o.ok("schedule", "add", rule, "--cron", "0 9 * * *", "--tz", "UTC", "--remind", "Hello.", "--missed", rule)
 	}
 	o.ok("schedule", "add", "dentist", "--at", "2026-10-01T11:00", "--tz", "Europe/Berlin", "--remind", "Dentist!")
+	o.ok("schedule", "add", "tea", "--at", "in 20m", "--remind", "Tea!")
 	server.kill()
 	c.set("2026-10-01T09:01:00Z")
 	c.serve(o)
-	for _, name := range []string{"once", "all", "dentist"} {
+	for _, name := range []string{"once", "all", "dentist", "tea"} {
 		o.comesTo(name, "started done")
 	}
 	o.comesTo("skip", "missed:1")
@@ -94,7 +95,7 @@ func TestRunsDoNotOverlapAndAFailingSchedulePausesItself(t *testing.T) {
 	o.workflow("slow", "steps: {nap: {wait: 30d}}")
 	o.workflow("bad", "steps: {oops: {fail: the till is empty}}")
 	c.serve(o)
-	o.ok("schedule", "add", "one", "--cron", "0 1,2 * * *", "--tz", "UTC", "--run", "slow")
+	o.ok("schedule", "add", "one", "--cron", "0 1,2,3 * * *", "--tz", "UTC", "--run", "slow")
 	o.ok("schedule", "add", "many", "--cron", "0 1,2 * * *", "--tz", "UTC", "--run", "slow", "--overlap")
 	o.ok("schedule", "add", "bad", "--cron", "@hourly", "--tz", "UTC", "--run", "bad")
 	for hour := 1; hour <= 5; hour++ {
@@ -104,13 +105,14 @@ func TestRunsDoNotOverlapAndAFailingSchedulePausesItself(t *testing.T) {
 			return len(result[[]workflow.Task](o, "task", "list", "--schedule", "bad", "--limit", "0")) == 0
 		})
 	}
-	o.comesTo("one", "started overlapped:1")
+	o.comesTo("one", "started started overlapped:1")
+	equal(t, "the run behind another", result[[]workflow.Task](o, "task", "list", "--schedule", "one")[0].Status, workflow.Queued)
 	o.comesTo("many", "started started")
 	equal(t, "after five failures", result[schedule.Schedule](o, "schedule", "show", "bad").Status, schedule.Paused)
 	contains(t, o.notices(), "The schedule bad is paused: its last 5 runs failed", "the till is empty")
 	equal(t, "switched on again", result[schedule.Schedule](o, "schedule", "on", "bad").Next.UTC().Hour(), 6)
 	o.ok("schedule", "remove", "many")
-	equal(t, "runs of one that was removed", len(result[[]workflow.Task](o, "task", "list", "--limit", "0")), 1)
+	equal(t, "runs of one that was removed", len(result[[]workflow.Task](o, "task", "list", "--limit", "0")), 2)
 }
 
 func TestAScheduleInADefinitionIsOffUntilTheOwnerTakesIt(t *testing.T) {
@@ -221,7 +223,7 @@ func TestARunSaysOnItsChannelWhatItHasAndWhatWaits(t *testing.T) {
 	b := o.addBank(nil)
 	o.serve()
 	phone := o.pairTelegram()
-	o.ok("schedule", "add", "rent", "--rrule", "FREQ=SECONDLY", "--ask", "Pay the rent if it is due.", "--deliver", "telegram")
+	o.ok("schedule", "add", "rent", "--rrule", "FREQ=SECONDLY", "--missed", "skip", "--ask", "Pay the rent if it is due.", "--deliver", "telegram")
 	phone.gets("The schedule rent waits for your approval of bank_post_orders", "The rent is due.")
 	o.ok("schedule", "off", "rent")
 	o.ok("approvals", "approve", o.pending().RequestID)

@@ -95,6 +95,12 @@ func TestAStepWaitsForItsEventEvenIfThatComesEarly(t *testing.T) {
 	eventually(t, "the second waits for its event", func() bool { return o.waiting(never).For == workflow.ForEvent })
 	c.set("2026-10-03T09:00:00Z")
 	contains(t, o.ended(never).Error, "no event came from webhook:shop")
+
+	o.workflow("pair", `steps: {second: {event: "webhook:shop"}, done: {finish: "${{ trigger.data.n }} ${{ steps.second.output.data.n }}"}}`)
+	o.ok("schedule", "add", "pair", "--event", "webhook:shop", "--run", "pair")
+	hook.post(s, 200, "3", `{"n":3}`)
+	hook.post(s, 200, "4", `{"n":4}`)
+	eventually(t, "a run has taken the event after its own", func() bool { return strings.Contains(o.notices(), "pair: 3 4") })
 }
 
 func TestANewFileStartsOneRun(t *testing.T) {

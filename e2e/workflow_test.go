@@ -206,3 +206,15 @@ func TestTheRoutesOfTasksAndSchedulesKeepTheirContract(t *testing.T) {
 	stranger.answers(403, "GET", "/tasks", "")
 	stranger.answers(403, "POST", "/tasks", `{"workflow":"note"}`)
 }
+
+func TestATurnWhoseConversationWasPurgedDoesNotBeginAgain(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, modeltest.Steps(orderOf("1")))
+	b := o.addBank(nil)
+	o.workflow("pay", "steps: {pay: {ask: Pay.}}")
+	task := result[workflow.Task](o, "run", "pay", "--detach")
+	o.ok("memory", "purge", task.ConversationID)
+	o.start("approvals", "approve", o.pending().RequestID).exits(1, "has been purged")
+	equal(t, "payments", b.received(), "")
+	equal(t, "calls to the model", len(o.model.Requests()), 1)
+}

@@ -25,8 +25,12 @@ func (a *Actions) question(c *call, terms *tool.Proposal, reasons []string) (q *
 		Destination: c.destination, ConversationID: c.ConversationID, FlowScope: c.FlowScope, Origins: c.Origins, ReceiptID: c.receiptID,
 	}
 	c.ahead = a.approvedAhead(c, terms)
-	if q.Reasons = append(q.Reasons, c.ahead.reasons...); c.tool.Asks != "" {
-		q.Reasons = append(q.Reasons, c.tool.Asks)
+	if q.Reasons = append(q.Reasons, c.ahead.reasons...); c.tool.Asks != nil {
+		reason, err := c.tool.Asks(c.forTool())
+		if err != nil {
+			return nil, err
+		}
+		q.Reasons = append(q.Reasons, reason)
 	}
 	// A tool that proposes costs one question, about its terms.
 	if c.decision.RequiresApproval && !c.tool.Proposes && !c.ahead.tool {

@@ -20,7 +20,7 @@ func (a *Actions) searchTool() *tool.Tool {
 	}
 	return &tool.Tool{
 		Name:        "tool_search",
-		Description: "Find more tools by keywords, such as file history, permissions or a company's API. You can then call them.",
+		Description: "Find more tools by keywords, such as reminders, file history, permissions or a company's API. You can then call them.",
 		Parameters:  jsontext.Value(`{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}`),
 		Effect:      tool.Read,
 		Core:        true,

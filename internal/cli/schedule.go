@@ -55,7 +55,7 @@ func (a *app) scheduleAddCommand() *cobra.Command {
 	flags := c.Flags()
 	flags.StringVar(&body.Cron, "cron", "", "when, as a cron `expression`")
 	flags.StringVar(&body.RRule, "rrule", "", "when, as an iCalendar `rule` such as FREQ=WEEKLY;BYDAY=FR;BYHOUR=17")
-	flags.StringVar(&body.At, "at", "", "once, at this `time`, such as 2027-03-01T09:00")
+	flags.StringVar(&body.At, "at", "", "once, at this `time`, such as 2027-03-01T09:00 or 'in 20m'")
 	flags.StringVar(&body.Event, "event", "", "for each event of a `source`: webhook:NAME, company:NAME or folder:files/PATH")
 	flags.StringVar(&body.Zone, "tz", "", "the time `zone`, such as Europe/Berlin (default yours)")
 	flags.StringVar(&body.Ask, "ask", "", "ask the agent this `text`")

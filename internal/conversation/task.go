@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -34,6 +35,8 @@ type Job struct {
 	CorrelationID, FlowScope string
 	// ApprovalID is the one that it last waited for.
 	ApprovalID string
+	// Begun says that the conversation has been seen to hold the entry.
+	Begun bool
 	// Check says what is wrong with an answer. It may be nil.
 	Check func(answer string) error
 	Emit  event.Emit
@@ -46,6 +49,8 @@ type Progress struct {
 	Origins   memory.Origins
 	Approval  *inbox.Approval
 	ReceiptID string
+	// Begun says that the conversation holds the entry.
+	Begun bool
 }
 
 // errParked ends a turn and leaves its call unanswered, for a later Work to go on from.
@@ -126,7 +131,7 @@ func (s *Service) Work(ctx context.Context, given Job) (Progress, error) {
 	defer cancel(nil)
 	j := &job{Job: given}
 	t := &turn{Service: s, Incoming: Incoming{Agent: j.Agent, CorrelationID: j.CorrelationID}, emit: j.Emit, budget: &budget{agent: j.Agent}, job: j}
-	if err := t.load(); err != nil {
+	if err := cmp.Or(t.load(), s.Memory.Disclosable(fileOf(j.ID))); err != nil {
 		return Progress{}, err
 	}
 	ctx, ended := s.Auth.While(context.WithValue(ctx, budgetKey{}, t.budget), t.agent.Actor.ID)
@@ -136,6 +141,10 @@ func (s *Service) Work(ctx context.Context, given Job) (Progress, error) {
 		return Progress{}, err
 	}
 	defer leave()
+	// With a part of the turn lost, the agent could do again what it has done.
+	if len(thread.damage) > 0 || j.Begun && !thread.has(j.MessageID) {
+		return Progress{}, problem.New(problem.Damaged, "%s has been purged or damaged, so the turn cannot go on", fileOf(j.ID))
+	}
 	profile, origins := t.readProfile()
 	t.thread, t.profile = thread, profile
 	outside := j.Origins.Outside() // then its text is not the owner's word
@@ -151,7 +160,7 @@ func (s *Service) Work(ctx context.Context, given Job) (Progress, error) {
 			j.Progress.Text = m.Text()
 		}
 	}
-	j.Progress.Origins = thread.origins
+	j.Progress.Origins, j.Progress.Begun = thread.origins, thread.has(j.MessageID)
 	return j.Progress, errors.Join(err, thread.log.Sync(), s.Auth.Audit.Sync())
 }
 

@@ -5,21 +5,13 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/memory"
-	"github.com/satchel/satchel/internal/money"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/workflow"
 )
-
-// authorityLifetime is how long a schedule's authority lasts, unless the owner says otherwise.
-const authorityLifetime = 90 * 24 * time.Hour
 
 // find returns the ID of the schedule that the owner means by a name.
 func (s *Schedules) find(given string) (string, error) {
@@ -37,14 +29,19 @@ func (s *Schedules) has(agentName, name string) bool {
 	return !problem.Is(err, problem.NotFound)
 }
 
-// vet makes every check of a record that is to be switched on, and returns its times.
-func (s *Schedules) vet(ctx context.Context, r record) (*times, error) {
+func (s *Schedules) vetTimes(r record) (*times, error) {
 	t, err := r.check(r.CreatedAt)
-	if err != nil {
-		return nil, err
-	}
 	if t != nil && t.next(s.Clock.Now()).IsZero() {
 		return nil, problem.New(problem.Invalid, "%s has no time that is still to come", r.when())
+	}
+	return t, err
+}
+
+// vet makes every check of a record that is to be switched on, and returns its times.
+func (s *Schedules) vet(ctx context.Context, r record) (*times, error) {
+	t, err := s.vetTimes(r)
+	if err != nil {
+		return nil, err
 	}
 	if kind, name, _ := strings.Cut(r.Event, ":"); kind == Webhook || kind == Company {
 		_, err = s.OriginOf(kind, name)
@@ -68,7 +65,7 @@ func (s *Schedules) draft(agentName, name string, spec Spec) (r record, err erro
 	if err == nil {
 		err = id.CheckName("a schedule", name)
 	}
-	return record{Agent: agentName, Name: name, ActorID: actor.ID, Spec: spec.complete(s.Zone()), CreatedAt: s.Clock.Now()}, err
+	return record{Agent: agentName, Name: name, ActorID: actor.ID, Spec: spec.complete(s.now()), CreatedAt: s.Clock.Now()}, err
 }
 
 func taken(name string) error {
@@ -146,7 +143,7 @@ func (s *Schedules) switchOn(ctx context.Context, r record, by string, fresh boo
 		e = &entry{id: scheduleID, record: r, times: t}
 	}
 	// What came to a paused schedule's folder is still owed.
-	if _, lost := s.Memory.Stat(knownFile(e.id)); r.folder() != "" && (e.Status != Paused || e.Event != r.Event || lost != nil || strings.Contains(e.Note, knownFile(e.id))) {
+	if r.folder() != "" && (e.Status == Off || e.Status == "" || e.Event != r.Event || s.Memory.ReadJSON(knownFile(e.id), new(stock)) != nil) {
 		if err := s.takeStock(e.id, r.Spec); err != nil {
 			return nil, err
 		}
@@ -171,10 +168,7 @@ func (s *Schedules) switchOn(ctx context.Context, r record, by string, fresh boo
 func (s *Schedules) Off(given, by string) (*Schedule, error) {
 	scheduleID, err := s.find(given)
 	if err == nil {
-		err = s.change(scheduleID, by, func(r *record) error {
-			r.Status, r.Note = Off, ""
-			return nil
-		})
+		err = s.change(scheduleID, by, func(r *record) { r.Status, r.Note = Off, "" })
 	}
 	if err != nil {
 		return nil, err
@@ -183,7 +177,7 @@ func (s *Schedules) Off(given, by string) (*Schedule, error) {
 }
 
 // change changes a schedule's record, if it has one.
-func (s *Schedules) change(scheduleID, by string, change func(*record) error) error {
+func (s *Schedules) change(scheduleID, by string, change func(*record)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e, err := s.get(scheduleID)
@@ -191,9 +185,7 @@ func (s *Schedules) change(scheduleID, by string, change func(*record) error) er
 		return err
 	}
 	r := e.record
-	if err := change(&r); err != nil {
-		return err
-	}
+	change(&r)
 	return s.save(e, r, by)
 }
 
@@ -206,10 +198,7 @@ func (s *Schedules) Remove(given, by string) error {
 	if _, err := s.Memory.Stat(recordFile(scheduleID)); err != nil {
 		return problem.New(problem.Conflict, "%s is a file in its agent's definition, and is off; delete that file to be rid of it", given)
 	}
-	_ = s.change(scheduleID, by, func(r *record) error { // one that cannot be read starts nothing either
-		r.Status = Off
-		return nil
-	})
+	_ = s.change(scheduleID, by, func(r *record) { r.Status = Off }) // one that cannot be read starts nothing either
 	// A run may remove its own schedule, and would then wait for itself. So only the owner's command cancels them.
 	for _, taskID := range s.Tasks.OpenOf(scheduleID) {
 		if s.Auth.View(by).Actor().Type != auth.Owner {
@@ -225,71 +214,4 @@ func (s *Schedules) Remove(given, by string) error {
 	err = errors.Join(s.Auth.RemoveRecord(recordFile(scheduleID)), s.Memory.Remove(knownFile(scheduleID)))
 	_ = s.Inbox.Dismiss(noticeID(scheduleID)) // there may be none
 	return errors.Join(err, s.audit("schedule.removed", scheduleID, by, ""))
-}
-
-// Rehearsal is what the owner says about a rehearsal.
-type Rehearsal struct {
-	// Spend replaces what the rehearsal itself would have spent, a day.
-	Spend []money.Limit `json:"spend,omitempty"`
-	Until time.Time     `json:"until,omitzero"`
-	// Data is that of the event to rehearse with; for a folder, Path is the file.
-	Data jsontext.Value `json:"data,omitzero"`
-	Path string         `json:"path,omitzero"`
-}
-
-// Rehearse makes a task that runs a schedule's work and changes nothing, and
-// then asks once for all that it would have asked.
-func (s *Schedules) Rehearse(ctx context.Context, given string, with Rehearsal, by string) (taskID string, err error) {
-	r, err := s.asItIs(given)
-	if err != nil {
-		return "", err
-	}
-	now := s.Clock.Now()
-	if with.Until.IsZero() {
-		with.Until = now.Add(authorityLifetime).Truncate(time.Second)
-	} else if !with.Until.After(now) {
-		return "", problem.New(problem.Invalid, "until is in the past")
-	}
-	e := &entry{id: r.Agent + "." + r.Name, record: r}
-	if e.times, err = s.vet(ctx, r); err != nil {
-		return "", err
-	}
-	var sample *workflow.Event
-	if r.Event != "" {
-		in := fileEvent(r.Spec, with.Path)
-		if kind, name, _ := strings.Cut(r.Event, ":"); kind != Folder {
-			in = Incoming{Source: r.Event, ID: "rehearsal", Data: with.Data}
-			in.Origin, _ = s.OriginOf(kind, name) // vet has met any error
-		}
-		made, err := in.receivedAt(now)
-		if sample = &made.Event; err != nil {
-			return "", err
-		}
-	}
-	start, err := s.prepare(e, Line{Due: now}, sample)
-	if err == nil && r.Status == "" { // its authority needs a record to be kept in
-		s.mu.Lock()
-		r.Status = Off
-		err = s.save(e, r, by)
-		s.mu.Unlock()
-	}
-	if err != nil {
-		return "", err
-	}
-	start.Serial, start.Channel = false, ""
-	start.Rehearsal = &workflow.Request{Authority: action.Authority{Schedule: e.id, Agent: r.Agent, Spend: with.Spend, Until: with.Until}, Version: r.version(start.Digest())}
-	err = s.Tasks.Create(start)
-	return start.ID, err
-}
-
-// Revoke takes a schedule's authority away.
-func (s *Schedules) Revoke(given, by string) error {
-	scheduleID, err := s.find(given)
-	if err != nil {
-		return err
-	}
-	return s.change(scheduleID, by, func(r *record) error {
-		r.Authority = nil
-		return nil
-	})
 }

@@ -73,7 +73,7 @@ func (s *Schedules) fire(e *entry) error {
 	}
 	for _, at := range due {
 		l := Line{Outcome: Started, Due: at, Late: late(at), TaskID: id.Derived("task", at, e.id)}
-		if open := len(s.Tasks.OpenOf(e.id)); open >= maxOpen || open > 0 && !e.Overlap && e.Missed != All {
+		if len(s.Tasks.OpenOf(e.id)) >= e.room() {
 			if err := s.pass(e, Line{Outcome: Overlapped, Due: at, From: at, Count: 1}); err != nil {
 				return err
 			}
@@ -87,6 +87,15 @@ func (s *Schedules) fire(e *entry) error {
 		}
 	}
 	return nil
+}
+
+// room returns how many of a schedule's tasks may be open. An occurrence that
+// cannot run for an earlier one is as good as missed, so the same rule says how many wait.
+func (s Spec) room() int {
+	if s.Overlap {
+		return maxOpen
+	}
+	return map[string]int{Skip: 1, Once: 2, All: maxOpen}[s.Missed]
 }
 
 // pass records what is not run.
@@ -150,7 +159,7 @@ func (s *Schedules) source(agentName string, spec Spec) (source workflow.Source,
 func (s *Schedules) prepare(e *entry, l Line, event *workflow.Event) (*workflow.Start, error) {
 	start := &workflow.Start{ID: l.TaskID, Agent: e.Agent, ActorID: e.ActorID, Schedule: e.id, Serial: !e.Overlap, Channel: e.Deliver, Late: l.Late, Origins: e.Origins}
 	if event != nil {
-		start.Trigger, start.Origins = event.Value, start.Origins.With(event.Origin)
+		start.Trigger, start.EventID, start.Origins = event.Value, event.ID, start.Origins.With(event.Origin)
 	} else if e.times != nil {
 		start.Trigger = fmt.Appendf(nil, `{"type":"schedule","time":%q,"late":%t}`, l.Due.In(e.times.zone).Format(time.RFC3339), l.Late)
 	}

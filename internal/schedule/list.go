@@ -70,7 +70,7 @@ func (s *Schedules) showFile(agentName, name string) *Schedule {
 		out.Status, out.Note = Broken, err.Error()
 		return out
 	}
-	out.Spec = spec.complete(s.Zone())
+	out.Spec = spec.complete(s.now())
 	out.When, out.Does = out.when(), out.does()
 	return out
 }

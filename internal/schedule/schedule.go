@@ -108,6 +108,9 @@ func Open(config Config) *Schedules {
 	return s
 }
 
+// now returns the time in the owner's zone.
+func (s *Schedules) now() time.Time { return s.Clock.Now().In(s.Zone()) }
+
 func recordFile(scheduleID string) string { return recordDir + "/" + scheduleID + ".json" }
 
 // get returns a schedule's record, or nil. One of an agent that has been removed counts for nothing.

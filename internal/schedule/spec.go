@@ -74,7 +74,8 @@ func ParseFile(f workflow.File) (Spec, error) {
 		Missed: field("missed").Choice(Once, Skip, All), Overlap: field("overlap").Choice("false", "true") == "true", Deliver: text("deliver"),
 	}
 	if root.Err() == nil {
-		_, err := s.check(time.Now())
+		now := time.Now().UTC()
+		_, err := s.complete(now).check(now)
 		if e, ok := errors.AsType[fieldError](err); ok {
 			field(e.field).Failf("%v", err)
 		}
@@ -138,7 +139,11 @@ func loadZone(name string) (*time.Location, error) {
 }
 
 // complete fills in the defaults. The zone is written down, so that the schedule keeps its hour on another machine.
-func (s Spec) complete(own *time.Location) Spec {
+func (s Spec) complete(now time.Time) Spec {
+	own := now.Location()
+	if d, ok := s.fromNow(); ok {
+		s.At = now.Add(d).Format(time.RFC3339)
+	}
 	if s.Missed = cmp.Or(s.Missed, Once); s.Zone == "" && s.Event == "" {
 		link, _ := os.Readlink("/etc/localtime")
 		if _, name, found := strings.Cut(link, "zoneinfo/"); found && own.String() == "Local" {
@@ -148,6 +153,13 @@ func (s Spec) complete(own *time.Location) Spec {
 		}
 	}
 	return s
+}
+
+// fromNow reads a time such as "in 20m".
+func (s Spec) fromNow() (time.Duration, bool) {
+	length, relative := strings.CutPrefix(s.At, "in ")
+	d, err := workflow.ParseDuration(length)
+	return d, relative && err == nil
 }
 
 // version changes with anything that the schedule would do. digest is that of its workflow.

@@ -105,7 +105,7 @@ func (t *times) parseAt(text string) error {
 			return nil
 		}
 	}
-	return errors.New("write a date and a time of day, such as 2027-03-01T09:00")
+	return errors.New("write a date and a time of day, such as 2027-03-01T09:00, or a length of time as in 'in 20m'")
 }
 
 func (t *times) parseCron(text string) error {

@@ -88,8 +88,8 @@ type Tool struct {
 	// Service is the ID of its source, for a tool with an Origin. A grant on
 	// external:SERVICE covers it.
 	Service string
-	// Asks, unless "", is a reason to ask the owner before every call, whatever the grant.
-	Asks string
+	// Asks, unless nil, gives a reason to ask the owner about a call, whatever the grant. An error refuses it unasked.
+	Asks func(Call) (reason string, err error)
 	// Account, unless nil, says which of the owner's accounts a call would act as.
 	// An error refuses the call before the owner is asked or anything is sent.
 	Account func(Call) (Account, error)

@@ -55,15 +55,16 @@ func TestAMistakeIsFoundAtLoadWithItsLine(t *testing.T) {
 func TestTemplates(t *testing.T) {
 	variables := map[string]any{"inputs": map[string]any{"n": int64(2), "text": "${{ 1 }} a/b", "list": []any{int64(1), 2.5}}}
 	for text, want := range map[string]string{
-		"${{ inputs.n + 1 }}":                                       `3`,
-		"n is ${{ inputs.n }}, ${{ inputs.list }}":                  `"n is 2, [1,2.5]"`,
-		"${{ {'a': {'b': '}}'}} }}":                                 `{"a":{"b":"}}"}}`,
-		"${{ inputs.text }}!":                                       `"${{ 1 }} a/b!"`,
-		"See https://a.example/${{ 'a b/c' }} ${{ 'a/b' }}":         `"See https://a.example/a%20b%2Fc a/b"`,
-		"${{ inputs.?absent.orValue('none') }}":                     `"none"`,
-		"${{ parseJSON('{\"a\": 9007199254740993}').a }}":           `9007199254740993`,
-		"${{ inputs.list.map(item, double(item)) }}":                `[1,2.5]`,
-		"${{ timestamp('2027-01-01T00:00:00Z') + duration('1h') }}": `"2027-01-01T01:00:00Z"`,
+		"${{ inputs.n + 1 }}":                                                     `3`,
+		"n is ${{ inputs.n }}, ${{ inputs.list }}":                                `"n is 2, [1,2.5]"`,
+		"${{ {'a': {'b': '}}'}} }}":                                               `{"a":{"b":"}}"}}`,
+		"${{ inputs.text }}!":                                                     `"${{ 1 }} a/b!"`,
+		"See https://a.example/${{ 'a b/c' }} ${{ 'a/b' }}":                       `"See https://a.example/a%20b%2Fc a/b"`,
+		"${{ '%.2f'.format([inputs.list[1]]) }} ${{ '%.2f'.format([inputs.n]) }}": `"2.50 2.00"`,
+		"${{ inputs.?absent.orValue('none') }}":                                   `"none"`,
+		"${{ parseJSON('{\"a\": 9007199254740993}').a }}":                         `9007199254740993`,
+		"${{ inputs.list.map(item, double(item)) }}":                              `[1,2.5]`,
+		"${{ timestamp('2027-01-01T00:00:00Z') + duration('1h') }}":               `"2027-01-01T01:00:00Z"`,
 	} {
 		parsed, err := parseTemplate(text)
 		if err != nil {

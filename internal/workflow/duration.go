@@ -9,15 +9,15 @@ import (
 )
 
 func readDuration(n Node) time.Duration {
-	d, err := parseDuration(n.Text())
+	d, err := ParseDuration(n.Text())
 	if n.Given() && err != nil {
 		n.Failf("%v", err)
 	}
 	return d
 }
 
-// parseDuration is time.ParseDuration, with d for 24 hours.
-func parseDuration(text string) (d time.Duration, err error) {
+// ParseDuration is time.ParseDuration, with d for 24 hours.
+func ParseDuration(text string) (d time.Duration, err error) {
 	var days uint64
 	rest := strings.ReplaceAll(text, " ", "")
 	if before, after, found := strings.Cut(rest, "d"); found {
@@ -38,7 +38,7 @@ func parseWait(text string, now time.Time) (time.Time, error) {
 	if at, err := time.Parse(time.RFC3339, text); err == nil {
 		return at.UTC(), nil
 	}
-	d, err := parseDuration(text)
+	d, err := ParseDuration(text)
 	if err != nil {
 		err = fmt.Errorf("%w, nor a time such as 2027-03-01T09:00:00+01:00", err)
 	}

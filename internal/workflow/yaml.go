@@ -69,6 +69,9 @@ func ReadYAML(name, text string) Node {
 }
 
 func hint(text string) string {
+	if strings.HasPrefix(strings.TrimSpace(text), "```") {
+		return "remove the lines of ``` around it"
+	}
 	if before, _, found := strings.Cut(text, "\u00a0"); found {
 		return fmt.Sprintf("line %d has a no-break space, where YAML needs a plain one", 1+strings.Count(before, "\n"))
 	}
