@@ -139,10 +139,12 @@ func (a *app) root() *cobra.Command {
 		a.keyCommand(), a.auditCommand(), a.protectedCommand(),
 	)
 	root.AddCommand(a.grantCommands()...)
+	root.AddCommand(a.instanceCommands()...)
 	root.AddCommand(a.channelCommands()...)
 	root.AddCommand(a.workCommands()...)
 	root.AddCommand(a.archiveCommands()...)
 	root.AddCommand(a.importCommand())
+	root.AddCommand(a.publishCommand(), a.deskCommand())
 	return root
 }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/satchel/satchel/internal/gateway/openapi"
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/inbox"
+	"github.com/satchel/satchel/internal/instance"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/provider"
@@ -54,6 +55,7 @@ type Gateway struct {
 	Packages      *install.Packages
 	Web           *web.Web
 	Search        *search.Index
+	Instances     *instance.Instances
 	Tasks         *workflow.Engine
 	Schedules     *schedule.Schedules
 	Webhooks      *webhook.Webhooks
@@ -92,6 +94,7 @@ type route struct {
 func (g *Gateway) routes() []route {
 	return slices.Concat(
 		g.coreRoutes(),
+		g.instanceRoutes(),
 		g.agentRoutes(),
 		g.channelRoutes(),
 		g.companyRoutes(),

@@ -179,6 +179,7 @@ func wire(f *folder) (s *system, err error) {
 		Memory: m, Agents: s.Agents, Actions: g.Actions, Auth: g.Auth, Usage: g.Usage, Model: active, Now: s.preferences.Now, Log: log,
 		Unfinished: func(taskID string) bool { return workflow.Unfinished(m, taskID) },
 	})
+	s.wireInstances(box, active)
 	s.wireWork()
 	s.handler = g.Handler()
 	return s, s.openChannels()
