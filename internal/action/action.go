@@ -130,6 +130,8 @@ type Result struct {
 	ReceiptID string
 	// Resolved says that the outcome was unknown until someone looked.
 	Resolved bool
+	// ApprovalID is set if it ended because an approval was not given.
+	ApprovalID string
 }
 
 func refusal(outcome string, format string, args ...any) Result {
@@ -275,5 +277,7 @@ func notApproved(a *inbox.Approval) Result {
 	if a.Decision.Reason != "" {
 		why += " (" + a.Decision.Reason + ")"
 	}
-	return refusal(Denied, "%s. Nothing was done.", why)
+	result := refusal(Denied, "%s. Nothing was done.", why)
+	result.ApprovalID = a.RequestID
+	return result
 }
