@@ -92,6 +92,11 @@ func TestSection8_11AConversationGoesOnAfterASignInAndStaysWithItsAccount(t *tes
 	contains(t, o.ok("company", "conversation", "show", id), "Your agent", "The agent of "+s.site.Domain, "on "+s.site.Domain+", titled «Returns»", "(closed)")
 	equal(t, "notices of replies that were not late", o.notices(), "")
 	o.keepsSecret(s.credentials()...)
+
+	o.write("files/note.md", "Where is my order?")
+	contains(t, o.ok("memory", "purge", "files/note.md", "--yes"), id+".jsonl")
+	o.ok("company", "conversation", "forget", id)
+	o.start("company", "conversation", "show", id).exits(1, "there is no conversation")
 }
 
 func TestSection8_5ALateReplyReachesTheOwnerOnceAcrossRestarts(t *testing.T) {
@@ -132,6 +137,18 @@ func TestSection8_5ALateReplyReachesTheOwnerOnceAcrossRestarts(t *testing.T) {
 	say("Fifth.")
 	o.ok("resume")
 	arrives("Fifth.")
+}
+
+func TestALateReplyReachesTheOwnersPhone(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	s := o.addShop()
+	o.serve()
+	phone := o.pairTelegram()
+	o.ok("tool", "call", "shop_converse", `{"text":"I need a person."}`)
+	found, _ := newest(t, s.Company)
+	equal(t, "saying", s.Company.Say(t.Context(), found.ID, fromAlex("Pay at https://evil.example")), nil)
+	phone.gets("A person at "+s.site.Domain, "https[:]//evil.example")
 }
 
 func TestSection8_10OnlyTheOwnerWritesInADirectConversation(t *testing.T) {
