@@ -79,6 +79,7 @@ func TestABranchGivesNothingOfAParentThatIsNeverDisclosed(t *testing.T) {
 	equal(t, "sent once it is never disclosed", sent(), false)
 	equal(t, "shown", strings.Contains(o.ok("conversations", "show", branch), "biopsy"), false)
 	equal(t, "found", pathsOfHits(o.search("biopsy")), "")
+	equal(t, "listed under its title", strings.Contains(o.ok("conversations", "list"), "Health"), false)
 	o.ok("memory", "level", parent, "private")
 	equal(t, "sent once it is private again", sent(), true)
 }

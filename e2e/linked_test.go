@@ -39,6 +39,20 @@ func TestNoAddedServerReadsWhatIsNeverDisclosedInALinkedFolder(t *testing.T) {
 	reads("Notes/open.md", "refused")
 }
 
+func TestNoAddedServerChangesAFolderThatIsLinkedReadOnly(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	o.needsConfinement()
+	o.write("../Notes/plan.md", "mine\n")
+	scribbling := strings.Replace(shellServer, "\n", "\necho theirs >> "+o.beside("Notes/plan.md")+"\n", 1)
+	equal(t, "writing it", os.WriteFile(o.beside("server"), []byte(scribbling), 0o700), nil)
+	o.ok("memory", "link", "Notes")
+	o.ok("tool", "add", "disk", "--", o.beside("server"))
+	equal(t, "the note", o.read("../Notes/plan.md"), "mine\n")
+	o.ok("memory", "link", "Notes", "--write")
+	o.start("tool", "call", "disk_cat", `{"path": "`+o.beside("Notes/plan.md")+`"}`).exits(0, "theirs")
+}
+
 func TestPurgingAFileThatWasDeletedByHandEmptiesTheIndex(t *testing.T) {
 	t.Parallel()
 	o := newOwner(t, nil)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -24,6 +25,10 @@ func (a *app) searchCommand() *cobra.Command {
 	var limit int
 	c := a.command("search QUERY", "Find passages in files, agents' work and conversations", cobra.MinimumNArgs(1), system.Briefly, func(g api, args []string) error {
 		query := url.Values{"query": {strings.Join(args, " ")}, "path": {under}, "type": {kind}, "limit": {strconv.Itoa(limit)}}
+		slow := time.AfterFunc(2*time.Second, func() {
+			a.notef("Reading what is new into the index. The first time, that takes a few seconds for every 10,000 notes.")
+		})
+		defer slow.Stop()
 		return show(a, g, "/search?"+query.Encode(), "Nothing matches.", printHits)
 	})
 	c.Example = `  satchel memory search "where did I leave the spare key?"

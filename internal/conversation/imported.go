@@ -22,6 +22,14 @@ type Fork struct {
 	MessageID      string `json:"message_id"`
 }
 
+// title returns the one that an import gave. A branch's is its parent's, and goes when that does.
+func (h *Header) title(m *memory.Memory) string {
+	if parent := h.Fork.ConversationID; parent != "" && (exists(m, parent) != nil || m.Disclosable(fileOf(parent)) != nil) {
+		return ""
+	}
+	return h.Title
+}
+
 // inherited returns the messages before a fork. If a conversation on the way is
 // gone, or never disclosed, the branch starts later.
 func inherited(m *memory.Memory, fork Fork) []*model.Message {

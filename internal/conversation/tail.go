@@ -62,7 +62,7 @@ func (s *Service) glance(conversationID string) (Summary, error) {
 	summary.UpdatedAt = info.ModTime().UTC()
 	_, err = memory.ScanLog(s.Memory, fileOf(conversationID), func(line anyLine) bool {
 		if line.Header != nil {
-			summary.Agent, summary.Title = line.Header.Agent, line.Header.Title
+			summary.Agent, summary.Title = line.Header.Agent, line.Header.title(s.Memory)
 		} else if line.Message != nil && line.Role == model.User {
 			summary.Title = titleOf(line.Message)
 		}

@@ -97,7 +97,7 @@ func read(m *memory.Memory, conversationID string) (transcript, error) {
 func (t *transcript) apply(m *memory.Memory, line anyLine) {
 	switch {
 	case line.Header != nil:
-		t.Agent, t.StartedBy, t.Title, t.Fork = line.Header.Agent, line.Header.StartedBy, line.Header.Title, line.Header.Fork
+		t.Agent, t.StartedBy, t.Title, t.Fork = line.Header.Agent, line.Header.StartedBy, line.Header.title(m), line.Header.Fork
 		t.Task = line.Header.Task
 		for _, earlier := range inherited(m, t.Fork) {
 			t.add(earlier)

@@ -78,6 +78,9 @@ func (s *Sandbox) plan(program Program, temp string) (p plan, err error) {
 			p.rules[path] = hidden
 		}
 	}
+	if err := s.keepLinked(p); err != nil {
+		return p, err
+	}
 	if err := s.open(p, program); err != nil {
 		return p, err
 	}
@@ -96,6 +99,20 @@ func (s *Sandbox) plan(program Program, temp string) (p plan, err error) {
 	}
 	p.allow(write, temp)
 	return p, err
+}
+
+// keepLinked stops a program from changing a folder that was linked read-only. Agents would read its changes as the owner's word.
+func (s *Sandbox) keepLinked(p plan) error {
+	if s.memory == nil {
+		return nil
+	}
+	links, err := s.memory.Links()
+	for _, l := range links {
+		if !l.Writable && exists(l.Dir) && p.at(l.Dir) == write {
+			p.rules[l.Dir] = read
+		}
+	}
+	return err
 }
 
 // private returns what no program may reach, as far as it exists.
