@@ -26,7 +26,7 @@ func (s *system) push(text string) {
 				continue
 			}
 			if err := s.Channels.Deliver(ctx, c.Name, text); err != nil {
-				s.Gateway.Log.Error("notice.failed", "error", err)
+				s.Log.Error("notice.failed", "error", err)
 			}
 		}
 	})
