@@ -91,6 +91,7 @@ func installsWhole(t *testing.T, source string) (skills int) {
 			t.Errorf("the skill %s cannot be loaded", name)
 		}
 		switch {
+		case name == "." && strings.Contains(o.read("agents/"+in.Name+"/definition/AGENTS.md"), body[:min(len(body), 2000)]) && body != "": // one file, with front matter
 		case kept[sha256.Sum256([]byte(text))] || strings.Contains(named, name):
 		case name == ".mcp.json":
 			servers := decode[map[string]jsontext.Value](t, text)

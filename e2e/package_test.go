@@ -139,6 +139,8 @@ func TestABadPackageIsRefusedAndLeavesNothingBehind(t *testing.T) {
 		left := must(os.ReadDir(filepath.Join(o.memory, "run/packages")))
 		equal(t, "after "+cause, fmt.Sprint(p.cmd.ProcessState.Success(), o.holds("agents/tides"), o.holds("protected/agents/tides"), o.holds("run/escaped"), len(left)), "false false false false 0")
 	}
+	o.download(exportFiles{"AGENTS.md": "Instructions for my whole home."})
+	o.start("agent", "install", ".").exits(1, "which no agent may read")
 	equal(t, "agents", len(result[[]agent.Installed](o, "agent", "list", "--all")), 1)
 
 	later := strings.Replace(good["tides/plugin.json"], `"extensions": {`, `"extensions": {"com.example.later": {"a": 1}, `, 1)

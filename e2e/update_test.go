@@ -83,6 +83,9 @@ func TestAnUpdateThatAsksForMoreNeedsANewDecision(t *testing.T) {
 	o.callAs("tides", "memory_read", `{"path": "files/diary.md"}`).exits(1)
 	o.download(first)
 	o.ok("agent", "update", "tides") // less needs no decision
+	o.download(exportFiles{"same.zip": first.zipped()})
+	o.start("agent", "update", "tides", "same.zip").exits(0, "up to date")
+	equal(t, "its source", result[install.Inspection](o, "agent", "inspect", "tides").Source.Name(), "same")
 }
 
 const movesLogs = `{"migrations": [{"id": "by-year", "moves": [{"from": "log", "to": "logs/old"}, {"from": "todo.md", "to": "logs/todo.md"}]}]}`

@@ -121,14 +121,15 @@ func (d *Definition) invalid(err error) {
 // returns the skill in a folder of the definition, and whether it has scripts.
 func (d *Definition) assemble(m *manifest, folders []string, servers map[string]jsontext.Value, keep func(skill string) bool, read func(dir string) (Skill, bool, error)) {
 	d.Name, d.Version, d.Description, d.Declaration = m.Name, m.Version, m.Description, m.declaration
+	taken := map[string]bool{}
 	add := func(p Program, declared jsontext.Value) {
 		var err error
 		if p.Access, err = parseAccess(declared); err != nil {
 			d.broken("plugin.json, the declaration for "+p.Name, err)
-		} else if slices.ContainsFunc(d.Programs, func(other Program) bool { return strings.EqualFold(other.Name, p.Name) }) {
+		} else if taken[strings.ToLower(p.Name)] {
 			d.broken(p.Name, errors.New("two programs would have this name; rename one"))
 		} else {
-			d.Programs = append(d.Programs, p)
+			d.Programs, taken[strings.ToLower(p.Name)] = append(d.Programs, p), true
 		}
 	}
 	elsewhere := m.declaration.Skills

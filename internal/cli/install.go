@@ -22,7 +22,7 @@ import (
 	"github.com/satchel/satchel/internal/system"
 )
 
-const sourceHelp = "\n\nSOURCE is a folder, a zip or tar archive, a SKILL.md, AGENTS.md or .af file, or a git URL with an optional @REVISION. Add #FOLDER for a package inside it."
+const sourceHelp = "\n\nSOURCE is a folder, a zip or tar archive, a Markdown or .af file, or a git URL with an optional @REVISION. Add #FOLDER for a package inside it."
 
 // absoluteSource makes a path mean to the process that holds the Memory what it means here.
 func absoluteSource(source string) (string, error) {

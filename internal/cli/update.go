@@ -51,6 +51,11 @@ func (a *app) update(g api, name string, u install.Upgrade, all bool) error {
 	case c.Applied:
 		return a.saidf(c, "Finished the update of %s that was cut short.", name)
 	case len(c.Files) == 0:
+		if u.Digest = c.Digest; u.Source != "" && !u.DryRun { // so that later updates come from there
+			if err := g.do(http.MethodPost, route, u); err != nil {
+				return err
+			}
+		}
 		return a.saidf(c, "%s is up to date.", name)
 	case u.DryRun:
 		return a.result(c, func(w io.Writer) { updateCard(w, c, all) })

@@ -15,7 +15,7 @@ import (
 func (s *system) openPackages() {
 	s.Agents.Probe = s.probe
 	s.Packages = install.Open(install.Config{
-		Memory: s.memory, Auth: s.Auth, Agents: s.Agents, Broker: s.broker, Notify: s.Inbox.Notify,
+		Memory: s.memory, Auth: s.Auth, Agents: s.Agents, Broker: s.broker, Hidden: []string{s.KeyFile, s.StateDir}, Notify: s.Inbox.Notify,
 		CanAdd: s.Actions.CanAdd, Changed: s.agentChanged, CheckFile: checkFile,
 	})
 }

@@ -24,8 +24,10 @@ type Draft struct {
 	Declaration agent.Declaration
 
 	servers map[string]agent.Server
-	// skills is the names that skills have, in lower case.
-	skills map[string]bool
+	// taken is the names of skills and of the folders in skills/, in lower case.
+	taken namer
+	// skills counts the skills.
+	skills int
 }
 
 // NewDraft starts a definition with no files.
@@ -33,7 +35,7 @@ func NewDraft(format string) *Draft {
 	return &Draft{
 		Bundle:      Bundle{Format: format, Files: store.Tree{}, Work: store.Tree{}},
 		Declaration: agent.Declaration{Skills: map[string]string{}, Servers: map[string]jsontext.Value{}},
-		servers:     map[string]agent.Server{}, skills: map[string]bool{},
+		servers:     map[string]agent.Server{}, taken: namer{},
 	}
 }
 
@@ -95,6 +97,9 @@ func (d *Draft) AddServer(name string, s agent.Server, access agent.Access) {
 func (d *Draft) FindSkills(roots ...string) {
 	var dirs []string
 	for _, name := range d.Files.Names() {
+		if parts := strings.SplitN(strings.ToLower(name), "/", 3); len(parts) > 1 && parts[0] == "skills" {
+			d.taken[parts[1]] = max(d.taken[parts[1]], 1)
+		}
 		dir := path.Dir(name)
 		if !strings.EqualFold(path.Base(name), "SKILL.md") || dir == "." || strings.Contains(name, "/node_modules/") ||
 			!slices.ContainsFunc(roots, func(root string) bool { return root == "." || strings.HasPrefix(name, root+"/") }) {
@@ -106,19 +111,18 @@ func (d *Draft) FindSkills(roots ...string) {
 		}
 		dirs = append(dirs, dir)
 	}
-	for _, dir := range dirs { // these have their names already
-		if standard(dir) {
-			d.skills[strings.ToLower(path.Base(dir))] = true
-		}
+	known := map[string]bool{}
+	for _, dir := range d.Declaration.Skills {
+		known[dir] = true
 	}
-	known := slices.Collect(maps.Values(d.Declaration.Skills))
-	for _, dir := range slices.Compact(dirs) {
+	for _, dir := range dirs {
 		name := path.Base(dir)
-		if !standard(dir) && !slices.Contains(known, dir) {
-			if parent := path.Base(path.Dir(dir)); d.skills[strings.ToLower(name)] || d.Files.Has(path.Dir(dir)+"/SKILL.md") {
+		if d.skills++; !standard(dir) && !known[dir] {
+			known[dir] = true
+			if parent := path.Base(path.Dir(dir)); d.taken[strings.ToLower(name)] > 0 || d.Files.Has(path.Dir(dir)+"/SKILL.md") {
 				name = parent + "-" + name
 			}
-			name = unique(name, 64, d.skills)
+			name = d.taken.unique(name, 64)
 			d.Declaration.Skills[name] = dir
 		}
 		if text := described(name, d.Files.Text(dir+"/SKILL.md")); text != d.Files.Text(dir+"/SKILL.md") {
@@ -158,9 +162,7 @@ func described(name, text string) string {
 
 // addSkill makes a skill of some files, and returns its name.
 func (d *Draft) addSkill(name string, files store.Tree) string {
-	for name = unique(name, 64, d.skills); len(d.Files.Sub("skills/"+name)) > 0; {
-		name = unique(name, 64, d.skills)
-	}
+	name, d.skills = d.taken.unique(name, 64), d.skills+1
 	if text := described(name, files.Text("SKILL.md")); text != files.Text("SKILL.md") {
 		files.SetText("SKILL.md", text)
 	}

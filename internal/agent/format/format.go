@@ -47,9 +47,7 @@ type Bundle struct {
 }
 
 func (b *Bundle) leavef(format string, args ...any) {
-	if line := plain.Brief(fmt.Sprintf(format, args...), 4000); !slices.Contains(b.Unsupported, line) {
-		b.Unsupported = append(b.Unsupported, line)
-	}
+	b.Unsupported = append(b.Unsupported, plain.Brief(fmt.Sprintf(format, args...), 4000))
 }
 
 func invalid(format string, args ...any) error { return problem.New(problem.Invalid, format, args...) }
@@ -104,13 +102,13 @@ func Read(s *store.Store) ([]Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	taken := map[string]bool{}
+	taken := namer{}
 	for i := range bundles {
 		b := &bundles[i]
 		if err := b.Finish(); err != nil {
 			return nil, invalid("%s cannot be installed: %w", plain.Line(s.Source.String()), err)
 		}
-		b.Name = unique(b.Name, maxName, taken)
+		b.Name = taken.unique(b.Name, maxName)
 	}
 	return bundles, nil
 }
@@ -148,19 +146,30 @@ func (b *Bundle) Finish() error {
 		b.leavef("%s", line)
 	}
 	b.inert(d)
+	said := map[string]bool{}
+	b.Unsupported = slices.DeleteFunc(b.Unsupported, func(line string) (again bool) {
+		again, said[line] = said[line], true
+		return again
+	})
 	if err := b.Files.Check(); err != nil {
 		return err
 	}
 	return b.Work.Check()
 }
 
+// namer counts how often each name has been asked for.
+type namer map[string]int
+
 // unique returns a name of at most n bytes that is not taken, and takes it.
-func unique(name string, n int, taken map[string]bool) string {
-	free := agent.Slug(name, n)
-	for i := 2; taken[free]; i++ {
-		free = fmt.Sprintf("%s-%d", agent.Slug(name, n-1-len(fmt.Sprint(i))), i)
+func (taken namer) unique(name string, n int) string {
+	name = agent.Slug(name, n)
+	free := name
+	for taken[free] > 0 {
+		taken[name]++
+		suffix := fmt.Sprint("-", taken[name])
+		free = agent.Slug(name, n-len(suffix)) + suffix
 	}
-	taken[free] = true
+	taken[free] = 1
 	return free
 }
 

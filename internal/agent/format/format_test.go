@@ -204,6 +204,14 @@ func TestAPluginsServersBecomeProgramsOrConnections(t *testing.T) {
 	}
 }
 
+func TestOneMarkdownFileIsAnAgentsInstructions(t *testing.T) {
+	t.Parallel()
+	b := must(files{"critic.md": "---\nname: harsh\ndescription: Criticises.\ntools: Read\n---\nBe harsh.", "beside.md": ""}.read(t, "critic.md"))[0]
+	equal(t, "with front matter", fmt.Sprint(b.Name, b.Files.Names(), b.Files.Text("AGENTS.md"), len(b.Unsupported)), "harsh[AGENTS.md plugin.json]Be harsh.\n1")
+	b = must(files{"critic.md": "Be harsh."}.read(t, "critic.md"))[0]
+	equal(t, "without", b.Name+b.Files.Text("AGENTS.md"), "criticBe harsh.")
+}
+
 func TestLettaBlocksAreInstructionsOrWork(t *testing.T) {
 	t.Parallel()
 	first := `{"name": "Tides", "system": "S", "core_memory": [{"label": "persona", "value": "Salty."}, {"label": "system/human", "value": "Sails."}]}`

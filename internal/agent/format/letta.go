@@ -114,11 +114,11 @@ func (f agentFile) agent(a members) *Draft {
 	for _, skill := range own(nil, "", f.skills) {
 		d.lettaSkill(skill)
 	}
-	taken := map[string]bool{}
+	taken := namer{}
 	for _, file := range own(nil, "", f.files) {
 		name := path.Base(cmp.Or(take[string](file, "original_file_name"), take[string](file, "file_name")))
 		if text := take[string](file, "content"); text != "" {
-			d.Work.SetText("files/"+unique(strings.TrimSuffix(name, path.Ext(name)), 100, taken)+".md", text)
+			d.Work.SetText("files/"+taken.unique(strings.TrimSuffix(name, path.Ext(name)), 100)+".md", text)
 		} else {
 			d.leavef("the file %s: the export names it, and does not hold it", name)
 		}
@@ -134,21 +134,21 @@ func (f agentFile) agent(a members) *Draft {
 // that it may not change, are instructions. The rest are what it has learned, so they are its work, and are not shared on.
 func (d *Draft) blocks(blocks []members) (instructions string) {
 	var index string
-	taken := map[string]bool{}
+	taken := namer{}
 	for _, block := range blocks {
 		label, value := take[string](block, "label"), strings.TrimSpace(take[string](block, "value"))
 		if strings.Contains(path.Base(label), "persona") && !strings.Contains(label, "personal") || take[bool](block, "read_only") {
 			instructions += fmt.Sprintf("\n\n## %s\n\n%s", plain.Line(label), value)
 			continue
 		}
-		file, about := "memory/"+unique(label, 100, taken)+".md", take[string](block, "description")
+		file, about := "memory/"+taken.unique(label, 100)+".md", take[string](block, "description")
 		d.Work.SetText(file, value+"\n")
 		index += "\n- " + strings.TrimSuffix(file+": "+plain.Brief(about, 300), ": ")
 	}
 	if index == "" {
 		return instructions
 	}
-	d.leavef("%d memory blocks: they are not always before the model, as in Letta; they are files in its work, under memory/, which it reads and edits", len(taken))
+	d.leavef("%d memory blocks: they are not always before the model, as in Letta; they are files in its work, under memory/, which it reads and edits", len(d.Work))
 	return instructions + "\n\n## Memory blocks\n\nYour other memory blocks are files in your work folder. Read those that bear on the task before you answer, and keep them up to date:\n" + index
 }
 

@@ -27,24 +27,39 @@ func (r *reader) loose() ([]Bundle, error) {
 	if len(agentFiles) > 0 && !d.Files.Has("AGENTS.md") {
 		return lettaFiles(d, agentFiles)
 	}
-	d.About.Name = r.name()
+	if d.About.Name = r.name(); len(names) == 1 && path.Ext(names[0]) == ".md" && names[0] == path.Base(cmp.Or(r.Source.Subfolder, r.Source.Location)) {
+		d.lone(names[0])
+	}
 	if strings.TrimSpace(d.Files.Text("AGENTS.md")) == "" {
 		d.Format = Claude // whose plugins need no manifest
 	}
 	d.components(members{})
-	if d.Format == Claude && len(d.skills) == 0 { // a folder that holds skills' folders
+	if d.Format == Claude && d.skills == 0 { // a folder that holds skills' folders
 		d.Format = Skill
-		for _, name := range names {
-			if dir := path.Dir(name); path.Base(name) == "SKILL.md" && path.Dir(dir) == "." {
-				d.FindSkills(dir)
-			}
+		if slices.ContainsFunc(names, func(name string) bool { return path.Base(name) == "SKILL.md" && strings.Count(name, "/") == 1 }) {
+			d.FindSkills(".")
 		}
 	}
-	if d.Format == Skill && len(d.skills)+len(d.servers) == 0 {
+	if d.Format == Skill && d.skills+len(d.servers) == 0 {
 		return nil, invalid("%s holds no agent: it has no plugin.json, AGENTS.md, SKILL.md, skills/, .claude-plugin/, .codex-plugin/, soul.yaml or .af file at its top; name the folder that has one, as SOURCE#FOLDER",
 			plain.Line(r.Source.String()))
 	}
 	return []Bundle{d.Done()}, nil
+}
+
+// lone makes instructions of one Markdown file, such as a subagent of Claude Code.
+func (d *Draft) lone(file string) {
+	text := d.Files.Text(file)
+	d.Files, d.About.Name = store.Tree{"AGENTS.md": d.Files[file]}, strings.TrimSuffix(file, ".md")
+	front, body, err := agent.SplitSkill(text)
+	if err != nil {
+		return
+	}
+	d.Files.SetText("AGENTS.md", body+"\n")
+	d.About.Name, d.About.Description = cmp.Or(agent.Field(front, "name"), d.About.Name), agent.Field(front, "description")
+	if rest := classicSoul(front).rest("name", "description"); len(rest) > 0 {
+		d.leavef("%s in the front matter of %s: an agent here has its own grants, and your model", some(rest), file)
+	}
 }
 
 func (r *reader) skill() ([]Bundle, error) {

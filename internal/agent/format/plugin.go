@@ -149,7 +149,7 @@ func (d *Draft) components(m members) {
 	d.prompts(d.paths(m, "commands", "commands", ".claude/commands"), "satchel has no slash commands, so it became the skill %s, which you ask for in words")
 	d.prompts(d.paths(m, "agents", "agents", ".claude/agents"), "satchel has no subagents, so it became the skill %s, which the agent follows itself")
 
-	if len(d.skills) > 0 && len(d.Files.Sub("scripts")) > 0 {
+	if d.skills > 0 && len(d.Files.Sub("scripts")) > 0 {
 		d.Declaration.Scripts = map[string]jsontext.Value{agent.TopScripts: jsontext.Value("{}")}
 	}
 	for _, file := range d.paths(m, "mcpServers", ".mcp.json") {

@@ -29,8 +29,12 @@ func under(name, dir string) bool { return strings.HasPrefix(name+"/", dir+"/") 
 // them back. Nothing is moved to where there is something, so nothing is lost or mixed.
 func route(files []string, steps []agent.Move) (moves, undo []agent.Move, err error) {
 	now := map[string]string{} // from where a file would be to where it is
+	held := map[string]bool{} // true for a file, and false for a folder
 	for _, name := range files {
-		now[name] = name
+		now[name], held[name] = name, true
+		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+			held[dir] = false
+		}
 	}
 	for _, step := range steps {
 		names := slices.Sorted(maps.Keys(now))
@@ -52,7 +56,11 @@ func route(files []string, steps []agent.Move) (moves, undo []agent.Move, err er
 			continue
 		}
 		// Each move must be safe to repeat after a crash, so none may wait for another to make room.
-		if slices.ContainsFunc(files, func(name string) bool { return under(name, to) || under(to, name) }) {
+		_, taken := held[to]
+		for dir := path.Dir(to); dir != "."; dir = path.Dir(dir) {
+			taken = taken || held[dir]
+		}
+		if taken {
 			return nil, nil, conflict("its work cannot be migrated: %s would take the place of a file that moves too; update to a version in between first", now[to])
 		}
 		moves = append(moves, agent.Move{From: now[to], To: to})

@@ -30,6 +30,8 @@ type Config struct {
 	Auth   *auth.Auth
 	Agents *agent.Agents
 	Broker *broker.Broker
+	// Hidden are the places outside the Memory that no agent may be given: the key, and what is kept beside it.
+	Hidden []string
 	Notify func(text string) error
 	// CanAdd refuses a name that tools already have.
 	CanAdd func(name string) error
@@ -83,6 +85,9 @@ func (p *Packages) fetch(ctx context.Context, r Request) (store.Source, []format
 	if err == nil && r.Supplied {
 		options.GitSettings, err = store.Guard(ctx, source)
 	}
+	if err == nil && source.Kind != store.Git {
+		err = p.disclosable(source)
+	}
 	if err == nil {
 		options.Scratch, err = p.scratch()
 	}
@@ -106,6 +111,21 @@ func (p *Packages) fetch(ctx context.Context, r Request) (store.Source, []format
 		return s.Source, bundles[i : i+1], nil
 	}
 	return source, nil, problem.New(problem.NotFound, "%s has no agent named %q; it has %s", plain.Line(source.String()), r.Only, strings.Join(names, ", "))
+}
+
+// disclosable refuses a source on this machine that overlaps what is kept from agents, since an agent reads all of its definition.
+func (p *Packages) disclosable(source store.Source) error {
+	at, err := filepath.EvalSymlinks(filepath.Join(source.Location, source.Subfolder))
+	if err != nil {
+		return nil // it is in an archive, or reading it says what is wrong
+	}
+	places, err := p.Memory.WithheldPlaces()
+	for _, place := range slices.Concat(places, p.Hidden, []string{p.abs("protected"), p.abs("vault")}) {
+		if actual, absent := filepath.EvalSymlinks(place); absent == nil && (under(actual, strings.TrimSuffix(at, "/")) || under(at, actual)) {
+			return problem.New(problem.NotPermitted, "%s would give an agent %s, which no agent may read; name a folder that holds only the package", plain.Line(at), plain.Line(place))
+		}
+	}
+	return err
 }
 
 // place puts a tree at a path of the Memory where there is nothing, all of it or none.

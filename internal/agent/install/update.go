@@ -137,7 +137,11 @@ func (p *Packages) change(ctx context.Context, name string, next agent.Release, 
 	seen := store.Tree{"mine": {Data: []byte(digest)}, "next": {Data: []byte(next.Digest)}}
 	c := Change{Name: name, From: lock.Release, To: next, Files: compare(base, b.Files), Digest: seen.Digest(), State: installed.State}
 	if len(c.Files) == 0 {
-		return c, nil
+		if same := *lock; !u.DryRun && u.Source != "" { // the owner wants it to follow another source
+			same.Source = next.Source
+			err = p.Auth.WriteRecord(agent.LockFile(name), same)
+		}
+		return c, err
 	}
 	m := p.merge(ctx, base, mine, b.Files, u.Conflicts)
 	c.Kept, c.Conflicts = m.kept, m.conflicts
