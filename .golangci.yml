@@ -68,7 +68,7 @@ linters:
               desc: only the broker sees a secret's value
         below-row-1:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker}/**"]
+          files: ["**/internal/{problem,id,plain,leak,money,expression,event,memory,archive,tool,sandbox,vault,broker}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/auth, desc: it is in row 1}
             - {pkg: github.com/satchel/satchel/internal/inbox, desc: it is in row 1}
@@ -80,35 +80,35 @@ linters:
             - {pkg: github.com/satchel/satchel/internal/spending, desc: it is in row 1}
         below-row-2:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending}/**"]
+          files: ["**/internal/{problem,id,plain,leak,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/action, desc: it is in row 2}
             - {pkg: github.com/satchel/satchel/internal/agent, desc: it is in row 2}
             - {pkg: github.com/satchel/satchel/internal/importer, desc: it is in row 2}
         below-row-3:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer}/**"]
+          files: ["**/internal/{problem,id,plain,leak,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/loop, desc: it is in row 3}
             - {pkg: github.com/satchel/satchel/internal/source, desc: it is in row 3}
         below-row-4:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source}/**"]
+          files: ["**/internal/{problem,id,plain,leak,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/conversation, desc: it is in row 4}
         below-row-6:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source,conversation}/**"]
+          files: ["**/internal/{problem,id,plain,leak,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source,conversation}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/gateway, desc: it is in row 6}
             - {pkg: github.com/satchel/satchel/internal/channel, desc: it is in row 6}
         below-row-7:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source,conversation,channel,gateway}/**"]
+          files: ["**/internal/{problem,id,plain,leak,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source,conversation,channel,gateway}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/system, desc: it is in row 7}
         below-row-8:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source,conversation,channel,gateway,system}/**"]
+          files: ["**/internal/{problem,id,plain,leak,money,expression,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source,conversation,channel,gateway,system}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/cli, desc: it is in row 8}
