@@ -23,6 +23,7 @@ import (
 	"github.com/satchel/satchel/internal/gateway/openapi"
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/inbox"
+	"github.com/satchel/satchel/internal/instance"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/provider"
@@ -51,6 +52,7 @@ type Gateway struct {
 	Packages      *install.Packages
 	Web           *web.Web
 	Search        *search.Index
+	Instances     *instance.Instances
 	// Doctor examines the whole Memory; with all, every log in it.
 	Doctor func(ctx context.Context, all bool) []Check
 	// Leave stops all work, for a move.
@@ -86,6 +88,7 @@ type route struct {
 func (g *Gateway) routes() []route {
 	return slices.Concat(
 		g.coreRoutes(),
+		g.instanceRoutes(),
 		g.agentRoutes(),
 		g.channelRoutes(),
 		g.companyRoutes(),

@@ -29,7 +29,7 @@ func under(name, dir string) bool { return strings.HasPrefix(name+"/", dir+"/") 
 // them back. Nothing is moved to where there is something, so nothing is lost or mixed.
 func route(files []string, steps []agent.Move) (moves, undo []agent.Move, err error) {
 	now := map[string]string{} // from where a file would be to where it is
-	held := map[string]bool{} // true for a file, and false for a folder
+	held := map[string]bool{}  // true for a file, and false for a folder
 	for _, name := range files {
 		now[name], held[name] = name, true
 		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
