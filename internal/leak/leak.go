@@ -41,6 +41,40 @@ func (f *Finder) Replace(text, mark string) string {
 	})
 }
 
+// Line returns the number of the first line that has a credential, or 0.
+func (f *Finder) Line(text string) int {
+	number, before := 0, ""
+	privateKey := strings.Contains(text, "PRIVATE KEY-----") && f.shape.MatchString(text) // it takes many lines
+	for line := range strings.Lines(text) {
+		number++
+		// A value may be on the line after its name.
+		if pair := before + line; privateKey && strings.Contains(line, "PRIVATE KEY-----") || suspect(line) && f.Replace(pair, "") != pair {
+			return number
+		}
+		if before = ""; strings.HasSuffix(strings.TrimSpace(line), ":") || strings.HasSuffix(strings.TrimSpace(line), "=") {
+			before = line
+		}
+	}
+	return 0
+}
+
+// suspect is false for nearly every line, and never for one that the patterns, which are slow, would match.
+func suspect(line string) bool {
+	run, digits := 0, false
+	for i := range len(line) {
+		c := line[i]
+		digit := '0' <= c && c <= '9'
+		if !digit && (c|0x20 < 'a' || c|0x20 > 'z') && strings.IndexByte("_+/=.~-", c) < 0 {
+			run, digits = 0, false
+		} else if run, digits = run+1, digits || digit; run >= 16 && digits {
+			return true
+		}
+	}
+	return strings.Contains(line, "@") && strings.Contains(line, "://") ||
+		slices.ContainsFunc([]string{"sk-", "k_live_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox", "AIza", "AGE-", "satchel_", ":AA", "AKIA", "eyJ"},
+			func(start string) bool { return strings.Contains(line, start) })
+}
+
 // Random reports whether a value looks made by a machine.
 func Random(value string) bool {
 	if len(value) < 16 || !strings.ContainsAny(value, "0123456789") || strings.ContainsAny(value, " @:") || strings.ContainsAny(value[:1], "/~.$-") || strings.Count(value, "/") > 2 {

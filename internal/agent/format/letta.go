@@ -143,6 +143,9 @@ func (d *Draft) blocks(blocks []members) (instructions string) {
 		}
 		file, about := "memory/"+taken.unique(label, 100)+".md", take[string](block, "description")
 		d.Work.SetText(file, value+"\n")
+		if !strings.Contains(file, strings.NewReplacer("_", "-", "/", "-").Replace(label)) {
+			about = label + ". " + about
+		}
 		index += "\n- " + strings.TrimSuffix(file+": "+plain.Brief(about, 300), ": ")
 	}
 	if index == "" {

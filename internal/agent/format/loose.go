@@ -75,7 +75,9 @@ func (r *reader) skill() ([]Bundle, error) {
 	if r.Source.Kind != store.Folder && r.Dir == "." { // the name of a download says little
 		name = cmp.Or(title(files), name)
 	}
-	name = agent.Slug(name, 64)
+	if name == "" || strings.HasPrefix(name, ".") || strings.ContainsAny(name, `/\ `) {
+		name = agent.Slug(name, 64)
+	}
 	d.Files.Add("skills/"+name, files)
 	d.dropCredentials()
 	d.FindSkills("skills")

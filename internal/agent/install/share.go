@@ -182,7 +182,8 @@ func (k *packing) refusal(name string, data []byte) (string, error) {
 		return fmt.Sprintf("it is %s (%s); `satchel memory level %s shareable` lets it go", level.Level, level.Reason, name), nil
 	}
 	text := name + "\n" + string(data)
-	if decoded := memory.Text(data); len(decoded) != len(data) { // it may be UTF-16
+	decoded := memory.Text(data)
+	if len(decoded) != len(data) { // it may be UTF-16
 		text += "\n" + string(decoded)
 	}
 	inside := strings.SplitN(name, "/", 4)[3] // below agents/NAME/definition or work
@@ -193,17 +194,9 @@ func (k *packing) refusal(name string, data []byte) (string, error) {
 	case leak.CredentialFile(name):
 		return "a file of that name holds credentials; if it holds none, add --not-secret " + inside, nil
 	default:
-		if marked := k.finder.Replace(text, "\x00"); marked != text {
-			line := strings.Count(text[:commonPrefix(text, marked)], "\n")
+		if line := cmp.Or(k.finder.Line(string(decoded)), k.finder.Line(name)); line > 0 {
 			return fmt.Sprintf("line %d looks like a secret; take it out, or if it is none, add --not-secret %s", line, inside), nil
 		}
 	}
 	return "", nil
-}
-
-func commonPrefix(a, b string) (n int) {
-	for n < min(len(a), len(b)) && a[n] == b[n] {
-		n++
-	}
-	return n
 }
