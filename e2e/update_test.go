@@ -164,3 +164,21 @@ func TestWhatIsPurgedFromADefinitionIsInNoKeptRelease(t *testing.T) {
 		equal(t, "it is back after "+command, o.holds("agents/tides/definition/me.md"), false)
 	}
 }
+
+func TestAnInstalledAgentMovesWithItsLockAndIsCheckedOnTheNewMachine(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, saysHello)
+	o.download(tides("1.0.0", `{"needs": [{"kind": "program", "name": "git", "optional": true, "degraded": "Keep no versions."}]}`))
+	o.ok("agent", "install", "tides")
+	o.edit("../tides/AGENTS.md", "the sea", "the North Sea")
+	o.ok("agent", "update", "tides")
+	o.ok("move", "moved.tar")
+
+	there := newHome(t)
+	there.env = append(there.env, "PATH=/nowhere", "SATCHEL_KEY_FILE="+o.keyFile)
+	there.ok("restore", o.home+"/moved.tar")
+	there.start("inbox").exits(0, "tides works in a degraded mode", "program git")
+	there.ok("agent", "rollback", "tides")
+	there.ok("ask", "--agent", "tides", "Hi")
+	contains(t, o.lastRequest(), "know the sea", "Keep no versions.")
+}

@@ -134,11 +134,12 @@ func (p *Packages) inspect(installedAs string, source store.Source, b format.Bun
 		in.Skills = append(in.Skills, skill.Name)
 	}
 	for i, f := range in.Needs {
-		if f.Status == agent.Missing && slices.ContainsFunc(with, func(other format.Bundle) bool { return provides(other, f.Need) }) {
+		switch {
+		case f.Status == agent.Missing && slices.ContainsFunc(with, func(other format.Bundle) bool { return provides(other, f.Need) }):
 			in.Needs[i].Status, in.Needs[i].Detail = agent.Met, "it comes in this package"
-		} else if f.Kind == agent.NeedPermission {
+		case f.Kind == agent.NeedPermission:
 			in.Permissions = append(in.Permissions, f)
-		} else if f.Blocks() {
+		case f.Blocks():
 			in.Blocked = append(in.Blocked, f.String())
 		}
 	}

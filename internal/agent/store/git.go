@@ -100,6 +100,9 @@ func fetch(ctx context.Context, s Source, dir string, b budget, settings []strin
 	}
 	name := "FETCH_HEAD"
 	err = get("--depth=1", "--", s.Location, cmp.Or(s.Revision, "HEAD"))
+	if err != nil && strings.Contains(err.Error(), "does not support shallow") { // a repository that is served as plain files
+		err = get("--", s.Location, cmp.Or(s.Revision, "HEAD"))
+	}
 	if err != nil && s.Revision != "" && strings.Trim(s.Revision, "0123456789abcdef") == "" { // a short commit can only be looked for among them all
 		name, err = s.Revision, get("--", s.Location, "refs/heads/*:refs/remotes/source/*", "refs/tags/*:refs/tags/*")
 	}

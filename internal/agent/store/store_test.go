@@ -7,6 +7,8 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -112,7 +114,10 @@ func TestEveryStoreGivesTheSameFiles(t *testing.T) {
 	for _, revision := range []string{first, first[:8], "release/1"} {
 		sources = append(sources, "file://"+dir+"@"+revision+"#top/p")
 	}
-	for _, source := range sources {
+	must(RunGit(t.Context(), dir, "update-server-info"))
+	plainFiles := httptest.NewServer(http.FileServer(http.Dir(dir)))
+	defer plainFiles.Close()
+	for _, source := range append(sources, plainFiles.URL+"/.git@release/1#top/p") {
 		s, got, err := read(t, source)
 		if err != nil || got.Digest() != want.Digest() || s.Source.Kind == Git && s.Source.Commit != first {
 			t.Errorf("%s: %v, %v", source, got.Names(), err)
