@@ -27,12 +27,15 @@ import (
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/provider"
+	"github.com/satchel/satchel/internal/schedule"
 	"github.com/satchel/satchel/internal/search"
 	"github.com/satchel/satchel/internal/source/company"
 	"github.com/satchel/satchel/internal/source/connection"
 	"github.com/satchel/satchel/internal/source/program"
 	webtools "github.com/satchel/satchel/internal/source/web"
 	"github.com/satchel/satchel/internal/usage"
+	"github.com/satchel/satchel/internal/webhook"
+	"github.com/satchel/satchel/internal/workflow"
 )
 
 // Gateway is the parts that the API reaches.
@@ -54,6 +57,9 @@ type Gateway struct {
 	Web           *webtools.Web
 	Search        *search.Index
 	Instances     *instance.Instances
+	Tasks         *workflow.Engine
+	Schedules     *schedule.Schedules
+	Webhooks      *webhook.Webhooks
 	// Demo is nil except in the demo.
 	Demo *demo.Stage
 	// MaxAttachment is the size of the largest upload.
@@ -98,6 +104,7 @@ func (g *Gateway) routes() []route {
 		g.agentRoutes(),
 		g.channelRoutes(),
 		g.companyRoutes(),
+		g.taskRoutes(), g.scheduleRoutes(),
 	)
 }
 
