@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"strings"
 	"time"
 
 	"github.com/satchel/satchel/internal/action"
+	"github.com/satchel/satchel/internal/agenttype"
 	"github.com/satchel/satchel/internal/gateway"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
@@ -69,7 +71,7 @@ func (s *system) hearCompany(e company.Event) error {
 	return err
 }
 
-// checkFile returns what is wrong with a package's workflow or schedule, by its path in the definition.
+// checkFile returns what is wrong with a package's workflow, schedule or type, by its path in the definition.
 func checkFile(name string, data []byte) error {
 	text, err := memory.Decode(name, data)
 	switch f := (workflow.File{Path: name, Text: text}); {
@@ -78,6 +80,8 @@ func checkFile(name string, data []byte) error {
 		err = workflow.CheckFile(f)
 	case strings.HasPrefix(name, "schedules/"):
 		_, err = schedule.ParseFile(f)
+	default:
+		_, err = agenttype.Parse(strings.TrimSuffix(path.Base(name), path.Ext(name)), data)
 	}
 	return err
 }
