@@ -19,6 +19,16 @@ func (o *owner) installExample(name string) install.Inspection {
 	return in
 }
 
+func (o *owner) scheduleStates() (states string) {
+	for _, s := range result[[]struct {
+		ID     string `json:"id"`
+		Status string `json:"status"`
+	}](o, "schedule", "list") {
+		states += s.ID + " " + s.Status + "\n"
+	}
+	return states
+}
+
 func loadSkill(name string) modeltest.Call {
 	return modeltest.Call{Name: "skill_load", Arguments: `{"name": "` + name + `"}`}
 }
@@ -45,6 +55,7 @@ func TestTheWeeklyReviewExampleReadsTheJournalAndCannotChangeIt(t *testing.T) {
 		modeltest.Call{Name: "memory_write", Arguments: `{"path": "files/reviews/2027-03-07.md", "content": "Done: the nets."}`}))
 	o.write("files/journal/monday.md", "Mended the nets.")
 	equal(t, "schedules", fmt.Sprint(o.installExample("weekly-review").Schedules), "[sunday]")
+	equal(t, "after the grant", o.scheduleStates(), "weekly-review.sunday off\n")
 	o.ok("ask", "--agent", "weekly-review", "How was my week?")
 	contains(t, o.lastRequest()+o.read("files/reviews/2027-03-07.md"), "Still open", "Mended the nets.", "Done: the nets.")
 	o.callAs("weekly-review", "memory_write", `{"path": "files/journal/tuesday.md", "content": "x"}`).exits(1)

@@ -114,8 +114,13 @@ func TestOpenClawComesInSwitchedOffAndWithoutItsSecrets(t *testing.T) {
 			}
 			o.start("ask", "--agent", "openclaw", "Hi").exits(1, "satchel agent review openclaw")
 			o.start("agent", "review", "openclaw", "--yes").exits(1, "Talk like a pirate", "still does not run")
+			o.start("schedule", "on", "openclaw.mail").exits(1, "satchel agent review openclaw")
 			in := result[install.Review](o, "agent", "review", "openclaw", "--accept").Inspection
 			equal(t, "what came", fmt.Sprint(in.Lane, in.Skills, len(in.Programs), in.Schedules, in.Unsupported), "third_party[tides] 3 [dentist mail water-plants] []")
+			equal(t, "schedules", o.scheduleStates(), "openclaw.dentist off\nopenclaw.mail off\nopenclaw.water-plants off\n")
+			o.ok("schedule", "on", "openclaw.water-plants")
+			o.start("--json", "schedule", "next", "openclaw.water-plants", "--from", "2099-07-01T00:00:00Z", "-n", "1").exits(0, "2099-07-01T07:00:00+02:00")
+			o.ok("schedule", "off", "openclaw.water-plants")
 			o.ok("ask", "--agent", "openclaw", "Hi")
 			contains(t, o.model.Requests()[1].Body, "pirate", "Tide tables")
 

@@ -274,19 +274,22 @@ func TestAPackageOfSeveralAgentsThatDependsOnAnother(t *testing.T) {
 	t.Parallel()
 	o := newOwner(t, nil)
 	o.download(exportFiles{
-		"repo/crew/plugin.json":                  pluginManifest("crew", "1.0.0", `{"agents": ["./agents/cook", "agents/mate"]}`),
-		"repo/crew/capabilities/a.log/oats.json": `{"capability": "a.log", "version": "1.0.0"}`,
-		"repo/crew/types/sailor.yaml":            "reach: owner\n",
-		"repo/crew/agents/cook/plugin.json":      pluginManifest("cook", "1.0.0", `{"type": "sailor", "needs": [{"kind": "package", "name": "mate"}, {"kind": "capability", "name": "a.log"}]}`),
-		"repo/crew/agents/mate/plugin.json":      pluginManifest("mate", "1.0.0", `{"needs": [{"kind": "package", "name": "sea.charts", "version": "^2", "source": "../charts"}]}`),
-		"repo/charts/plugin.json":                pluginManifest("charts", "2.1.0", `{"id": "sea.charts"}`),
-		"far/plugin.json":                        pluginManifest("far", "1.0.0", `{"needs": [{"kind": "package", "name": "x", "source": "`+o.home+`/repo/charts"}]}`),
+		"repo/crew/plugin.json":                      pluginManifest("crew", "1.0.0", `{"agents": ["./agents/cook", "agents/mate"]}`),
+		"repo/crew/capabilities/a.log/oats.json":     `{"capability": "a.log", "version": "1.0.0"}`,
+		"repo/crew/types/sailor.yaml":                "reach: owner\n",
+		"repo/crew/types/pirate.yaml":                "reach: everywhere\n",
+		"repo/crew/agents/cook/schedules/never.yaml": "cron: sometimes\nask: Cook.\n",
+		"repo/crew/agents/cook/plugin.json":          pluginManifest("cook", "1.0.0", `{"type": "sailor", "needs": [{"kind": "package", "name": "mate"}, {"kind": "capability", "name": "a.log"}]}`),
+		"repo/crew/agents/mate/plugin.json":          pluginManifest("mate", "1.0.0", `{"needs": [{"kind": "package", "name": "sea.charts", "version": "^2", "source": "../charts"}]}`),
+		"repo/charts/plugin.json":                    pluginManifest("charts", "2.1.0", `{"id": "sea.charts"}`),
+		"far/plugin.json":                            pluginManifest("far", "1.0.0", `{"needs": [{"kind": "package", "name": "x", "source": "`+o.home+`/repo/charts"}]}`),
 	})
 	source, commit := "file://"+o.home+"/repo#crew", o.commit("repo")
 	o.start("agent", "install", source).exits(1, "dependency_unavailable", "sea.charts ^2")
 	equal(t, "one of them came alone", o.holds("agents/cook"), false)
 	in := result[install.Inspection](o, "agent", "install", source, "--with-dependencies")
 	equal(t, "what came", fmt.Sprint(in.Name, in.Capabilities, in.Types, in.Others[0].Name), "cook[a.log] [sailor]mate")
+	contains(t, strings.Join(in.Unsupported, "\n"), "types/pirate.yaml", "schedules/never.yaml")
 	for name, subfolder := range map[string]string{"cook": "crew", "mate": "crew", "charts": "charts"} {
 		lock := decode[agent.Lock](t, o.read(agent.LockFile(name)))
 		tree, _, err := store.Load(filepath.Join(o.memory, agent.DefinitionDir(name)))

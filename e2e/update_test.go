@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/agent/install"
 	"github.com/satchel/satchel/internal/agent/store"
 )
@@ -85,7 +86,7 @@ func TestAnUpdateThatAsksForMoreNeedsANewDecision(t *testing.T) {
 	o.ok("agent", "update", "tides") // less needs no decision
 	o.download(exportFiles{"same.zip": first.zipped()})
 	o.start("agent", "update", "tides", "same.zip").exits(0, "up to date")
-	equal(t, "its source", result[install.Inspection](o, "agent", "inspect", "tides").Source.Name(), "same")
+	equal(t, "its source", decode[agent.Lock](t, o.read(agent.LockFile("tides"))).Source.Name(), "same")
 }
 
 const movesLogs = `{"migrations": [{"id": "by-year", "moves": [{"from": "log", "to": "logs/old"}, {"from": "todo.md", "to": "logs/todo.md"}]}]}`
