@@ -108,11 +108,11 @@ linters:
             - {pkg: github.com/satchel/satchel/internal/desk, desc: it is in row 6}
         below-row-7:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,alarm,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source,conversation,workflow,schedule,webhook,channel,desk,gateway}/**"]
+          files: ["**/internal/{problem,id,plain,money,expression,alarm,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source,conversation,workflow,schedule,webhook,channel,gateway}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/system, desc: it is in row 7}
         below-row-8:
           list-mode: lax
-          files: ["**/internal/{problem,id,plain,money,expression,alarm,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source,conversation,workflow,schedule,webhook,channel,desk,gateway,system}/**"]
+          files: ["**/internal/{problem,id,plain,money,expression,alarm,event,memory,archive,tool,sandbox,vault,broker,auth,inbox,model,preferences,provider,usage,search,spending,action,agent,importer,loop,source,conversation,workflow,schedule,webhook,channel,gateway,system}/**"]
           deny:
             - {pkg: github.com/satchel/satchel/internal/cli, desc: it is in row 8}
