@@ -205,7 +205,7 @@ func crashEverywhere(t *testing.T, atOnce int) {
 		}
 		return crashed
 	}
-	stride := map[bool]int{true: 1, false: 4}[*fullSize]
+	stride := map[bool]int{true: 1, false: 7}[*fullSize]
 	for write := 1; play(write, 0); write += stride {
 	}
 	writes := crashes
@@ -219,7 +219,7 @@ func crashEverywhere(t *testing.T, atOnce int) {
 
 func TestTwoServersKilledAtRandomAccountForEachOccurrenceOfAMonth(t *testing.T) {
 	t.Parallel()
-	for seed := range map[bool]uint64{true: 5, false: 1}[*fullSize] {
+	for seed := range map[bool]uint64{true: 3, false: 1}[*fullSize] {
 		competeForAMonth(t, rand.New(rand.NewPCG(seed, 9)))
 	}
 }

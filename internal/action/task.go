@@ -34,6 +34,8 @@ type Place struct {
 	ReceiptID string
 	// ApprovalID is the question that Try last returned.
 	ApprovalID string
+	// First says that the call has never been tried, so that there is no question of it to look for.
+	First bool
 }
 
 // Try is Do for a task. It never waits for the owner, and never makes again a
@@ -58,7 +60,7 @@ func (a *Actions) Try(ctx context.Context, r Request, at Place) (Result, *inbox.
 	if result, begun, err := a.begun(ctx, c, at.ReceiptID); begun || err != nil {
 		return result, nil, err
 	}
-	switch asked := a.askedFor(c, at.ApprovalID); {
+	switch asked := a.askedFor(c, at); {
 	case asked == nil:
 	case asked.Status == inbox.Pending:
 		return Result{}, asked, nil
@@ -119,9 +121,12 @@ func (a *Actions) begun(ctx context.Context, c *call, receiptID string) (_ Resul
 
 // askedFor returns the newest approval of a task's call, or nil. An open one is
 // found even if the task did not live to save its ID.
-func (a *Actions) askedFor(c *call, approvalID string) *inbox.Approval {
+func (a *Actions) askedFor(c *call, at Place) *inbox.Approval {
+	if at.First {
+		return nil
+	}
 	candidates := a.openApprovals()
-	if saved, err := a.config.Inbox.Get(approvalID); err == nil {
+	if saved, err := a.config.Inbox.Get(at.ApprovalID); err == nil {
 		candidates = append(candidates, saved)
 	}
 	for _, q := range candidates {

@@ -43,7 +43,7 @@ func cpuTime() time.Duration {
 	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
 }
 
-// BenchmarkSteps times whole tasks, from reading the workflow to the notice of the result, with every sync.
+// BenchmarkSteps times whole tasks, from compiling the workflow to the notice of the result, with every sync.
 func BenchmarkSteps(b *testing.B) {
 	loop := func(n int, steps string) string {
 		return fmt.Sprintf("steps:\n  all:\n    each: lists.range(%d)\n    steps:\n%s", n, steps)
@@ -67,11 +67,12 @@ func BenchmarkSteps(b *testing.B) {
 			h, release := holding(b, benchOptions(b))
 			defer release()
 			fatalIf(b, h.memory.WriteFile("files/a.md", []byte("a")))
-			fatalIf(b, h.memory.WriteFile(agent.DefinitionDir(agent.Default)+"/workflows/w.yaml", []byte(c.text)))
 			var taskID string
 			before := cpuTime()
 			for b.Loop() {
-				var err error
+				// A comment makes it a new text, which must be compiled anew.
+				err := h.memory.WriteFile(agent.DefinitionDir(agent.Default)+"/workflows/w.yaml", []byte(c.text+"\n# "+taskID))
+				fatalIf(b, err)
 				taskID, err = h.Tasks.Begin(b.Context(), "w", nil, "")
 				fatalIf(b, err)
 				h.Tasks.Wake(taskID)

@@ -30,7 +30,7 @@ func (w *worker) call() (line, error) {
 	if w.Wait == nil || w.Status == retrying {
 		w.run.emit(event.ToolCall{ID: request.ToolCallID, Tool: request.Tool, Arguments: request.Args})
 	}
-	result, approval, err := w.Actions.Try(w.run.ctx, request, action.Place{ReceiptID: w.ReceiptID, ApprovalID: w.approvalID()})
+	result, approval, err := w.Actions.Try(w.run.ctx, request, action.Place{ReceiptID: w.ReceiptID, ApprovalID: w.approvalID(), First: w.untried})
 	if err == nil && result.Outcome == action.Unknown && w.step.check != nil {
 		result, err = w.check(result)
 	}
@@ -78,7 +78,7 @@ func (w *worker) check(unknown action.Result) (action.Result, error) {
 	// A check that needs approval is not made: the owner is being asked about the receipt as it is.
 	request, asks := w.request(c.tool, args, w.Step+"#check"), false
 	request.Task = &action.Task{ID: w.task.ID, Authority: w.task.Authority, Rehearse: func(*inbox.Approval) { asks = true }}
-	seen, _, err := w.Actions.Try(w.run.ctx, request, action.Place{})
+	seen, _, err := w.Actions.Try(w.run.ctx, request, action.Place{First: true})
 	if err != nil || asks || seen.Outcome != action.Done {
 		return unknown, err
 	}

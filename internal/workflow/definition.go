@@ -8,7 +8,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/satchel/satchel/internal/expression"
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/tool"
 )
@@ -125,7 +124,7 @@ func (d *definition) readBlock(parent, steps Node, within *step) *block {
 	}
 	for key, value := range steps.pairs {
 		s := &step{name: key.Text(), node: key, block: b}
-		if f, err := expression.CompileFormula("steps." + s.name); err != nil || !slices.Equal(f.Uses[0], []string{"steps", s.name}) || len(s.name) > tool.MaxName {
+		if !nameable(s.name) {
 			key.Failf("%.70q cannot name a step: use letters, digits and _, starting with a letter", s.name)
 		}
 		if d.all = append(d.all, s); len(d.all) > maxSteps {
@@ -139,6 +138,13 @@ func (d *definition) readBlock(parent, steps Node, within *step) *block {
 		parent.Failf("it needs steps")
 	}
 	return b
+}
+
+// nameable reports whether a formula could name a step so.
+func nameable(name string) bool {
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+	return name != "" && len(name) <= tool.MaxName && strings.Contains(letters, name[:1]) && strings.Trim(name, letters+"0123456789") == "" &&
+		!slices.Contains([]string{"true", "false", "null", "in"}, name)
 }
 
 func (d *definition) readStep(s *step, n Node) {

@@ -45,7 +45,7 @@ func TestAMistakeIsFoundAtLoadWithItsLine(t *testing.T) {
 		"  a: {run: other}":                                                         "other.yaml, line 1: w would run itself",
 		"":                                                                          "needs steps",
 	} {
-		_, err := Source{Workflow: "w", Files: map[string]File{"w": {Path: "w.yaml", Text: "steps:\n" + steps}, "other": {Path: "other.yaml", Text: "steps: {a: {run: w}}"}}}.compile()
+		_, err := Open(Config{}).compileSource(Source{Workflow: "w", Files: map[string]File{"w": {Path: "w.yaml", Text: "steps:\n" + steps}, "other": {Path: "other.yaml", Text: "steps: {a: {run: w}}"}}})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.80q: got %v, want %s", steps, err, want)
 		}

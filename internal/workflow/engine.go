@@ -19,6 +19,7 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/agent"
@@ -33,6 +34,8 @@ import (
 
 // maxAwake is how many tasks work at once. Those that wait are not counted.
 const maxAwake = 64
+
+const maxParsed = 32
 
 // Config is what an Engine works with.
 type Config struct {
@@ -66,6 +69,7 @@ type Engine struct {
 	awake   chan struct{}
 	alarms  *alarm.Alarms
 	index   index
+	parsed  *lru.Cache[[2]string, *definition] // by path and text
 
 	mu      sync.Mutex
 	runs    map[string]*run // those in use
@@ -75,6 +79,7 @@ type Engine struct {
 // Open reads nothing yet.
 func Open(config Config) *Engine {
 	e := &Engine{Config: config, runs: map[string]*run{}, awake: make(chan struct{}, maxAwake)}
+	e.parsed, _ = lru.New[[2]string, *definition](maxParsed) // fails only for a size below one
 	e.life, e.stop = context.WithCancelCause(context.Background())
 	e.alarms = alarm.New(config.Clock, e.Wake)
 	return e
@@ -158,7 +163,7 @@ func (e *Engine) Create(s *Start) error {
 		return nil
 	}
 	s.StartedAt = e.Clock.Now()
-	all, _ := s.compile() // the run meets the error, and reports it
+	all, _ := e.compileSource(s.Source) // the run meets the error, and reports it
 	for name, d := range all {
 		s.Origins = s.Origins.With(s.Files[name].Origins...)
 		for _, step := range d.all {

@@ -199,7 +199,7 @@ func (r *run) begin() (_ *frame, err error) {
 	if r.Problem != "" {
 		return nil, errors.New(r.Problem)
 	}
-	if r.workflows, err = r.compile(); err != nil {
+	if r.workflows, err = r.compileSource(r.Source); err != nil {
 		return nil, err
 	}
 	r.trigger, _ = expression.Decode(r.Trigger) // with none, it is null

@@ -101,11 +101,11 @@ func ReadFile(m *memory.Memory, agentName, folder, name string) (f File, err err
 type compiled map[string]*definition
 
 // compile parses a workflow and all that it runs, each of which it gets from read.
-func compile(name string, read func(name string) (File, error)) (compiled, error) {
+func (e *Engine) compile(name string, read func(name string) (File, error)) (compiled, error) {
 	all, heights := compiled{}, map[string]int{}
 	var visit func(name string, f File, callers []string) error
 	visit = func(name string, f File, callers []string) (err error) {
-		if all[name], err = parse(f.Path, f.Text); err != nil {
+		if all[name], err = e.parse(f); err != nil {
 			return err
 		}
 		callers = append(callers, name)
@@ -139,8 +139,21 @@ func compile(name string, read func(name string) (File, error)) (compiled, error
 	return all, visit(name, f, nil)
 }
 
-func (s Source) compile() (compiled, error) {
-	return compile(s.Workflow, func(name string) (File, error) { return s.Files[name], nil })
+// parse remembers the last definitions, since a task needs its own each time that it is woken.
+func (e *Engine) parse(f File) (*definition, error) {
+	key := [2]string{f.Path, f.Text}
+	if d, ok := e.parsed.Get(key); ok {
+		return d, nil
+	}
+	d, err := parse(f.Path, f.Text)
+	if err == nil {
+		e.parsed.Add(key, d)
+	}
+	return d, err
+}
+
+func (e *Engine) compileSource(s Source) (compiled, error) {
+	return e.compile(s.Workflow, func(name string) (File, error) { return s.Files[name], nil })
 }
 
 // Load reads one of an agent's workflows, and checks all but its tools.
@@ -149,7 +162,7 @@ func (e *Engine) Load(agentName, name string) (Source, error) {
 	if err := e.Agents.Runnable(agentName); err != nil {
 		return s, err
 	}
-	_, err := compile(name, func(name string) (_ File, err error) {
+	_, err := e.compile(name, func(name string) (_ File, err error) {
 		s.Files[name], err = ReadFile(e.Memory, agentName, "workflows", name)
 		return s.Files[name], err
 	})
@@ -158,7 +171,7 @@ func (e *Engine) Load(agentName, name string) (Source, error) {
 
 // Check returns an error unless a workflow could start now with an input, which may be nil.
 func (e *Engine) Check(ctx context.Context, s Source, input jsontext.Value) error {
-	all, err := s.compile()
+	all, err := e.compileSource(s)
 	if err == nil {
 		err = e.checkTools(ctx, all)
 	}
@@ -224,7 +237,7 @@ func (e *Engine) Workflows(ctx context.Context) (found []Workflow, err error) {
 		err = errors.Join(err, unread)
 		for _, name := range names {
 			w := Workflow{ID: agentName + "." + name, Agent: agentName, Name: name}
-			all, wrong := compile(name, func(name string) (File, error) { return ReadFile(e.Memory, agentName, "workflows", name) })
+			all, wrong := e.compile(name, func(name string) (File, error) { return ReadFile(e.Memory, agentName, "workflows", name) })
 			if wrong == nil {
 				w.Description, w.Inputs, wrong = all[name].description, all[name].inputs.raw, e.checkTools(ctx, all)
 			}

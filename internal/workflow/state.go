@@ -21,6 +21,8 @@ type progress struct {
 	// value is Output, decoded when a formula first needs it.
 	value   any
 	decoded bool
+	// untried says that it was started just now.
+	untried bool
 	// busy says that a goroutine works on it, and round is the last in which one did.
 	busy  bool
 	round int

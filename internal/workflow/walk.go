@@ -111,6 +111,7 @@ func (r *run) move(f *frame, s *step, p *progress) {
 		if r.note(l); p.Status != started {
 			return
 		}
+		p.untried = true
 	}
 	switch s.kind {
 	case waitStep:

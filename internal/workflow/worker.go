@@ -59,7 +59,7 @@ func (r *run) dispatch(f *frame, s *step, p *progress) {
 		}
 		r.workers, p.busy = r.workers+n, n > 0
 	}
-	p.round = r.round
+	p.round, p.untried = r.round, false
 	count(1)
 	go func() {
 		l, err := w.work()
