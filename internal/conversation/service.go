@@ -36,10 +36,10 @@ type Config struct {
 	Usage   *usage.Ledger
 	// Model returns the model for the next turn.
 	Model func() (*model.Model, error)
-	// NamedModel returns one that a message asks for.
-	NamedModel func(name string) (*model.Model, error)
 	// Unfinished reports whether a task may still add to its conversations.
 	Unfinished func(taskID string) bool
+	// NamedModel returns one that a message asks for.
+	NamedModel func(name string) (*model.Model, error)
 	// Now is the time in the owner's zone.
 	Now func() time.Time
 	Log *slog.Logger

@@ -184,8 +184,8 @@ func wire(f *folder) (s *system, err error) {
 		Memory: m, Agents: s.Agents, Actions: g.Actions, Auth: g.Auth, Usage: g.Usage, Model: active, NamedModel: g.Models.Named, Now: s.preferences.Now, Log: log,
 		Unfinished: func(taskID string) bool { return workflow.Unfinished(m, taskID) },
 	})
-	s.wireWork()
 	s.wireInstances(box, active)
+	s.wireWork()
 	s.handler = g.Handler()
 	return s, s.openChannels()
 }
