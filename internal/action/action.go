@@ -128,10 +128,10 @@ type Result struct {
 	Reveals []string
 	// ReceiptID is set if something was sent that could change the outside.
 	ReceiptID string
-	// ApprovalID is set if it ended because an approval was not given.
-	ApprovalID string
 	// Resolved says that the outcome was unknown until someone looked.
 	Resolved bool
+	// ApprovalID is set if it ended because an approval was not given.
+	ApprovalID string
 }
 
 func refusal(outcome string, format string, args ...any) Result {
