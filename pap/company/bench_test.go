@@ -16,7 +16,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel/satchel/pap"
 	"github.com/satchel/satchel/pap/company"
 )
 
@@ -78,18 +77,6 @@ func signedAhead(n int, next func() *call) []*http.Request {
 		requests = append(requests, c.with("Poppy-Extensions", allExtensions).signed())
 	}
 	return requests
-}
-
-func BenchmarkSignSession(b *testing.B) {
-	published, now, sum := newKey(), time.Now(), sha256.Sum256(nil)
-	key := must(pap.Identity{ClientID: "https://agent.example/agent.json", Key: must(pap.NewKey(published))}.Delegate(now, time.Hour))
-	session := pap.Session{ClientID: "https://agent.example/agent.json", Company: "https://shop.example", ID: pap.NewID(), UserID: pap.NewID()}
-	request := pap.Request{Method: http.MethodGet, Target: "https://shop.example/orders", AccessToken: pap.NewID()}
-	compare(b, func() { must(ecdsa.SignASN1(rand.Reader, published, sum[:])) }, func(from, to int) {
-		for range to - from {
-			must(key.Sign(session, request, now))
-		}
-	})
 }
 
 // BenchmarkVerifySession is all that Protect does for a signed-out request, the rate limit and the replay check included.
