@@ -62,10 +62,11 @@ func TestBrowserSignInAtTheShop(t *testing.T) {
 	t.Parallel()
 	chromium := program(t, "chromium")
 	o := newOwner(t, nil)
-	s := o.addShop()
+	s := o.newShop()
 	identity := regexp.MustCompile(`https://([^/]+)/agent.json`).FindStringSubmatch(o.read("protected/client-identity.json"))
 	o.ok("identity", "set", identity[0], "--name", "My <b>agent</b>")
 	o.ok("identity", "export", filepath.Join(o.home, "published"))
+	o.ok("company", "add", "shop", s.site.Domain, "--allow-private") // only now, since the shop keeps the name that it first sees
 	b := newTab(t, chromium, s)
 	login := func() (p *process, link, code string) {
 		p = o.start("company", "login", "shop").says("Waiting for you to sign in")
@@ -85,6 +86,6 @@ func TestBrowserSignInAtTheShop(t *testing.T) {
 	contains(t, b.goes("wrong-code", chromedp.SendKeys(chromedp.CSS("#code"), "BBBB-BBBB\r")), "wrong, used or expired")
 	contains(t, b.goes("consent-again", chromedp.SendKeys(chromedp.CSS("#code"), strings.ToLower(strings.ReplaceAll(code, "-", " "))+"\r")), code)
 	contains(t, b.goes("connected", chromedp.Click(chromedp.CSS(`input[value="orders:write"]`)), chromedp.Click(chromedp.CSS("button[value=allow]"))), "Connected")
-	connected.exits(0, "Signed in at shop, with orders:read.")
+	connected.exits(0, "Signed in at shop as default, with orders:read.")
 	contains(t, o.ok("tool", "call", "shop_get_orders"), "ord_1001")
 }
