@@ -52,7 +52,7 @@ func (a *app) purgeCommand() *cobra.Command {
 				}
 				listed(w, "These conversations quote or name it; `satchel memory purge ID` removes one:", p.Conversations)
 				listed(w, "These long tool results do; each goes with its conversation, or can be purged by its path:", p.Results)
-				listed(w, "These receipts and approvals quote or name it, and stay as the record of what was done:", p.Records)
+				listed(w, "These receipts, approvals and documents of slots quote or name it, and stay as the record of what was done:", p.Records)
 			})
 		}))
 }

@@ -20,7 +20,7 @@ const (
 // Quotes is what else names an item, or repeats some of its text.
 type Quotes struct {
 	Conversations []string `json:"conversations"`
-	// Records are the paths of receipts and approvals.
+	// Records are the paths of receipts, approvals and the documents of slots.
 	Records []string `json:"records"`
 	// Results are the paths of long tool results. Their conversations are listed too.
 	Results []string `json:"results,omitempty"`
@@ -76,10 +76,10 @@ func (m *Memory) quotesOf(item string, t traces) (q Quotes, err error) {
 		mention = conversationID
 	}
 	p := m.piecesOf(t)
-	for _, dir := range []string{"conversations", "receipts", "protected/approvals", "agents"} {
+	for _, dir := range []string{"conversations", "receipts", "protected/approvals", "slots", "agents"} {
 		err = errors.Join(err, m.walk(dir, func(name string, d fs.DirEntry) (bool, error) {
 			owner, isResult := ResultOf(name)
-			if !d.Type().IsRegular() || name == item || dir == "agents" && (!isResult || slices.Contains(t.files, name)) {
+			if !d.Type().IsRegular() || name == item || dir == "agents" && !isResult || slices.Contains(t.files, name) {
 				return true, nil
 			}
 			text, err := m.ReadFile(name)

@@ -21,6 +21,9 @@ func (h *holder) leave() error {
 	if err := h.home.Check(); err != nil { // its archive would come to life, beside the live copy
 		return err
 	}
+	if err := h.Instances.MayLeave(); err != nil {
+		return err
+	}
 	h.Conversations.Stop()
 	h.stop(problem.New(problem.Cancelled, "this Memory is moving; anything that waits for your approval goes with it"))
 	return nil
