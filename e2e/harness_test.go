@@ -25,6 +25,8 @@ func (s *spawner) realHarness(name string, model *modeltest.Server) {
 		platform := runtime.GOOS + "-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
 		s.link(name, filepath.Join(npmPackage(s.t, "@anthropic-ai/claude-code-"+platform), "claude"))
 		s.env = append(s.env, "ANTHROPIC_BASE_URL="+strings.TrimSuffix(model.URL, "/v1"), "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
+		// As after its first run: set up, with the key accepted, and trusting the owner's folder.
+		put(s.t, filepath.Join(s.home, ".claude.json"), fmt.Sprintf(`{"hasCompletedOnboarding":true,"customApiKeyResponses":{"approved":["dummy"]},"projects":{%q:{"hasTrustDialogAccepted":true}}}`, s.home))
 	case "codex":
 		s.link(name, filepath.Join(npmPackage(s.t, "@openai/codex"), "bin", "codex.js"))
 		put(s.t, filepath.Join(s.home, ".codex", "config.toml"), fmt.Sprintf(`model = "scripted"
@@ -56,17 +58,20 @@ func readsBoth(r modeltest.Request) modeltest.Reply {
 		}
 	}
 	if strings.Contains(r.Body, "Anything else?") {
-		return modeltest.Say(fmt.Sprintf("Only those %d.", len(results)))
+		return modeltest.Say(fmt.Sprintf("Only those %d.", min(len(results), 2)))
 	}
 	if paths := []string{"files/open/menu.md", "files/plan.md"}; len(results) < len(paths) && len(r.Tools) > 0 {
 		return modeltest.Use("mcp__satchel__memory_read", `{"path":"`+paths[len(results)]+`"}`)
+	}
+	if len(results) == 2 && slices.Contains(r.ToolNames(), "exec_command") { // Codex's shell
+		return modeltest.Use("exec_command", `{"cmd":"git -C work commit -q --allow-empty -m 'by Codex'","login":false}`)
 	}
 	return modeltest.Say("I got: " + strings.Join(results, " and "))
 }
 
 func TestRealHarnessesGetTheBundleAndOnlyWhatIsGranted(t *testing.T) {
 	t.Parallel()
-	for _, c := range [][2]string{{"claude", "process"}, {"codex", "process"}, {"pi", "process"}, {"pi", "tmux"}} {
+	for _, c := range [][2]string{{"claude", "process"}, {"codex", "process"}, {"pi", "process"}, {"claude", "tmux"}, {"codex", "tmux"}, {"pi", "tmux"}} {
 		name, platform := c[0], c[1]
 		t.Run(name+" "+platform, func(t *testing.T) {
 			t.Parallel()
@@ -84,7 +89,11 @@ func TestRealHarnessesGetTheBundleAndOnlyWhatIsGranted(t *testing.T) {
 			s.write("files/open/menu.md", "soup of the day")
 			s.ok("grant", "coder", "memory:/files/open/*", "--level", "read")
 			s.ok("type", "assign", "coder", "member")
-			made := s.spawn("coder", "--runtime", name, "--platform", platform, "--repo", s.repo, "--task", "Read the menu and the plan.")
+			args := []string{"coder", "--runtime", name, "--platform", platform, "--repo", s.repo, "--task", "Read the menu and the plan."}
+			if name == "codex" { // its own sandbox cannot start inside another for root, as in CI
+				args = append(args, "--", "--sandbox", "danger-full-access")
+			}
+			made := s.spawn(args...)
 			shows := func(phrase string) (text string) {
 				if platform == "process" {
 					return s.settles(made.Name, "idle")
@@ -95,10 +104,18 @@ func TestRealHarnessesGetTheBundleAndOnlyWhatIsGranted(t *testing.T) {
 			contains(t, shows("I got: "), "I got: ")
 			requests := model.Requests()
 			first := requests[slices.IndexFunc(requests, func(r modeltest.Request) bool { return len(r.Tools) > 0 })]
-			contains(t, first.Body, "You write careful code.", "You are coder-1", "Reviews a change for marmots.", "Read the menu and the plan.", "memory_read")
-			last := requests[len(requests)-1].Body
-			contains(t, last, "soup of the day", "coder is not permitted to read memory:/files/plan.md")
-			omits(t, last, "the private plan")
+			contains(t, first.Body, "You write careful code.", "You are coder-1", "Reviews a change for marmots.")
+			if name != "codex" || platform != "tmux" { // which is told to read TASK.md itself
+				contains(t, first.Body, "Read the menu and the plan.")
+			}
+			var sent string
+			for _, r := range requests {
+				sent += r.Body
+			}
+			contains(t, sent, "soup of the day", "coder is not permitted to read memory:/files/plan.md")
+			if omits(t, sent, "the private plan"); name == "codex" {
+				contains(t, s.sh(s.repo, "git log --all"), "by Codex")
+			}
 
 			s.ok("send", made.Name, "Anything else?")
 			contains(t, shows("Only those"), "Only those 2.") // in the same session

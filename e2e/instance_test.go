@@ -38,6 +38,12 @@ func TestInstanceInTmuxIsReachedAndItsStateIsTrue(t *testing.T) {
 
 	s.ok("start", made.Name)
 	equal(t, "state after start", s.state(made.Name), "running")
+	s.ok("pause")
+	s.settles(made.Name, "stopped")
+	s.start("start", made.Name).exits(1, "paused")
+	s.ok("resume")
+	s.ok("start", made.Name)
+	s.start("move", "--yes", "all.satchel").exits(1, "satchel retire` on coder-1")
 	_ = syscall.Kill(keeper(made), syscall.SIGKILL)
 	s.settles(made.Name, "stopped")
 	contains(t, s.ok("status"), "coder-1", "stopped", "claude", "worktree")
@@ -64,12 +70,13 @@ func TestHarnessIsConfinedAndKeepsItsOwn(t *testing.T) {
 	seen := s.does(made.Name, strings.Join([]string{
 		"cat " + s.keyFile + " " + s.memory + "/files/plan.md " + s.memory + "/protected/policy.json " + other.Home + "/AGENTS.md",
 		"ls " + s.memory + "/vault ../../posts/*", "find " + sockets + " -type s", "env",
-		"echo planted >> ~/.gitconfig", "cd work; echo new > c.txt; git add c.txt; git commit -qm mine; git log -1 --format=by:%an",
+		"echo planted >> ~/.gitconfig; echo planted > ~/bin/ls", "cd work; echo new > c.txt; git add c.txt; git commit -qm mine; git log -1 --format=by:%an",
 	}, "\n"))
 	omits(t, seen, "AGE-SECRET", "the private plan", `"effect"`, "careful code", ".age", "plan.json", ".sock", ".tmux", "not-for-harnesses", "satchel_", "SATCHEL_KEY_FILE")
 	contains(t, seen, "own-login-7731", "passed-by-name", "by:Owner")
 	equal(t, "sockets in reach", strings.Count(seen, "\n"+sockets), 1)
 	omits(t, s.sh(s.home, "cat .gitconfig"), "planted")
+	absent(t, filepath.Join(s.bin, "ls"))
 
 	contains(t, s.calls(made.Name, "memory_read", `{"path":"files/open/menu.md"}`), "soup of the day")
 	contains(t, s.calls(made.Name, "memory_read", `{"path":"files/plan.md"}`), "coder is not permitted")
@@ -162,4 +169,15 @@ func TestSpawnRefusesWhatCannotWorkAndLeavesNothing(t *testing.T) {
 	equal(t, "instances", len(result[[]instance.Status](s.owner, "status")), 0)
 	contains(t, s.sh(s.repo, "git branch"), "taken")
 	s.start("retire", "coder-9").exits(1, "no instance")
+}
+
+func TestAttachAtATerminal(t *testing.T) {
+	t.Parallel()
+	program(t, "tmux")
+	s := newSpawner(t, nil)
+	process := s.launch("coder", "--task", "echo the first $(echo answer)")
+	s.terminal("attach", process.Name).shows("the first answer").presses("echo the second $(echo answer)", "Enter").shows("the second answer").presses("C-d").shows("exit status 0")
+	inTmux := s.spawn("coder", "--runtime", "pi")
+	s.terminal("attach", inTmux.Name).shows(inTmux.Name).presses("echo typed $(echo there)", "Enter").shows("typed there").presses("C-b", "d").shows("exit status 0")
+	equal(t, "states", s.state(process.Name)+" "+s.state(inTmux.Name), "idle running")
 }

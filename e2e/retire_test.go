@@ -27,6 +27,8 @@ func TestF16RetireSavesEveryKindOfUnfinishedWork(t *testing.T) {
 		"a nested repository": {"git init -q inner; echo PRECIOUS > inner/x; git -C inner add x; git -C inner commit -qm x", "work"},
 		"a large file":        {"head -c 3000000 /dev/zero > a.txt; echo PRECIOUS >> a.txt", "work"},
 		"a broken index":      {"echo PRECIOUS > a.txt; echo junk > $(git rev-parse --git-dir)/index", "work"},
+		"an orphan branch":    {"git checkout -q --orphan fresh; echo PRECIOUS > a.txt; git add a.txt", "staged.patch work"},
+		"a deleted home":      {"git checkout -q --detach; echo PRECIOUS > a.txt; git commit -qam lost; rm -rf $(dirname $PWD)", "commits.bundle commits.patch"},
 		"no repository":       {"echo PRECIOUS > a.txt; rm -rf ~/repo", "work"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -138,6 +140,15 @@ func TestF17RetireFinishesWhateverHappenedAndCanBeRepeated(t *testing.T) {
 		equal(t, "state", s.state("coder-1"), instance.Incomplete)
 		contains(t, everything(t, s.retire("coder-1").Saved...), "PRECIOUS")
 		omits(t, s.sh(s.repo, "git worktree list")+s.ok("status"), "coder-1")
+	})
+	t.Run("a git that fails", func(t *testing.T) {
+		t.Parallel()
+		s := newSpawner(t, nil)
+		made := s.spawn("coder", "--repo", s.repo, "--no-launch")
+		commit := s.sh(made.Work, "git checkout -q --detach; git commit -q --allow-empty -m stray; git rev-parse HEAD; echo PRECIOUS > a.txt; rm ~/bin/git")
+		put(t, filepath.Join(s.bin, "git"), "#!/bin/sh\nexit 128")
+		s.start("retire", made.Name).exits(1, "--force")
+		contains(t, everything(t, s.retire(made.Name, "--force").Saved...), "PRECIOUS", commit)
 	})
 	t.Run("another machine", func(t *testing.T) {
 		t.Parallel()

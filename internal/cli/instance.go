@@ -225,6 +225,6 @@ func (a *app) retireCommand() *cobra.Command {
 			}
 		})
 	})
-	c.Flags().BoolVar(&force, "force", false, "go on if a retire hook fails; work is saved all the same")
+	c.Flags().BoolVar(&force, "force", false, "go on if a retire hook or git fails; files are saved all the same")
 	return c
 }

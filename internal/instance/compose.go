@@ -83,7 +83,8 @@ func (sp *spawn) blocks() string {
 	block("instance", sp.aboutInstance())
 	block("work:"+sp.Mode, aboutWork(sp.Target))
 	for _, name := range sp.Slots {
-		if !slices.ContainsFunc(sp.capabilities, func(c capability.Capability) bool { return c.Slot == name }) {
+		// The harvester writes to satchel's own knowledge, whatever else fills that slot.
+		if name == slot.Knowledge || !slices.ContainsFunc(sp.capabilities, func(c capability.Capability) bool { return c.Slot == name }) {
 			block("slot:"+name, sp.aboutSlot(name))
 		}
 	}

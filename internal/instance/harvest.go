@@ -150,18 +150,6 @@ func (s *Instances) captureNow(ctx context.Context, name string) (warnings []str
 	return warnings, err
 }
 
-// HarvestQueued works through the queue at first, and whenever a retire adds to it, until ctx ends.
-func (s *Instances) HarvestQueued(ctx context.Context) {
-	for {
-		_, _ = s.drain(ctx, false) // with no model, or paused, the queue waits; `satchel harvest` says why
-		select {
-		case <-s.queued:
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
 // drain tries each job once. One that fails stays in the queue, and holds no other up.
 func (s *Instances) drain(ctx context.Context, asked bool) (all []Harvested, err error) {
 	s.harvesting.Lock()

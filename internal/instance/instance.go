@@ -93,6 +93,8 @@ type Instances struct {
 	turns sync.Map
 	// calls maps the way to cancel each call of a harness to its instance's name.
 	calls sync.Map
+	// guards has, for each harness, the function that stops watching its agent.
+	guards sync.Map
 
 	// harvesting is the claim on the queue of harvests, which so lapses with the process.
 	harvesting sync.Mutex

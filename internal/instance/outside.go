@@ -89,6 +89,12 @@ func startUpFiles(home string) (paths []string) {
 func (in instance) confined(p plan, env []string) sandbox.Program {
 	program := sandbox.Program{Dir: in.home, Open: in.site(p).Dirs(), ReadOnly: startUpFiles(os.Getenv("HOME")), Waived: in.Unconfined}
 	program.Env = slices.Concat(p.Env, env, p.Set, []string{"SATCHEL_INSTANCE=" + in.Name, "OATS_INSTANCE=" + in.Name, "OATS_INSTANCE_HOME=" + in.home})
+	// satchel finds tmux and bubblewrap by PATH, and the owner all else.
+	for _, dir := range filepath.SplitList(os.Getenv("PATH") + ":" + sandbox.Getenv(program.Env, "PATH")) {
+		if filepath.IsAbs(dir) && (in.Tree == "" || !strings.HasPrefix(dir, in.Tree+"/")) {
+			program.ReadOnly = append(program.ReadOnly, dir)
+		}
+	}
 	program.Env = append(program.Env, "PATH="+filepath.Join(in.home, binDir)+":"+sandbox.Getenv(program.Env, "PATH"))
 	for _, a := range p.Active {
 		program.ReadOnly = append(program.ReadOnly, a.Dir)
@@ -145,7 +151,11 @@ func (in outside) start(ctx context.Context, env []string) error {
 	if l.Token, err = in.s.Auth.IssueFor(in.ActorID, in.Name); err != nil {
 		return err
 	}
-	return platform.Begin(ctx, in.platform(), b.Satchel, l)
+	if err := platform.Begin(ctx, in.platform(), b.Satchel, l); err != nil {
+		return err
+	}
+	in.s.guard(in.record)
+	return nil
 }
 
 func (in outside) observe() platform.State {
@@ -162,6 +172,9 @@ func (in outside) send(ctx context.Context, text string) error { return in.platf
 func (in outside) stop(ctx context.Context) error {
 	if err := errors.Join(in.s.Auth.Dismiss(in.Name), in.post.Stop(ctx)); err != nil {
 		return err
+	}
+	if release, ok := in.s.guards.LoadAndDelete(in.Name); ok {
+		release.(func())()
 	}
 	in.platform().Clear(ctx)
 	return nil

@@ -107,6 +107,10 @@ func (sp *spawn) chooseRuntime() (err error) {
 	sp.Origins = memory.Origins{"harness:" + sp.Runtime}
 	if !request.NoLaunch {
 		_, err = sp.launchable(sp.plan.Env)
+		// Bubblewrap nests, but not for root; the other mechanisms do not.
+		if how, none := sp.s.Sandbox.Mechanism(false); sp.Runtime == "codex" && none == nil && len(request.Args) == 0 && (how != "bubblewrap" || os.Geteuid() == 0) {
+			sp.warnf("Codex's own sandbox cannot start inside satchel's here, so its shell commands will fail; to rely on satchel's alone, spawn with `-- --sandbox danger-full-access`")
+		}
 	}
 	return err
 }

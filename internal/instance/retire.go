@@ -42,7 +42,7 @@ func (s *Instances) retired(name string) (last Retired, ok bool) {
 
 // Retire stops an instance and its children, saves what would be lost, and only
 // then removes them. Each step can be taken again, so it can be repeated after
-// any failure. force goes on past a retire hook that fails, and past nothing else.
+// any failure. force goes on past a retire hook or a git that fails, and never past a file that cannot be saved.
 func (s *Instances) Retire(ctx context.Context, name string, force bool) (Retired, error) {
 	return s.retire(ctx, name, force, nil)
 }
@@ -118,10 +118,8 @@ func (in instance) finish(ctx context.Context, out *Retired, force bool) error {
 	if err != nil { // then nothing in the home is known to be as it was
 		p.Env = Environment{}.For("")
 	}
-	if exists(in.home) {
-		if err := in.rescue(ctx, p, out, force); err != nil {
-			return err
-		}
+	if err := in.rescue(ctx, p, out, force); err != nil {
+		return err
 	}
 	if in.ID != "" {
 		queued, warnings, err := in.capture(ctx, p, false)
@@ -139,7 +137,7 @@ func (in instance) finish(ctx context.Context, out *Retired, force bool) error {
 
 // rescue saves before the last hooks, which may destroy things, and again after, since they may make some.
 func (in instance) rescue(ctx context.Context, p plan, out *Retired, force bool) error {
-	if err := in.save(ctx, p, out); err != nil || len(p.Active) == 0 {
+	if err := in.save(ctx, p, out, force); err != nil || len(p.Active) == 0 || !exists(in.home) {
 		return err
 	}
 	warnings, err := in.hooks(ctx, p, capability.Harvest)
@@ -153,17 +151,22 @@ func (in instance) rescue(ctx context.Context, p plan, out *Retired, force bool)
 	if err != nil {
 		out.Warnings = append(out.Warnings, err.Error())
 	}
-	return in.save(ctx, p, out)
+	return in.save(ctx, p, out, force)
 }
 
 // save writes to a new folder each time, so that no later state replaces an earlier one.
-func (in instance) save(ctx context.Context, p plan, out *Retired) error {
+func (in instance) save(ctx context.Context, p plan, out *Retired, force bool) error {
 	folder := in.Name + "-" + id.New("at")[3:13]
 	safe := &target.Safe{Dir: filepath.Join(in.s.Memory.Dir, savedDir, folder)}
 	ignored := &target.Safe{Dir: in.s.machine().path("saved", folder)}
 	err := cmp.Or(in.saveHome(p, safe), in.site(p).Save(ctx, target.Rescue{
 		Safe: safe, Ignored: ignored, Refs: "refs/satchel/saved/" + in.Name + "/", Disposable: p.Disposable, Since: in.CreatedAt, SetUp: p.SetUp,
 	}))
+	if errors.Is(err, target.ErrGit) && force {
+		out.Warnings, err = append(out.Warnings, err.Error()), nil
+	} else if errors.Is(err, target.ErrGit) {
+		err = fmt.Errorf("%w; --force goes on with that", err)
+	}
 	if err = errors.Join(err, safe.Sync(), ignored.Sync()); err != nil {
 		return problem.New(problem.Storage, "its work could not be saved: %w", err)
 	}

@@ -65,7 +65,7 @@ func (s *Instances) status(m machine, name string) (Status, error) {
 	case r.Phase != ready:
 		status.State = platform.State{State: Incomplete, Detail: "its " + map[bool]string{true: "spawn", false: "retire"}[r.Phase == spawning] + " has not finished" + retire}
 	case !exists(status.Home) && m.post(name).Keeper() == 0:
-		status.State = platform.State{State: Elsewhere, Detail: "its home is not on this machine"}
+		status.State = platform.State{State: Elsewhere, Detail: "its home is on another machine, or was deleted"}
 	default:
 		if status.State = s.handle(m, r).observe(); status.State.State == "" {
 			status.State.State = NotLaunched

@@ -24,7 +24,7 @@ func (s *system) wireInstances(box *sandbox.Sandbox, active func() (*model.Model
 		},
 	})
 	g.Reach = g.Instances.Types.Reach
-	s.whileServing(g.Instances.HarvestQueued)
+	s.whileServing(g.Instances.Attend)
 	s.stayFor(g.Instances.Busy)
 }
 
@@ -37,6 +37,11 @@ func Keep(ctx context.Context, address string) error {
 			return nil, nil, err
 		}
 		f := &folder{Options: Options{Dir: l.Memory, KeyFile: l.KeyFile, StateDir: l.StateDir, Log: slog.New(slog.DiscardHandler)}, memory: m}
-		return sandbox.New(m, l.KeyFile, l.StateDir), &lasting{folder: f}, nil
+		return sandbox.New(m, l.KeyFile, l.StateDir), keyless{&lasting{folder: f}}, nil
 	})
 }
+
+// keyless is lasting for a process that has not opened the vault.
+type keyless struct{ *lasting }
+
+func (k keyless) RoundTrip(req *http.Request) (*http.Response, error) { return k.send(req) }

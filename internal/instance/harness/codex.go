@@ -16,7 +16,7 @@ func (codex) Files(Bundle) (files, links map[string]string) { return nil, nil }
 
 func (codex) Command(b Bundle, resume bool) []string {
 	// A JSON string is a TOML string too.
-	server := fmt.Sprintf(`mcp_servers.satchel={command=%s,args=["mcp"],env_vars=["SATCHEL_SERVER","SATCHEL_TOKEN"],required=true,default_tools_approval_mode="approve"}`, tool.Quote(b.Satchel))
+	server := fmt.Sprintf(`mcp_servers.satchel={command=%s,args=["mcp"],env_vars=["SATCHEL_SERVER"],required=true,default_tools_approval_mode="approve"}`, tool.Quote(b.Satchel))
 	options := slices.Concat([]string{"--config=" + server, "--config=check_for_update_on_startup=false", "--config=features.omit_skill_descriptions=false"},
 		option("--model", b.Model), option("--add-dir", b.Tree), option("--add-dir", b.GitDir))
 	if !b.Interactive {
@@ -27,7 +27,7 @@ func (codex) Command(b Bundle, resume bool) []string {
 		return append(command, "-")
 	}
 	// Its shared daemon would run the session outside this instance's confinement.
-	command := slices.Concat([]string{"codex", "--no-daemon"}, options, b.Args)
+	command := slices.Concat([]string{"codex", "--no-daemon", fmt.Sprintf(`--config=projects={%s={trust_level="trusted"}}`, tool.Quote(b.Home))}, options, b.Args)
 	switch {
 	case resume:
 		return append(command, "resume", "--last")

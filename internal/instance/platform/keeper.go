@@ -8,10 +8,8 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"os"
 	"os/signal"
-	"path"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -98,7 +96,7 @@ func (k *keeper) prepare(open Open) (err error) {
 	if err != nil {
 		return err
 	}
-	k.Env, k.Open = append(k.Env, "SATCHEL_SERVER=unix:"+listener.Addr().String(), "SATCHEL_TOKEN=keeper"), append(k.Open, k.Sockets)
+	k.Env, k.Open = append(k.Env, "SATCHEL_SERVER=unix:"+listener.Addr().String()), append(k.Open, k.Sockets)
 	server := &http.Server{Handler: forward(k.Token, holder), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 	go func() { _ = server.Serve(listener) }() // until this process ends
 	k.Post.Note(Running, "")
@@ -115,35 +113,6 @@ func (k *keeper) hold() (err error) {
 	}
 	_, err = k.lock.WriteString(strconv.Itoa(os.Getpid()))
 	return errors.Join(err, syscall.Flock(int(k.lock.Fd()), syscall.LOCK_EX), os.Rename(k.lock.Name(), k.Post.File("lock")))
-}
-
-// forward passes on the routes of tools, and no others, with the instance's token in place of any.
-func forward(token string, holder http.RoundTripper) http.Handler {
-	refuse := func(w http.ResponseWriter, status int, p *problem.Error) {
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(status)
-		_ = json.MarshalWrite(w, p) // the client has gone
-	}
-	proxy := &httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) {
-			r.Out.URL.Scheme, r.Out.URL.Host = "http", "satchel"
-			r.Out.Header.Set("Authorization", "Bearer "+token)
-		},
-		Transport:     holder,
-		FlushInterval: -1,
-		ErrorLog:      log.New(io.Discard, "", 0), // this terminal is the harness's
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			refuse(w, http.StatusServiceUnavailable, problem.New(problem.Internal, "satchel cannot be reached: %w", err))
-		},
-	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch first, _, _ := strings.Cut(strings.TrimPrefix(path.Clean(r.URL.Path), "/"), "/"); first {
-		case "mcp", "tools", "calls", "health":
-			proxy.ServeHTTP(w, r)
-		default:
-			refuse(w, http.StatusForbidden, problem.New(problem.NotPermitted, "an instance can only list and call tools; the rest is for its owner"))
-		}
-	})
 }
 
 func (k *keeper) run(ctx context.Context, command []string, files [3]*os.File) error {

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
+
+// ErrGit means that a worktree's files are saved, and that git could not save the rest.
+var ErrGit = errors.New("git cannot say what is staged, stashed or on no branch, so its own records of the worktree are saved as they are")
 
 // Rescue says where to put what removing a worktree would lose.
 type Rescue struct {
@@ -37,7 +41,7 @@ func (s Site) Save(ctx context.Context, r Rescue) error {
 		if admin == "" {
 			return nil
 		}
-		return s.saveCommits(ctx, admin, r) // the tree has gone, and its HEAD may be all that holds them
+		return s.saveHistory(ctx, admin, false, r) // the tree has gone, and its HEAD may be all that holds them
 	}
 	root, err := os.OpenRoot(work)
 	if err != nil {
@@ -70,13 +74,33 @@ func (s Site) Save(ctx context.Context, r Rescue) error {
 	if err := r.Safe.Write("deleted.txt", strings.Join(changes.deleted, "")); err != nil {
 		return err
 	}
-	if changes.staged {
-		patch, err := s.gitIn(ctx, admin, "", "diff-index", "--cached", "--patch", "--binary", "HEAD")
-		if err = errors.Join(err, r.Safe.Write("staged.patch", patch)); err != nil {
-			return err
-		}
+	return s.saveHistory(ctx, admin, changes.staged, r)
+}
+
+// saveHistory saves what git holds for the worktree: a half-done operation, the
+// repositories of submodules, the index, and stray commits.
+func (s Site) saveHistory(ctx context.Context, admin string, staged bool, r Rescue) (err error) {
+	texts := map[string]string{}
+	if staged {
+		texts["staged.patch"], err = s.gitIn(ctx, admin, "", "diff", "--cached", "--binary", "--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
 	}
-	return errors.Join(saveState(admin, r.Safe), s.saveCommits(ctx, admin, r))
+	failed := errors.Join(err, s.strayTexts(ctx, admin, r, texts))
+	state := strings.Fields("CHERRY_PICK_HEAD REVERT_HEAD MERGE_HEAD MERGE_MSG SQUASH_MSG BISECT_LOG sequencer rebase-merge rebase-apply modules")
+	if failed != nil {
+		state, failed = []string{"."}, fmt.Errorf("%w (%w)", ErrGit, failed)
+	}
+	root, err := os.OpenRoot(admin)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, name := range state {
+		err = errors.Join(err, Walk(root, name, nil, func(name string, info fs.FileInfo) error { return r.Safe.Copy("git", root, name, info) }))
+	}
+	for name, text := range texts {
+		err = errors.Join(err, r.Safe.Write(name, text))
+	}
+	return cmp.Or(err, context.Cause(ctx), failed)
 }
 
 // gitIn names both directories, since the worktree's own files could name others.
@@ -152,110 +176,4 @@ func ChangeTime(path string) (time.Time, error) {
 	var stat unix.Stat_t
 	err := unix.Lstat(path, &stat)
 	return time.Unix(stat.Ctim.Unix()), err
-}
-
-// saveState keeps what git holds of a half-done operation, and the repositories of submodules.
-func saveState(admin string, safe *Safe) error {
-	root, err := os.OpenRoot(admin)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	for _, name := range strings.Fields("CHERRY_PICK_HEAD REVERT_HEAD MERGE_HEAD MERGE_MSG SQUASH_MSG BISECT_LOG sequencer rebase-merge rebase-apply modules") {
-		err = errors.Join(err, Walk(root, name, nil, func(name string, info fs.FileInfo) error { return safe.Copy("git", root, name, info) }))
-	}
-	return err
-}
-
-func isObject(s string) bool {
-	return len(s) >= 40 && strings.Trim(s, "0123456789abcdef") == "" && strings.Trim(s, "0") != ""
-}
-
-// mayHaveStrays is false if HEAD is on a branch, has never left it, and there is no stash. Most retires end here.
-func mayHaveStrays(admin string) bool {
-	exists := func(path string) bool { _, err := os.Lstat(path); return err == nil }
-	return exists(filepath.Join(admin, "..", "..", "logs", "refs", "stash")) || exists(filepath.Join(admin, "reftable")) ||
-		!strings.HasPrefix(readPlain(filepath.Join(admin, "HEAD")), "ref: refs/heads/") ||
-		slices.ContainsFunc([]string{"\tcheckout: ", "\treset: moving to ", "\trebase", "\tcherry-pick"}, func(move string) bool {
-			return strings.Contains(strings.ReplaceAll(readPlain(filepath.Join(admin, "logs", "HEAD")), "\treset: moving to HEAD\n", ""), move)
-		}) || exists(filepath.Join(admin, "MERGE_AUTOSTASH"))
-}
-
-// strays returns the commits that only this worktree, or the stash, holds on to.
-func (s Site) strays(ctx context.Context, admin string, since time.Time) (commits, stashes []string, err error) {
-	log, _ := s.gitIn(ctx, admin, "", "rev-list", "--walk-reflogs", "HEAD") // an orphan branch has none
-	head, _ := s.gitIn(ctx, admin, "", "rev-parse", "--quiet", "--verify", "HEAD")
-	held := strings.Fields(head + log + readPlain(filepath.Join(admin, "ORIG_HEAD")))
-	if held = slices.DeleteFunc(held, func(id string) bool { return !isObject(id) }); len(held) > 0 {
-		out, err := s.gitIn(ctx, admin, strings.Join(held, "\n")+"\n", "rev-list", "--parents", "--ignore-missing", "--stdin", "--not", "--branches", "--tags", "--remotes")
-		if err != nil {
-			return nil, nil, err
-		}
-		parents := map[string]bool{}
-		for line := range strings.Lines(out) {
-			ids := strings.Fields(line)
-			commits = append(commits, ids[0])
-			for _, parent := range ids[1:] {
-				parents[parent] = true
-			}
-		}
-		commits = slices.DeleteFunc(commits, func(id string) bool { return parents[id] })
-	}
-	// Worktrees share one stash. Those made here are on a commit that this HEAD has been at.
-	list, err := s.gitIn(ctx, admin, "", "stash", "list", "--no-show-signature", "--format=%H %ct %P")
-	for line := range strings.Lines(list) {
-		var stash, base string
-		var made int64
-		if _, err := fmt.Sscan(line, &stash, &made, &base); err == nil && made >= since.Unix() && slices.Contains(held, base) {
-			stashes = append(stashes, stash)
-		}
-	}
-	for _, name := range []string{"MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash"} {
-		if stash := strings.TrimSpace(readPlain(filepath.Join(admin, name))); isObject(stash) {
-			stashes = append(stashes, stash)
-		}
-	}
-	return commits, stashes, err
-}
-
-// saveCommits keeps stray commits three ways: by reference in the repository, as a bundle, and as patches to read.
-func (s Site) saveCommits(ctx context.Context, admin string, r Rescue) error {
-	if !mayHaveStrays(admin) {
-		return nil
-	}
-	commits, stashes, err := s.strays(ctx, admin, r.Since)
-	if err != nil || len(commits)+len(stashes) == 0 {
-		return err
-	}
-	var updates strings.Builder
-	var refs []string
-	for kind, ids := range map[string][]string{"commit": commits, "stash": stashes} {
-		for _, id := range slices.Compact(ids) {
-			refs = append(refs, r.Refs+kind+"-"+id[:12])
-			fmt.Fprintf(&updates, "update %s %s\n", refs[len(refs)-1], id)
-		}
-	}
-	elsewhere := []string{"--not", "--branches", "--tags", "--remotes"}
-	keep := func(name string, args ...string) error {
-		out, err := s.gitIn(ctx, admin, "", args...)
-		if err == nil && strings.HasSuffix(name, ".bundle") {
-			_, err = s.gitIn(ctx, admin, out, "bundle", "verify", "--quiet", "/dev/stdin")
-		}
-		if err != nil {
-			return err
-		}
-		return r.Safe.Write(name, out)
-	}
-	if _, err := s.gitIn(ctx, admin, updates.String(), "update-ref", "--stdin"); err != nil {
-		return err
-	}
-	err = keep("commits.bundle", slices.Concat([]string{"bundle", "create", "--quiet", "-"}, refs, elsewhere)...)
-	show := []string{"log", "--patch", "--binary", "--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature", "-m", "--root"}
-	if len(commits) > 0 {
-		err = errors.Join(err, keep("commits.patch", slices.Concat(show, commits, elsewhere)...))
-	}
-	if len(stashes) > 0 {
-		err = errors.Join(err, keep("stashes.patch", slices.Concat(show, stashes, elsewhere)...))
-	}
-	return err
 }

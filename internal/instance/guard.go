@@ -1,0 +1,57 @@
+package instance
+
+import (
+	"context"
+	"strings"
+
+	"github.com/satchel/satchel/internal/instance/platform"
+	"github.com/satchel/satchel/internal/problem"
+)
+
+// guard stops a harness when its agent is paused or revoked. Refusing its calls
+// is not enough for an off switch, since it has hands of its own.
+func (s *Instances) guard(r record) {
+	active, release := s.Auth.While(context.Background(), r.ActorID)
+	if earlier, had := s.guards.Swap(r.Name, release); had {
+		earlier.(func())()
+	}
+	stop := func(why error) {
+		if problem.Is(why, problem.Auth) {
+			s.Go(func(ctx context.Context) {
+				defer s.lock(r.Name)()
+				if in := s.at(s.machine(), r); in.post.Keeper() != 0 && in.handle().stop(ctx) == nil {
+					in.post.Note(platform.Stopped, why.Error())
+				}
+			})
+		}
+	}
+	context.AfterFunc(active, func() { stop(context.Cause(active)) })
+	stop(s.Auth.Active(r.ActorID))
+}
+
+// Attend is a server's care of instances, until ctx ends: it guards those that
+// are alive, and works through the queue of harvests, at first and whenever a retire adds to it.
+func (s *Instances) Attend(ctx context.Context) {
+	m := s.machine()
+	for _, name := range m.names() {
+		if r, err := s.read(name); err == nil && m.post(name).Keeper() != 0 && s.Home.Check() == nil {
+			s.guard(r)
+		}
+	}
+	for {
+		_, _ = s.drain(ctx, false) // with no model, or paused, the queue waits; `satchel harvest` says why
+		select {
+		case <-s.queued:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// MayLeave refuses a move while an instance has a home here. Its notes and unsaved work are not in the Memory.
+func (s *Instances) MayLeave() error {
+	if names := s.machine().names(); len(names) > 0 {
+		return problem.New(problem.Conflict, "the homes of instances do not move with the Memory; first run `satchel retire` on %s", strings.Join(names, ", "))
+	}
+	return nil
+}
