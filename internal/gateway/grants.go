@@ -131,6 +131,7 @@ func (g *Gateway) pause(r *request) (any, error) {
 			return nil, err
 		}
 	}
+	defer g.wakeWork()
 	if body.Actor == "" {
 		return nil, g.Auth.Pause(body.Paused, r.actor.ID)
 	}
@@ -190,5 +191,8 @@ func (g *Gateway) protect(r *request) (any, error) {
 	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
-	return nil, g.Auth.Protect(body.Passphrase)
+	if err := g.Auth.Protect(body.Passphrase); err != nil || body.Passphrase == "" {
+		return nil, err
+	}
+	return nil, g.Browsers.Distrust()
 }

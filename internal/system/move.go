@@ -24,8 +24,9 @@ func (h *holder) leave() error {
 	if err := h.Instances.MayLeave(); err != nil {
 		return err
 	}
+	h.Tasks.Stop()
 	h.Conversations.Stop()
-	h.stop(problem.New(problem.Cancelled, "this Memory is moving; anything that waits for your approval goes with it"))
+	h.stop(problem.New(problem.Cancelled, "this Memory is moving; its tasks, and anything that waits for your approval, go with it"))
 	return nil
 }
 

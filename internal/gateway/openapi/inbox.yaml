@@ -3,6 +3,8 @@ paths:
     get:
       summary: Everything that waits for the owner
       x-needs: read system:inbox
+      parameters:
+        - {name: after, in: query, description: "A version; the answer waits up to 25 seconds for the inbox to differ from it", schema: {type: string}}
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Inbox'}}}}
         default: {$ref: '#/components/responses/Error'}
@@ -154,6 +156,7 @@ components:
         conversation_id: {type: string}
         origins: {$ref: '#/components/schemas/Strings'}
         receipt_id: {type: string, description: "The ID that its receipt will have"}
+        task_id: {type: string, description: "The task that waits for it"}
         decision: {$ref: '#/components/schemas/DecisionRecord'}
     Decision:
       type: object
@@ -199,11 +202,13 @@ components:
         text: {type: string}
         outcome: {$ref: '#/components/schemas/Outcome'}
         correlation_id: {type: string}
+        task_id: {type: string}
     Inbox:
       type: object
-      required: [approvals, sign_ins, questions, unknown_receipts, notices]
+      required: [version, approvals, sign_ins, questions, unknown_receipts, notices]
       additionalProperties: false
       properties:
+        version: {type: string}
         approvals: {type: array, items: {$ref: '#/components/schemas/Approval'}}
         approved: {type: array, description: Not sent yet, items: {$ref: '#/components/schemas/Approval'}}
         sign_ins: {type: array, items: {$ref: '#/components/schemas/Display'}}
@@ -223,6 +228,7 @@ components:
         destination: {type: string}
         conversation_id: {type: string}
         correlation_id: {type: string}
+        task_id: {type: string}
         started_at: {$ref: '#/components/schemas/Time'}
         arguments: {$ref: '#/components/schemas/Object'}
         account: {$ref: '#/components/schemas/Account'}
