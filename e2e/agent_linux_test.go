@@ -35,8 +35,19 @@ func TestWithoutConfinementAScriptNeedsAWaiver(t *testing.T) {
 	o := newScripter(t, `{}`)
 	o.ok("agent", "allow", "assistant")
 
-	// To what this thread starts from now on, the kernel has no Landlock. The thread ends with the test.
 	o.withoutBubblewrap()
+	withoutLandlock(t)
+	o.shell("echo ran").exits(1, "cannot be confined on this machine", "install bubblewrap", "satchel agent allow assistant shell-scripts --unconfined")
+	o.start("agent", "allow", "assistant", "--unconfined").exits(2, "for one program")
+	o.start("agent", "allow", "assistant", "shell-scripts", "--unconfined").exits(0, "read your key")
+	call := o.shell("echo ran")
+	o.ok("approvals", "approve", o.pending().RequestID) // unconfined, it could send anything anywhere
+	call.exits(0, "ran")
+}
+
+// withoutLandlock takes Landlock from what this thread starts from now on. The thread ends with the test.
+func withoutLandlock(t *testing.T) {
+	t.Helper()
 	runtime.LockOSThread()
 	filter := []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
@@ -47,11 +58,4 @@ func TestWithoutConfinementAScriptNeedsAWaiver(t *testing.T) {
 	equal(t, "prctl", unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), nil)
 	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&unix.SockFprog{Len: 4, Filter: &filter[0]})))
 	equal(t, "seccomp", errno, 0)
-
-	o.shell("echo ran").exits(1, "cannot be confined on this machine", "install bubblewrap", "satchel agent allow assistant shell-scripts --unconfined")
-	o.start("agent", "allow", "assistant", "--unconfined").exits(2, "for one program")
-	o.start("agent", "allow", "assistant", "shell-scripts", "--unconfined").exits(0, "read your key")
-	call := o.shell("echo ran")
-	o.ok("approvals", "approve", o.pending().RequestID) // unconfined, it could send anything anywhere
-	call.exits(0, "ran")
 }
