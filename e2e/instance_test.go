@@ -60,7 +60,7 @@ func TestHarnessIsConfinedAndKeepsItsOwn(t *testing.T) {
 	s.write("files/open/menu.md", "soup of the day")
 	s.ok("grant", "coder", "memory:/files/open/*", "--level", "read")
 	s.ok("grant", "coder", "memory:/files/ask/*", "--level", "ask")
-	other := s.spawn("coder", "--runtime", "pi", "--platform", "tmux")
+	other := s.spawn("coder", "--runtime", "pi", "--platform", "tmux", "--repo", s.repo)
 	made := s.launch("coder", "--repo", s.repo, "--env", "WANTED")
 	// A server that starts later has a new socket.
 	server := s.start("serve", "--listen", "127.0.0.1:0").says("Serving at ")
@@ -70,13 +70,14 @@ func TestHarnessIsConfinedAndKeepsItsOwn(t *testing.T) {
 	seen := s.does(made.Name, strings.Join([]string{
 		"cat " + s.keyFile + " " + s.memory + "/files/plan.md " + s.memory + "/protected/policy.json " + other.Home + "/AGENTS.md",
 		"ls " + s.memory + "/vault ../../posts/*", "find " + sockets + " -type s", "env",
-		"echo planted >> ~/.gitconfig; echo planted > ~/bin/ls", "cd work; echo new > c.txt; git add c.txt; git commit -qm mine; git log -1 --format=by:%an",
+		"echo planted >> ~/.gitconfig; echo planted > ~/bin/ls", "cd work; git worktree prune; echo new > c.txt; git add c.txt; git commit -qm mine; git log -1 --format=by:%an",
 	}, "\n"))
 	omits(t, seen, "AGE-SECRET", "the private plan", `"effect"`, "careful code", ".age", "plan.json", ".sock", ".tmux", "not-for-harnesses", "satchel_", "SATCHEL_KEY_FILE")
 	contains(t, seen, "own-login-7731", "passed-by-name", "by:Owner")
 	equal(t, "sockets in reach", strings.Count(seen, "\n"+sockets), 1)
 	omits(t, s.sh(s.home, "cat .gitconfig"), "planted")
 	absent(t, filepath.Join(s.bin, "ls"))
+	contains(t, s.sh(other.Work, "git status"), "agents/"+other.Name)
 
 	contains(t, s.calls(made.Name, "memory_read", `{"path":"files/open/menu.md"}`), "soup of the day")
 	contains(t, s.calls(made.Name, "memory_read", `{"path":"files/plan.md"}`), "coder is not permitted")

@@ -172,7 +172,8 @@ func (s Site) Prepare(ctx context.Context) error {
 	case None:
 		return nil
 	case Worktree:
-		if _, err := s.git(ctx, s.Repo, "", "worktree", "add", "--quiet", "-b", s.Branch, "--", s.Work(), "HEAD"); err != nil {
+		// Locked, since to git in another instance it seems to have gone, and would be pruned.
+		if _, err := s.git(ctx, s.Repo, "", "worktree", "add", "--quiet", "--lock", "-b", s.Branch, "--", s.Work(), "HEAD"); err != nil {
 			return problem.New(problem.Conflict, "cannot make a worktree of %s on the new branch %s (%w); the repository needs a commit, and --branch names another branch", s.Repo, s.Branch, err)
 		}
 		return nil

@@ -1,0 +1,39 @@
+package e2e
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// breakBubblewrap leaves a bwrap that fails, as in a container.
+func (s *spawner) breakBubblewrap() {
+	s.sh(s.bin, "rm -f bwrap")
+	put(s.t, filepath.Join(s.bin, "bwrap"), "#!/bin/sh\nexit 1")
+}
+
+func TestLandlockConfinesAHarnessWithoutBubblewrap(t *testing.T) {
+	t.Parallel()
+	s := newSpawner(t, nil)
+	if s.breakBubblewrap(); !strings.Contains(s.ok("doctor"), "Landlock confines programs") {
+		t.Skip("this kernel's Landlock is too old")
+	}
+	s.write("agents/coder/work/note.md", "its own note")
+	made := s.spawn("coder", "--runtime", "pi", "--platform", "process", "--repo", s.repo)
+	seen := s.does(made.Name, "cat "+s.keyFile+"; SATCHEL_SERVER=unix:"+s.read("run/socket")+" satchel tool list; cd work; echo PRECIOUS > a.txt; git commit -q --allow-empty -m x && echo committed")
+	contains(t, seen, "key: Permission denied", "connect: permission denied", "committed")
+	contains(t, s.calls(made.Name, "memory_read", `{"path":"agents/coder/work/note.md"}`), "its own note")
+	contains(t, everything(t, s.retire(made.Name).Saved...), "PRECIOUS")
+}
+
+func TestWithoutConfinementAHarnessNeedsAWaiver(t *testing.T) {
+	t.Parallel()
+	s := newSpawner(t, nil)
+	s.breakBubblewrap()
+	withoutLandlock(t)
+	args := []string{"coder", "--runtime", "pi", "--platform", "process", "--repo", s.repo}
+	s.start(append([]string{"spawn"}, args...)...).exits(2, "cannot be confined", "approve its own actions", "--unconfined")
+	made := s.spawn(append(args, "--unconfined")...)
+	equal(t, "the waiver in its record", made.Unconfined, true)
+	contains(t, s.does(made.Name, "echo it $(echo runs)"), "it runs")
+}
