@@ -62,7 +62,11 @@ func TestF18AHarvesterThatDiesBlocksNothingAndLosesNoNotes(t *testing.T) {
 	t.Parallel()
 	asked, release := make(chan struct{}, 10), make(chan struct{})
 	defer close(release)
-	s := newSpawner(t, func(modeltest.Request) modeltest.Reply { asked <- struct{}{}; <-release; return modeltest.Say("Too late.") })
+	s := newSpawner(t, func(modeltest.Request) modeltest.Reply {
+		asked <- struct{}{}
+		<-release
+		return modeltest.Say("Too late.")
+	})
 	server := s.start("serve", "--listen", "127.0.0.1:0").says("Serving at ")
 	for _, note := range []string{"A note that breaks the model.", "Chose brass over iron."} {
 		made := s.spawn("coder", "--no-launch")
