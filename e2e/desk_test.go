@@ -221,15 +221,17 @@ func (d *testDesk) staff() *formBrowser {
 type deskVisitor struct {
 	*client.Client
 	desk *testDesk
+	api  *client.Service
 }
 
 func (d *testDesk) visitor() deskVisitor {
 	d.t.Helper()
 	transport := d.world.Network.Transport()
-	return deskVisitor{desk: d, Client: must(client.New(client.Config{
+	c := must(client.New(client.Config{
 		Identity: d.agent, UserID: pap.NewID(), Transport: transport, Manners: &client.Manners{InFlight: 200},
 		Company: must(client.Discover(d.t.Context(), transport, d.site.Domain)),
-	}))}
+	}))
+	return deskVisitor{Client: c, desk: d, api: must(c.Service(d.site.Origin + "/api/"))}
 }
 
 // customer returns the agent of a new account, signed in with every scope.
@@ -250,12 +252,11 @@ func (v deskVisitor) try(path, body string, approval *pap.Approval) (status int,
 	if body != "" {
 		method = http.MethodPost
 	}
-	api := v.desk.site.Origin + "/api/"
-	req := must(http.NewRequestWithContext(v.desk.t.Context(), method, api+path, strings.NewReader(body)))
+	req := must(http.NewRequestWithContext(v.desk.t.Context(), method, v.desk.site.Origin+"/api/"+path, strings.NewReader(body)))
 	if approval != nil {
 		req.Header.Set(pap.HeaderApproval, must(approval.Header()))
 	}
-	resp, err := must(v.Service(api)).RoundTrip(req)
+	resp, err := v.api.RoundTrip(req)
 	if err != nil {
 		return 0, "", err
 	}

@@ -45,7 +45,7 @@ func (c *checker) check() {
 		_, err := pap.ParseClientID(clientID)
 		c.need(err == nil, At{"registered_agents", i}, "%q is not a client ID, which is an HTTPS URL such as https://atlas.example/agent.json", clientID)
 	}
-	c.need(c.Limits.RetentionDays <= 36500, At{"limits", "retention_days"}, "retention_days is at most 36500")
+	c.need(c.Limits.RetentionDays <= 10000, At{"limits", "retention_days"}, "retention_days is at most 10000")
 	c.need(len(c.Tools) > 0 || c.Offers(Agent), At{"interfaces"}, "there is nothing to serve: declare tools, or offer the agent")
 	c.checkScopes()
 	c.checkExcluded()

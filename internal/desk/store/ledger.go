@@ -63,8 +63,12 @@ func (s *Store) Receipt(ctx context.Context, operationID string) (Receipt, error
 	}, "SELECT id, outcome, result, resolved_by, started_at, finished_at FROM receipts WHERE operation_id = $1", operationID)
 }
 
-// Audit is that of action.Ledger.
+// Audit is that of action.Ledger. It leaves out the reads of those who are not
+// signed in: they touch nobody's data, and anyone could fill the disk with them.
 func (s *Store) Audit(r auth.Record) error {
+	if r.ActorID == "" && r.Details.ReceiptID == "" && r.Result != auth.Denied {
+		return nil
+	}
 	_, err := s.exec(context.Background(), s.quick,
 		"INSERT INTO audit (id, occurred_at, event, actor, resource, result, reason, correlation_id, receipt_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
 		id.New("aud"), millis(time.Now()), r.Event, r.ActorID, r.Resource, r.Result, r.Reason, r.CorrelationID, r.Details.ReceiptID)

@@ -5,13 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/satchel/satchel/internal/id"
 )
 
 // sweepBatch keeps each deletion short, since other writers may be waiting.
 const sweepBatch = 2000
 
 // Sweep is that of company.Store. It also removes the sessions and counters that have run out.
-func (s *Store) Sweep(ctx context.Context, before time.Time) error {
+func (s *Store) Sweep(ctx context.Context, cutoff time.Time) error {
+	before := cutoff.UnixMilli()
 	return errors.Join(
 		s.remove(ctx, s.quick, "seen", "digest", "expires_at < $1", before),
 		s.remove(ctx, s.durable, "records", "kind, key", "expires_at < $1", before),
@@ -21,19 +24,20 @@ func (s *Store) Sweep(ctx context.Context, before time.Time) error {
 }
 
 // Forget removes the receipts, requests and audit records that ended before a time. What still waits for staff stays.
-func (s *Store) Forget(ctx context.Context, before time.Time) error {
+func (s *Store) Forget(ctx context.Context, cutoff time.Time) error {
+	before := cutoff.UnixMilli()
 	return errors.Join(
 		s.remove(ctx, s.durable, "receipts", "id", "finished_at < $1 AND outcome <> 'unknown'", before),
 		s.remove(ctx, s.durable, "requests", "id", "closed_at < $1", before),
-		s.remove(ctx, s.durable, "audit", "id", "occurred_at < $1", before),
+		s.remove(ctx, s.durable, "audit", "id", "id < $1", id.Derived("aud", cutoff, "")),
 	)
 }
 
 // remove may run on every replica at once: each takes the rows that no other holds.
-func (s *Store) remove(ctx context.Context, p *pool, table, key, condition string, before time.Time) error {
+func (s *Store) remove(ctx context.Context, p *pool, table, key, condition string, before any) error {
 	query := fmt.Sprintf("DELETE FROM %[1]s WHERE (%[2]s) IN (SELECT %[2]s FROM %[1]s WHERE %[3]s LIMIT %[4]d%[5]s)", table, key, condition, sweepBatch, s.dialect.skipLocked)
 	for {
-		if removed, err := s.exec(ctx, p, query, before.UnixMilli()); err != nil || removed < sweepBatch || ctx.Err() != nil {
+		if removed, err := s.exec(ctx, p, query, before); err != nil || removed < sweepBatch || ctx.Err() != nil {
 			return err
 		}
 	}

@@ -180,7 +180,7 @@ func requests(t *testing.T, a, b *Store) {
 
 func retention(t *testing.T, a, b *Store) {
 	ctx, done, doubtful, closed := t.Context(), intent("op_done"), intent("op_unknown"), request("ben")
-	equal(t, "writing", errors.Join(a.Begin(done), a.Finish(done, action.Done, nil), a.Begin(doubtful), a.Finish(doubtful, action.Unknown, nil), a.Audit(auth.Record{Event: "tool.executed"})), nil)
+	equal(t, "writing", errors.Join(a.Begin(done), a.Finish(done, action.Done, nil), a.Begin(doubtful), a.Finish(doubtful, action.Unknown, nil), a.Audit(auth.Record{Event: "tool.executed", ActorID: "ada"})), nil)
 	must(a.AddRequest(ctx, request("ada")))
 	must(a.AddRequest(ctx, closed))
 	must(a.CloseRequest(ctx, closed.ID, "sam"))

@@ -79,7 +79,7 @@ CREATE TABLE requests (
 CREATE UNIQUE INDEX requests_open_once ON requests (digest) WHERE closed_at IS NULL;
 CREATE INDEX requests_by_closing ON requests (closed_at, id);
 
--- Every tool call, and everything that staff do. IDs sort by time.
+-- Tool calls, and everything that staff do. IDs sort by time, so it needs no second index.
 CREATE TABLE audit (
   id             {name} PRIMARY KEY,
   occurred_at    BIGINT NOT NULL,
@@ -90,8 +90,7 @@ CREATE TABLE audit (
   reason         TEXT   NOT NULL,
   correlation_id TEXT   NOT NULL,
   receipt_id     TEXT   NOT NULL
-);
-CREATE INDEX audit_by_time ON audit (occurred_at);
+) {compact};
 
 -- What ACME has issued, and the key of the account there.
 CREATE TABLE certificates (
