@@ -163,3 +163,28 @@ func TestACompanyCanServeOnlyRegisteredAgentsOfSignedInCustomers(t *testing.T) {
 	d.agent = must(d.world.NewAgent("Another", nil))
 	contains(t, d.visitor().gets(http.StatusBadRequest, "policy", "", nil), pap.InvalidSession)
 }
+
+func TestCustomersSignInAtTheCompanysOwnProvider(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, nil)
+	issuer, secret := startProvider(t, d.world, d.site, d.agent)
+	d.declare("openid: {issuer: '" + issuer + "', client_id: shop, secret_env: OPENID_SECRET}")
+	d.save("orders.csv", strings.ReplaceAll(string(must(os.ReadFile(d.dir+"/orders.csv"))), secondCustomer, "customer-7"))
+	d.launch().exits(2, "OPENID_SECRET is not set")
+	d.env = append(d.env, "OPENID_SECRET="+secret)
+	d.publish()
+	d.start("desk", "customer", "add", d.dir, firstCustomer).exits(2, "no accounts here")
+
+	v, b := d.visitor(), d.browser()
+	b.get("/account/sign-in")
+	equal(t, "the built-in sign-in page", b.status, http.StatusNotFound)
+	signIn := must(v.StartDirectSignIn(t.Context(), []string{"orders:read"}, ""))
+	contains(t, b.get(signIn.Link), "Sign in at the provider")
+	contains(t, b.post(""), "See your orders")
+	b.post("", "answer", "allow")
+	must(signIn.Wait(t.Context()))
+	orders := v.gets(http.StatusOK, "orders", "", nil)
+	contains(t, orders, "1003")
+	lacksAll(t, orders, "1001")
+	contains(t, v.gets(http.StatusForbidden, "return_order", `{"order_id":"1003","reason":"too big"}`, nil), pap.InsufficientScope)
+}

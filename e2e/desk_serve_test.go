@@ -154,6 +154,9 @@ func TestPublishRefusesWhatWouldBeUnsafe(t *testing.T) {
 	d.launch("--database", "postgres://shop:hunter2@127.0.0.1:port/shop").exits(2, "not a URL that PostgreSQL takes")
 	d.launch("--tls-cert", files[1], "--tls-key", d.save("key.pem", "")).exits(2, "inside the definition's folder")
 
+	d.save("mcp.json", "{}")
+	d.start("desk", "check", d.dir).exits(0, "does not read mcp.json", "cannot answer yet")
+
 	d.account("staff", "sam")
 	d.save("company.yaml", strings.Replace(d.block(), "name: Example Outfitters", "name: Another Shop", 1))
 	d.launch().exits(1, `is the database of "Example Outfitters"`)

@@ -239,9 +239,7 @@ func (d *testDesk) customer(name string) deskVisitor {
 	d.t.Helper()
 	v := d.visitor()
 	signIn := must(v.StartDirectSignIn(d.t.Context(), []string{"orders:read", "orders:return"}, ""))
-	b := d.browser()
-	b.client.Transport = &http.Transport{TLSClientConfig: d.world.Network.Transport().TLSClientConfig} // the agent's own page is plain HTTP
-	b.consent(signIn.Link, name, d.account("customer", name))
+	d.browser().consent(signIn.Link, name, d.account("customer", name))
 	must(signIn.Wait(d.t.Context()))
 	return v
 }

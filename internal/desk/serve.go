@@ -139,10 +139,10 @@ func (d *desk) serveReadiness(life context.Context) http.HandlerFunc {
 	}
 }
 
-// forgetOld applies retention to what package company does not know of.
+// forgetOld applies retention. Package company sweeps its own records too, but only while requests come.
 func (d *desk) forgetOld(ctx context.Context) {
 	for {
-		if err := d.store.Forget(ctx, time.Now().Add(-d.retention())); err != nil {
+		if err := errors.Join(d.store.Forget(ctx, time.Now().Add(-d.retention())), d.store.Sweep(ctx, time.Now().Add(-time.Hour))); err != nil {
 			d.log.Error("retention.failed", "error", err)
 		}
 		select {

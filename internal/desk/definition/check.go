@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/provider"
@@ -31,7 +32,8 @@ func (c *checker) need(ok bool, at At, format string, args ...any) bool {
 func Names[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }
 
 func (c *checker) check() {
-	c.need(c.Name != "" && len(c.Name) <= 100 && plain.Line(c.Name) == c.Name, At{"name"}, "the company needs a name, in one line of up to 100 characters")
+	c.Name = plain.Line(c.Name)
+	c.need(c.Name != "" && utf8.RuneCountInString(c.Name) <= 100, At{"name"}, "the company needs a name, of up to 100 characters")
 	c.need(len(c.Interfaces) > 0, At{"interfaces"}, "interfaces needs at least one of agent, openapi and mcp")
 	for i, name := range c.Interfaces {
 		c.need(name == Agent || name == OpenAPI || name == MCP, At{"interfaces", i}, "%q is not an interface; they are agent, openapi and mcp", name)

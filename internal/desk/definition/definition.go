@@ -73,10 +73,13 @@ func Load(dir string) (d *Definition, err error) {
 	return d, nil
 }
 
-// explain leaves Go's types out of a message.
+// explain leaves Go's types, and what cannot be seen, out of a message.
 func explain(e yaml.Error) string {
 	if _, ok := errors.AsType[*yaml.TypeError](e); ok {
 		return "this value is of the wrong kind for its field: text, true or false, a list, or fields of its own"
+	}
+	if strings.Contains(e.GetMessage(), "'\t'") {
+		return "it is indented with a tab, where YAML needs spaces"
 	}
 	return e.GetMessage()
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -84,6 +85,7 @@ func suite(t *testing.T, fresh func(*testing.T) string) {
 	for name, test := range map[string]func(t *testing.T, a, b *Store){
 		"Accounts": accounts, "CountersNeverPassTheirLimit": counters, "AnOperationHasOneReceipt": receipts,
 		"ARequestIsOpenOnce": requests, "RetentionSparesWhatWaitsForStaff": retention, "Certificates": certificates,
+		"ASweepReachesEveryDigest": digests,
 	} {
 		t.Run(name, func(t *testing.T) {
 			a, b := pair(t)
@@ -194,6 +196,16 @@ func retention(t *testing.T, a, b *Store) {
 	equal(t, "left", left(), [5]int{len(action.Done), len(action.Unknown), 1, 1, 1})
 	equal(t, "forgetting", b.Forget(ctx, time.Now().Add(time.Hour)), nil)
 	equal(t, "left", left(), [5]int{0, len(action.Unknown), 1, 0, 0})
+}
+
+func digests(t *testing.T, a, b *Store) {
+	last := [16]byte(bytes.Repeat([]byte{0xff}, 16))
+	for range 2 {
+		for _, digest := range [][16]byte{{}, {7, 0xff}, {8}, {0x80}, last} {
+			equal(t, "seen before", must(a.Seen(t.Context(), digest, time.Unix(1, 0))), false)
+		}
+		equal(t, "sweeping", b.Sweep(t.Context(), time.Unix(2, 0)), nil)
+	}
 }
 
 func certificates(t *testing.T, a, b *Store) {

@@ -101,6 +101,7 @@ func TestEachMistakeIsNamedWithItsLine(t *testing.T) {
 		{"name: Shop", "name: Shop\nmodel: {api: openai, url: 'http://model.example/v1', model: m, context: 9000}", "2: customers' data would cross the internet unencrypted"},
 		{"name: Shop", "name: Shop\nmodel:\n  key_env: sk-live-1234", "3: this takes the name of an environment variable"},
 		{"name: Shop", "name: Shop\nexcluded_tasks:\n  - task: Cancel\n    url: ftp://shop.example", "4: url must be"},
+		{"  read:", "\tread:", "3: it is indented with a tab"},
 		{"  read: {description: See your orders}", "  read:", "3: the scope read needs a description"},
 		{"  write: {", "  poppy:all: {description: All}\n  write: {", "4: scopes that start with poppy:"},
 		{"Change them}", "Change them, changes: none}", "4: write says that it changes nothing, and cancel needs it"},
