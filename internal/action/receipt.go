@@ -36,6 +36,7 @@ type Receipt struct {
 	Destination    string         `json:"destination,omitzero"`
 	ConversationID string         `json:"conversation_id,omitzero"`
 	CorrelationID  string         `json:"correlation_id,omitzero"`
+	TaskID         string         `json:"task_id,omitzero"`
 	StartedAt      time.Time      `json:"started_at,omitzero"`
 	Arguments      jsontext.Value `json:"arguments,omitzero"`
 	Account        *tool.Account  `json:"account,omitzero"`
@@ -231,7 +232,8 @@ func (s *Receipts) List(limit int) ([]*Receipt, error) {
 	return s.getAll(ids)
 }
 
-func (s *Receipts) resolve(ctx context.Context, receiptID string, wasDone bool, by string) (*Receipt, error) {
+// Resolve records what someone found out about an unknown action.
+func (s *Receipts) Resolve(ctx context.Context, receiptID string, wasDone bool, by string) (*Receipt, error) {
 	r, err := s.Get(receiptID)
 	if err != nil {
 		return nil, err

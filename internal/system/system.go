@@ -11,11 +11,14 @@ import (
 
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/agent"
+	"github.com/satchel/satchel/internal/alarm"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/broker"
 	"github.com/satchel/satchel/internal/channel"
 	"github.com/satchel/satchel/internal/conversation"
+	"github.com/satchel/satchel/internal/demo"
 	"github.com/satchel/satchel/internal/gateway"
+	app "github.com/satchel/satchel/internal/gateway/web"
 	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/model"
@@ -30,6 +33,7 @@ import (
 	"github.com/satchel/satchel/internal/source/web"
 	"github.com/satchel/satchel/internal/spending"
 	"github.com/satchel/satchel/internal/usage"
+	"github.com/satchel/satchel/internal/workflow"
 )
 
 // Options says where a Memory is, and what this machine keeps beside it.
@@ -47,8 +51,13 @@ type Options struct {
 	Roots *x509.CertPool
 	// Model, unless nil, is used in place of the Memory's active model.
 	Model *model.Model
+	// Demo, unless nil, is the shop that the web app shows.
+	Demo *demo.Stage
 	// Card gives what a channel shows of an approval. A server needs it.
 	Card func(*inbox.Approval) []channel.Field
+	// Clock is the one that tasks and schedules go by, and BeforeChange is the Memory's. Tests of crashes set them.
+	Clock        alarm.Clock
+	BeforeChange func(name string)
 }
 
 // Init makes a Memory with its owner, its vault and the default agent. It
@@ -90,6 +99,7 @@ func openFolder(o Options) (f *folder, err error) {
 	if f.memory, err = memory.Open(o.Dir); err != nil {
 		return nil, err
 	}
+	f.memory.BeforeChange = o.BeforeChange
 	if f.broker, err = broker.OpenWith(f.memory, o.key(), o.Roots); err == nil {
 		f.Log = f.broker.Logger(o.Log)
 		f.token, err = f.broker.OwnerToken()
@@ -125,7 +135,7 @@ func wire(f *folder) (s *system, err error) {
 	m, log := f.memory, f.Log
 	s = &system{folder: f, preferences: preferences.Open(m), home: m.Home(f.StateDir)}
 	g := &s.Gateway
-	g.Log, g.Memory, g.Doctor = log, m, s.doctor
+	g.Log, g.Memory, g.Doctor, g.Demo = log, m, s.doctor, f.Demo
 	g.Retired = s.home.Retired()
 	if err := f.broker.Current(); err != nil { // it may have waited for the lock behind a rotation
 		return nil, err
@@ -134,6 +144,7 @@ func wire(f *folder) (s *system, err error) {
 		return nil, err
 	}
 	m.SealWith(memory.Seals{Read: g.Auth.ReadRecord, Write: g.Auth.WriteRecord})
+	g.Browsers, g.MaxAttachment = app.Open(g.Auth), s.preferences.MaxAttachment
 	g.Inbox = inbox.Open(m, g.Auth.Audit)
 	g.Models = provider.Open(s.preferences, f.broker, log)
 	g.Usage = usage.Open(m, s.preferences, g.Inbox.Notify)
@@ -141,6 +152,7 @@ func wire(f *folder) (s *system, err error) {
 
 	g.Actions = action.New(action.Config{
 		Memory: m, Home: s.home, Auth: g.Auth, Inbox: g.Inbox, Redact: f.broker.Redact, Now: s.preferences.Now, Log: log,
+		Wake: func(taskID string) { g.Tasks.Wake(taskID) },
 		Tell: func(conversationID, text string) { g.Conversations.Tell(conversationID, text) },
 	})
 	m.Conceal(f.KeyFile, f.StateDir)
@@ -169,8 +181,10 @@ func wire(f *folder) (s *system, err error) {
 		active = func() (*model.Model, error) { return f.Model, nil }
 	}
 	g.Conversations = conversation.Open(conversation.Config{
-		Memory: m, Agents: s.Agents, Actions: g.Actions, Auth: g.Auth, Usage: g.Usage, Model: active, Now: s.preferences.Now, Log: log,
+		Memory: m, Agents: s.Agents, Actions: g.Actions, Auth: g.Auth, Usage: g.Usage, Model: active, NamedModel: g.Models.Named, Now: s.preferences.Now, Log: log,
+		Unfinished: func(taskID string) bool { return workflow.Unfinished(m, taskID) },
 	})
+	s.wireWork()
 	s.wireInstances(box, active)
 	s.handler = g.Handler()
 	return s, s.openChannels()
