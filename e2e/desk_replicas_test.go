@@ -87,7 +87,7 @@ func TestThreeReplicasPerformEachApprovalOnceThoughOneIsKilled(t *testing.T) {
 	var started []*process
 	for i := range 3 { // at once, on an empty database
 		d.env = append(slices.Clone(d.env), fmt.Sprint("TILL_KEY=key-of-replica-", i))
-		started = append(started, d.launch("--lease", "2s"))
+		started = append(started, d.launch("--lease", "3s"))
 	}
 	for _, p := range started {
 		d.enlist(p)
