@@ -18,7 +18,7 @@ import (
 // unusedPort is for a server that must know its own origin before it starts.
 func unusedPort() string {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
+	_ = listener.Close() // only its port was wanted
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
 	return port
 }

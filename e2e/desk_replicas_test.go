@@ -147,7 +147,7 @@ func TestThreeReplicasPerformEachApprovalOnceThoughOneIsKilled(t *testing.T) {
 	}
 	close(numbers)
 	workers.Wait()
-	equal(t, "the victim was killed", victim.Load().cmd.ProcessState != nil, true)
+	victim.Load().exits(-1) // by a signal
 
 	// As an agent does, each approval is sent again. Any that still has no answer must be with staff.
 	eventually(t, "the dead replica's claims have run out", func() bool { return !strings.Contains(staff.get("/staff/operations?show=performing"), "Refund number") })

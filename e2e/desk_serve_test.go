@@ -131,7 +131,7 @@ func TestACertificateComesByACMEAndIsKeptInTheDatabase(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%v\n%v", err, r.process)
 		}
-		defer conn.Close()
+		equal(t, "closing", conn.Close(), nil)
 		leaf := conn.ConnectionState().PeerCertificates[0]
 		equal(t, "its name", leaf.VerifyHostname("shop.example"), nil)
 		contains(t, leaf.Issuer.CommonName, "Pebble")

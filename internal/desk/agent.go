@@ -138,7 +138,7 @@ func (t *turn) call(ctx context.Context, call model.Part) (*model.Message, error
 	var err error
 	switch known := t.toolbox.Tools[call.Name]; {
 	case call.Name == definition.HandOff && t.Definition.Handoff:
-		result, err = tool.Quote("Staff have been asked, and one will answer here."), t.Turn.Handoff(ctx)
+		result, err = tool.Quote("Staff have been asked, and one will answer here."), t.Handoff(ctx)
 		t.answered = true
 	case known == nil:
 		err = refused("There is no tool of that name.")

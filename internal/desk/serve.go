@@ -63,10 +63,9 @@ func Serve(ctx context.Context, o Options, l Listen) (err error) {
 	if err != nil {
 		return problem.New(problem.NotConfigured, "cannot listen: %w; stop what is there, or choose another address with --listen", err)
 	}
-	defer listener.Close()
 	mux, err := d.mount(l.proxied())
 	if err != nil {
-		return err
+		return errors.Join(err, listener.Close())
 	}
 	mux.Handle("GET /metrics", d.serveMetrics(l.MetricsToken, l.proxied()))
 	mux.Handle("GET /ready", d.serveReadiness(ctx))

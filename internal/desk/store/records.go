@@ -53,7 +53,8 @@ func (s *Store) Commit(ctx context.Context, writes ...company.Write) error {
 
 // apply makes one write. Its condition is in the statement, so of two writers that read one version, the second changes no row.
 func apply(exec executor, w company.Write) (err error) {
-	rows, want := int64(0), int64(1)
+	var rows int64
+	want := int64(1)
 	columns := []any{w.Kind, w.Key, w.Version, w.Index, w.Order, millis(w.Expires), string(w.Value)}
 	switch {
 	case w.Previous == 0 && w.Version == 0:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -68,6 +69,7 @@ func (b *Toolbox) script(at definition.At, t *tool.Tool, declared *definition.To
 	t.Effect = cmp.Or(t.Effect, tool.Send)
 	t.Run = func(ctx context.Context, call tool.Call) (tool.Result, error) {
 		p := confined
+		p.Command = slices.Clone(p.Command) // a sandbox may rewrite it
 		p.Env = append([]string{"SATCHEL_REQUEST_ID=" + call.RequestID}, p.Env...)
 		if !declared.Public {
 			p.Env = append(p.Env, "SATCHEL_ACCOUNT="+call.ActorID)

@@ -87,7 +87,7 @@ func TestEachMistakeIsNamedWithItsLine(t *testing.T) {
 	t.Parallel()
 	const backend = "backends:\n  till: {openapi: till.json, url: 'https://till.example'}\ntools:\n  refund:\n    description: Refund\n    backend: till\n    scope: write\n"
 	for _, c := range []struct{ from, to, want string }{
-		{"name: Shop", "nmae: Shop", `1: unknown field "nmae"`},
+		{"name: Shop", "title: Shop", `1: unknown field "title"`},
 		{"name: Shop", "name: ''", "1: the company needs a name"},
 		{"name: Shop", "name: [a, b]", "1: this value is of the wrong kind"},
 		{"name: Shop", "name: Shop\nname: Other", "2: mapping key"},
@@ -115,7 +115,7 @@ func TestEachMistakeIsNamedWithItsLine(t *testing.T) {
 		{"orders.csv", "order.csv", "8: there is no file order.csv"},
 		{"orders.csv", "..", "8: .. is outside the definition's folder"},
 		{"{order_id: Which}\n  cancel", "{order_id: Which, email: Whose}\n  cancel", "11: email is the account"},
-		{"{order_id: Which}\noperations", "\n      order_id:\n        descripton: Which\noperations", `18: unknown field "descripton"`},
+		{"{order_id: Which}\noperations", "\n      order_id:\n        about: Which\noperations", `18: unknown field "about"`},
 		{"    request: true\n", "", "12: the tool cancel needs exactly one of"},
 		{"tool: cancel", "tool: cancle", "18: an operation needs tool:"},
 		{"tool: cancel", "tool: orders", "18: orders only reads"},
