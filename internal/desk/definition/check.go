@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/provider"
@@ -31,7 +32,8 @@ func (c *checker) need(ok bool, at At, format string, args ...any) bool {
 func Names[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }
 
 func (c *checker) check() {
-	c.need(c.Name != "" && len(c.Name) <= 100 && plain.Line(c.Name) == c.Name, At{"name"}, "the company needs a name, in one line of up to 100 characters")
+	c.Name = plain.Line(c.Name)
+	c.need(c.Name != "" && utf8.RuneCountInString(c.Name) <= 100, At{"name"}, "the company needs a name, of up to 100 characters")
 	c.need(len(c.Interfaces) > 0, At{"interfaces"}, "interfaces needs at least one of agent, openapi and mcp")
 	for i, name := range c.Interfaces {
 		c.need(name == Agent || name == OpenAPI || name == MCP, At{"interfaces", i}, "%q is not an interface; they are agent, openapi and mcp", name)
@@ -45,7 +47,7 @@ func (c *checker) check() {
 		_, err := pap.ParseClientID(clientID)
 		c.need(err == nil, At{"registered_agents", i}, "%q is not a client ID, which is an HTTPS URL such as https://atlas.example/agent.json", clientID)
 	}
-	c.need(c.Limits.RetentionDays <= 36500, At{"limits", "retention_days"}, "retention_days is at most 36500")
+	c.need(c.Limits.RetentionDays <= 10000, At{"limits", "retention_days"}, "retention_days is at most 10000")
 	c.need(len(c.Tools) > 0 || c.Offers(Agent), At{"interfaces"}, "there is nothing to serve: declare tools, or offer the agent")
 	c.checkScopes()
 	c.checkExcluded()
