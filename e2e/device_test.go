@@ -88,3 +88,17 @@ func TestAHostedAppTradesItsSecretForAccessToMCP(t *testing.T) {
 	token := decode[map[string]string](t, exchange(http.StatusOK, secret, verifier))["access_token"]
 	contains(t, s.as(token).answers(http.StatusOK, http.MethodPost, "/mcp", handshake, "Content-Type", "application/json", "Accept", "application/json, text/event-stream"), "You act as chatgpt")
 }
+
+func TestServeHoldsBothAddressesOfLocalhost(t *testing.T) {
+	t.Parallel()
+	squatter, err := net.Listen("tcp", "[::1]:0")
+	if err != nil {
+		t.Skip("this machine has no IPv6 loopback")
+	}
+	o, port := newOwner(t, nil), must(url.Parse("http://"+squatter.Addr().String())).Port()
+	o.start("serve", "--listen", "127.0.0.1:"+port).exits(2, "could pass for this server")
+	equal(t, "freeing the port", squatter.Close(), nil)
+	s := o.serve()
+	s.url = strings.Replace(s.url, "127.0.0.1", "[::1]", 1)
+	s.answers(http.StatusOK, http.MethodGet, "/health", "")
+}

@@ -3,7 +3,6 @@ package system
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"net"
 	"net/url"
 	"strings"
@@ -44,18 +43,35 @@ func (h *holder) listen(ctx context.Context, address gateway.Address, tlsConfig 
 	if err != nil {
 		return problem.New(problem.NotConfigured, "cannot listen: %w; stop what is there, or choose another address with --listen", err)
 	}
+	listeners := []net.Listener{listener}
+	defer func() {
+		for _, unserved := range listeners {
+			_ = unserved.Close() // nothing was accepted
+		}
+	}()
+	if other, err := otherLoopback(listener.Addr()); err != nil {
+		return err
+	} else if other != nil {
+		listeners = append(listeners, other)
+	}
 	address.Listener = listener.Addr().String()
 	at := "http://" + address.Listener
 	if tlsConfig != nil {
-		listener, at = tls.NewListener(listener, tlsConfig), "https://"+address.Listener
+		at = "https://" + address.Listener
+		for i := range listeners {
+			listeners[i] = tls.NewListener(listeners[i], tlsConfig)
+		}
 	}
 	if h.Origin = at; address.Origin != nil {
 		h.Origin = address.Origin.String()
 	}
 	if err := h.start(foreground); err != nil {
-		return errors.Join(err, listener.Close())
+		return err
 	}
-	h.serve(listener, address.Guard(h.handler))
+	for _, each := range listeners {
+		h.serve(each, address.Guard(h.handler))
+	}
+	listeners = nil // the holder closes them now
 	h.folder.Log.Info("server.ready", "url", at)
 	ready(at)
 	select {
