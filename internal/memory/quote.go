@@ -76,10 +76,10 @@ func (m *Memory) quotesOf(item string, t traces) (q Quotes, err error) {
 		mention = conversationID
 	}
 	p := m.piecesOf(t)
-	for _, dir := range []string{"conversations", "receipts", "protected/approvals", "protected/companies", "protected/notices", "protected/questions", "protected/schedules", "tasks", "agents"} {
+	for _, dir := range []string{"conversations", "receipts", "protected/approvals", "protected/companies", "protected/notices", "protected/questions", "protected/schedules", "tasks", "slots", "agents"} {
 		err = errors.Join(err, m.walk(dir, func(name string, d fs.DirEntry) (bool, error) {
 			owner, isResult := ResultOf(name)
-			if !d.Type().IsRegular() || name == item || dir == "agents" && (!isResult || slices.Contains(t.files, name)) {
+			if !d.Type().IsRegular() || name == item || dir == "agents" && !isResult || slices.Contains(t.files, name) {
 				return true, nil
 			}
 			text, err := m.ReadFile(name)
