@@ -31,7 +31,10 @@ func zipped(entries ...entry) []byte {
 	var out bytes.Buffer
 	z := zip.NewWriter(&out)
 	for _, e := range entries {
-		h := &zip.FileHeader{Name: e.name, Method: zip.Deflate}
+		h := &zip.FileHeader{Name: e.name, Method: zip.Store}
+		if e.text != "" { // a compressor for each of thousands of empty files is slow
+			h.Method = zip.Deflate
+		}
 		if e.target != "" {
 			h.SetMode(fs.ModeSymlink)
 		}
