@@ -2,13 +2,16 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"image"
 	"image/png"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -58,9 +61,11 @@ func TestAppFirstRunFromNothingToAReplyAndAPasskey(t *testing.T) {
 	// What the browser keeps can look, and can change nothing without the owner.
 	stolen := &server{process: serving, url: strings.TrimSuffix(origin, "/"), token: inPage[string](w, `() => localStorage.token`)}
 	stolen.answers(200, "GET", "/inbox", "")
-	contains(t, stolen.answers(403, "POST", "/actors/assistant/grants", `{"resource":"tool:*","level":"full"}`), "presence_required")
-	stolen.answers(403, "POST", "/passkeys/challenge", "", "Origin", stolen.url)
-	stolen.answers(403, "POST", "/session/links", "")
+	asking := o.start("tool", "call", "schedule_add", `{"name":"tea","at":"in 20m","remind":"Tea"}`)
+	approvalID := o.pending().RequestID
+	stolen.changesNothing(approvalID)
+	stolen.answers(200, "POST", "/approvals/"+approvalID+"/decision", `{"decision":"denied"}`)
+	asking.exits(1, "denied")
 	stolen.as("").answers(401, "POST", "/session", `{"link":"`+link[strings.Index(link, "=")+1:]+`"}`)
 	o.keepsSecret(modelKey, stolen.token)
 
@@ -92,6 +97,24 @@ func TestAppFirstRunFromNothingToAReplyAndAPasskey(t *testing.T) {
 	w.do(chromedp.Reload())
 	w.press("Use your passkey")
 	w.shows("does not open this Memory")
+}
+
+// changesNothing tries every route of the description that is not a GET, with a browser's token and no passkey.
+func (s *server) changesNothing(approvalID string) {
+	s.t.Helper()
+	chatting := []string{"POST /conversations/messages", "POST /conversations/{id}/messages", "POST /conversations/{id}/cancel", "POST /attachments", "POST /markdown"}
+	bodies := map[string]string{"PUT /pause": `{"paused":false}`, "POST /approvals/{request_id}/decision": `{"decision":"approved"}`}
+	for _, pattern := range gatewayContract().patterns() {
+		method, path, _ := strings.Cut(pattern, " ")
+		if _, public := at(gatewayContract().document, "paths", path, strings.ToLower(method))["security"]; public || method == "GET" || slices.Contains(chatting, pattern) {
+			continue
+		}
+		resp := s.request(method, regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, approvalID), cmp.Or(bodies[pattern], "{}"), "Content-Type", "application/json")
+		if body := string(must(io.ReadAll(resp.Body))); !strings.Contains(body, "presence_required") {
+			s.t.Errorf("%s did not ask for the passkey: HTTP %d %.80q", pattern, resp.StatusCode, body)
+		}
+	}
+	contains(s.t, s.answers(200, "POST", "/conversations/messages", message("still here")), "event: done")
 }
 
 func TestAppChat(t *testing.T) {

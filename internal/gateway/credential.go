@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"encoding/base64"
+	"net/http"
 	"strings"
 
 	"github.com/satchel/satchel/internal/auth"
@@ -27,6 +28,22 @@ func (g *Gateway) authenticate(r *request) (err error) {
 	return err
 }
 
+// guardBrowser holds a browser's stored token to looking, chatting and stopping.
+// Every other route needs the passkey, if there is one, so a new route is safe as it is.
+func (g *Gateway) guardBrowser(r *request, rt route) error {
+	if r.sessionID == "" || r.Method == http.MethodGet {
+		return nil
+	}
+	switch rt.pattern {
+	case "POST /conversations/messages", "POST /conversations/{id}/messages", "POST /conversations/{id}/cancel", "POST /attachments", "POST /markdown":
+		return nil
+	case "PUT /pause", "POST /approvals/{request_id}/decision", "DELETE /browsers/{id}": // each calls present, unless it pauses, denies or signs out
+		return nil
+	}
+	_, err := g.Browsers.Present(r.sessionID, r.Header.Get(HeaderPresence))
+	return g.noteAbsence(r, err)
+}
+
 // present refuses a request that does not show the owner to be there: by their
 // passkey if a browser has one, and otherwise by the passphrase of protected mode.
 func (g *Gateway) present(r *request) (err error) {
@@ -38,6 +55,10 @@ func (g *Gateway) present(r *request) (err error) {
 		passphrase, _ := base64.StdEncoding.DecodeString(r.Header.Get(HeaderPassphrase)) // what is not base64 is not the passphrase
 		err = g.Auth.Present(string(passphrase))
 	}
+	return g.noteAbsence(r, err)
+}
+
+func (g *Gateway) noteAbsence(r *request, err error) error {
 	if err != nil {
 		_ = g.Auth.Audit.Append(auth.Record{ // it is refused either way
 			Event: "auth.presence", ActorID: r.actor.ID, Action: configure, Result: auth.Denied, Reason: string(problem.From(err).Code), CorrelationID: r.correlationID,

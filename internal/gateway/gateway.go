@@ -245,7 +245,10 @@ func (g *Gateway) admit(r *request, rt route) error {
 	if rt.action == public {
 		return nil
 	}
-	if err := g.authenticate(r); err != nil || rt.resource == "" {
+	if err := g.authenticate(r); err != nil {
+		return err
+	}
+	if err := g.guardBrowser(r, rt); err != nil || rt.resource == "" {
 		return err
 	}
 	// No rule binds the owner here, so a bad edit of the policy cannot lock them out of mending it.
