@@ -177,6 +177,41 @@ func TestA2APeerSeesOnlyItsOwnTasksAndThoseOutliveTheServer(t *testing.T) {
 	s.as("").answers(http.StatusUnauthorized, http.MethodGet, a2a.CardPath, "")
 }
 
+func TestA2APeerLearnsNothingOfWhatTheAgentDoesForItsOwner(t *testing.T) {
+	t.Parallel()
+	alice, mail, gone := newOwner(t, obliging), newMailServer(t), newMailServer(t)
+	alice.ok("tool", "add", "clinic", "--url", mail.url)
+	alice.ok("tool", "add", "lawyer", "--url", gone.url)
+	alice.ok("grant", "assistant", "memory:/files/divorce/*", "--level", "read")
+	alice.ok("schedule", "add", "pills", "--cron", "0 9 * * *", "--remind", "Take the lithium")
+	token := result[gateway.Client](alice, "peer", "admit", "bob").Token
+	gone.intercept(func(w http.ResponseWriter, _ *http.Request) bool {
+		w.WriteHeader(http.StatusNotFound)
+		return true
+	})
+	equal(t, "forgetting its tools", os.RemoveAll(filepath.Join(alice.memory, "cache")), nil)
+	s := alice.serve().as(token)
+	send := func(text string) string {
+		return s.answers(http.StatusOK, http.MethodPost, "/a2a/assistant", `{"jsonrpc":"2.0","id":1,"method":"SendMessage","params":`+peerMessage(text)+`}`)
+	}
+	for _, call := range []string{"auth_export {}", "schedule_list {}", `tool_search {"query":"send mail"}`} {
+		contains(t, send("do "+call), "It said")
+	}
+	var seen strings.Builder
+	for _, r := range alice.model.Requests() {
+		seen.WriteString(r.Body)
+	}
+	for _, private := range []string{"clinic", "lawyer", "divorce", "lithium"} {
+		if strings.Contains(seen.String(), private) {
+			t.Errorf("the model, which bob steers, saw %q", private)
+		}
+	}
+
+	alice.ok("grant", "bob", "external:clinic", "--level", "ask")
+	contains(t, send(`do clinic_send {"text":"hi"}`), "INPUT_REQUIRED")
+	contains(t, strings.Join(alice.pending().Reasons, " "), "by bob, which is not one of your agents")
+}
+
 func TestA2AAgentOfTheOfficialSDKIsATool(t *testing.T) {
 	t.Parallel()
 	const key = "travel-key-8Hq2mVx9"
@@ -205,6 +240,21 @@ func TestTwoSatchelsTalkOverA2A(t *testing.T) {
 	bob.approved("alice_ask", `{"message":"hi"}`).exits(0, "Hello there, friend.")
 	contains(t, alice.model.Requests()[0].Body, "From the outside agent bob")
 	contains(t, bob.ok("peer", "list"), s.url+"/a2a/assistant")
+
+	// Reach binds the one who is called, and the one who calls.
+	for _, side := range []struct {
+		*owner
+		peer, refusal string
+	}{{alice, "bob", "HTTP 403"}, {bob, "alice", "beyond the reach of assistant"}} {
+		side.ok("team", "set", "crew")
+		side.ok("type", "set", "teammate", "--reach", "team", "--team", "crew")
+		side.ok("type", "assign", "assistant", "teammate")
+		asked := len(alice.model.Requests())
+		bob.approved("alice_ask", `{"message":"hi"}`).exits(1, side.refusal)
+		equal(t, "requests to the model", len(alice.model.Requests()), asked)
+		side.ok("team", "set", "crew", side.peer)
+		bob.approved("alice_ask", `{"message":"hi"}`).exits(0, "Hello there, friend.")
+	}
 	s.kill()
 	bob.approved("alice_ask", `{"message":"hi"}`).exits(1, "failed", "nothing was sent")
 }

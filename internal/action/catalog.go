@@ -94,23 +94,35 @@ func permitted(actor *auth.View, t *tool.Tool) bool {
 	return err == nil && d.Allowed
 }
 
+// granted asks about a grant on a source as for a tool of it that no rule names.
+func granted(actor *auth.View, source tool.Source) bool {
+	return permitted(actor, &tool.Tool{Name: source.ID + "_", Effect: tool.Read, Origin: source.Kind, Service: source.ID})
+}
+
+// mayHearOf reports whether work may be told the name of a source whose tools cannot be listed.
+// Which services the owner has is private to them and their agents.
+func mayHearOf(actor *auth.View, callers []string, source tool.Source) bool {
+	return len(callers) == 0 && actor.Actor().Type != auth.Client || granted(actor, source)
+}
+
 // Offer returns the tools to send to a model, and a line about each outside
 // source. The order is stable, so that providers' caches hit.
 //
 // The named tools are always sent. found lists each finding of a tool, oldest
 // first, and of those the newest that fit in room bytes are sent.
-func (a *Actions) Offer(ctx context.Context, actorID string, named, found []string, room int) (offered []*tool.Tool, notes []string) {
-	actor, budget := a.config.Auth.View(actorID), offerBudget
+func (a *Actions) Offer(ctx context.Context, actorID string, callers, named, found []string, room int) (offered []*tool.Tool, notes []string) {
+	actor, budget := a.config.Auth.View(actorID, callers...), offerBudget
 	for _, source := range a.all() {
-		// A grant on the source is asked about as for a tool of it that no rule names.
-		if source.Large != nil && source.Large() && permitted(actor, &tool.Tool{Name: source.ID + "_", Effect: tool.Read, Origin: source.Kind, Service: source.ID}) {
+		if source.Large != nil && source.Large() && granted(actor, source) {
 			notes = append(notes, source.ID+": "+source.About+" Find its tools with tool_search.")
 			continue
 		}
 		tools, err := source.Tools(ctx)
 		if err != nil {
 			// The reason stays out: it may quote the other side, and this goes into the instructions.
-			notes = append(notes, source.ID+": unavailable right now; tell the owner so if it is needed.")
+			if mayHearOf(actor, callers, source) {
+				notes = append(notes, source.ID+": unavailable right now; tell the owner so if it is needed.")
+			}
 			continue
 		}
 		var extra []*tool.Tool

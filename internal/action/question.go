@@ -51,9 +51,22 @@ func (a *Actions) question(c *call, terms *tool.Proposal, reasons []string) (q *
 		}
 	}
 	if len(q.Reasons) > 0 || terms != nil {
+		if len(c.Callers) > 0 {
+			q.Reasons = slices.Insert(q.Reasons, 0, a.handedBy(c))
+		}
 		q.ToolDigest, q.Summary = c.tool.Digest(), summarize(q)
 	}
 	return q, nil
+}
+
+// handedBy names whoever began work that was handed on, since the card would otherwise pass for the owner's own errand.
+func (a *Actions) handedBy(c *call) string {
+	first := a.config.Auth.View(c.Callers[len(c.Callers)-1]).Actor()
+	text := "This was asked of " + c.decision.Actor.Name + " by " + first.Name
+	if first.Type == auth.Client {
+		text += ", which is not one of your agents"
+	}
+	return text + "."
 }
 
 func summarize(q *inbox.Approval) string {

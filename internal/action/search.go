@@ -26,7 +26,7 @@ func (a *Actions) searchTool() *tool.Tool {
 		Core:        true,
 		Needs:       tool.NeedsNothing,
 		Run: tool.Typed(func(ctx context.Context, call tool.Call, args arguments) (tool.Result, error) {
-			found, unavailable := a.search(ctx, call.ActorID, args.Query)
+			found, unavailable := a.search(ctx, call, args.Query)
 			var result tool.Result
 			var lines []string
 			room := cmp.Or(call.ToolRoom, math.MaxInt)
@@ -55,12 +55,13 @@ func (a *Actions) searchTool() *tool.Tool {
 	}
 }
 
-// search returns the best matches that an actor may use.
-func (a *Actions) search(ctx context.Context, actorID, query string) (found []*tool.Tool, unavailable []string) {
+// search returns the best matches that a call's work may use.
+func (a *Actions) search(ctx context.Context, call tool.Call, query string) (found []*tool.Tool, unavailable []string) {
+	actor := a.config.Auth.View(call.ActorID, call.Callers...)
 	var all []*tool.Tool
 	for _, source := range a.all() {
 		tools, err := source.Tools(ctx)
-		if all = append(all, tools...); err != nil {
+		if all = append(all, tools...); err != nil && mayHearOf(actor, call.Callers, source) {
 			unavailable = append(unavailable, source.ID)
 		}
 	}
@@ -68,7 +69,6 @@ func (a *Actions) search(ctx context.Context, actorID, query string) (found []*t
 	slices.SortStableFunc(all, func(a, b *tool.Tool) int {
 		return cmp.Or(cmp.Compare(scores[b], scores[a]), cmp.Compare(len(a.Name), len(b.Name)))
 	})
-	actor := a.config.Auth.View(actorID)
 	for _, t := range all {
 		if scores[t] > 0 && !t.Hidden && len(found) < maxFound && permitted(actor, t) {
 			found = append(found, t)

@@ -186,7 +186,7 @@ func (t *turn) load() (err error) {
 }
 
 func (t *turn) prompt(ctx context.Context, found []string, toolRoom int, also ...string) model.Request {
-	tools, sources := t.Actions.Offer(ctx, t.agent.Actor.ID, slices.Concat(t.agent.Tools, t.Tools, also), found, toolRoom)
+	tools, sources := t.Actions.Offer(ctx, t.agent.Actor.ID, t.callers(), slices.Concat(t.agent.Tools, t.Tools, also), found, toolRoom)
 	return model.Request{System: loop.System(t.agent.Instructions+t.Instructions+t.profile, agent.WorkDir(t.Agent), sources, t.Now()), Tools: tools}
 }
 

@@ -81,6 +81,9 @@ func brief(s *Schedule) briefly {
 }
 
 func (s *Schedules) listOwn(_ context.Context, call tool.Call) (tool.Result, error) {
+	if len(call.Callers) > 0 && !call.Allowed("system:conversations", "read") { // as the Gateway asks of a client
+		return tool.Result{}, errors.New("work that was handed on may not read this agent's schedules")
+	}
 	all, _ := s.List() // the owner is told of those that cannot be read
 	var own []briefly
 	origins := memory.Origins{memory.OwnerOrigin}

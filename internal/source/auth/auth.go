@@ -5,6 +5,7 @@ package auth
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -87,6 +88,9 @@ func export(a *auth.Auth, call tool.Call, next string) (result tool.Result, err 
 	}
 	only := ""
 	if !call.Allowed("system:auth", "read") {
+		if len(call.Callers) > 0 {
+			return result, errors.New("work that was handed on may not read this agent's rules and log")
+		}
 		out.Scope, only = "self", call.ActorID
 		out.Identities = slices.DeleteFunc(out.Identities, func(i auth.Identity) bool { return i.ID != only })
 		subjects := []string{only, "*", "type:" + out.Identities[0].Type}
