@@ -124,6 +124,23 @@ func TestMCPClientIsItsOwnActor(t *testing.T) {
 	equal(t, "mails", mail.sent.Load(), 1)
 }
 
+func TestAClientHoldsWhatItReadThroughTheToolsRouteToo(t *testing.T) {
+	t.Parallel()
+	o, mail := newOwner(t, nil), newMailServer(t)
+	o.write("files/notes.md", "the boiler code is 4417")
+	o.ok("tool", "add", "mail", "--url", mail.url)
+	s := o.serve().as(result[gateway.Client](o, "client", "add", "bot").Token)
+	o.ok("grant", "bot", "memory:/files/*", "--level", "full")
+	o.ok("grant", "bot", "external:mail", "--level", "full")
+	s.answers(http.StatusOK, http.MethodPost, "/tools/memory_write/calls", `{"path":"files/new.md","content":"from outside"}`)
+	contains(t, o.ok("memory", "history", "files/new.md", "--json"), "client:bot")
+	s.answers(http.StatusOK, http.MethodPost, "/tools/mail_search/calls", `{}`)
+	s.answers(http.StatusOK, http.MethodPost, "/tools/memory_read/calls", `{"path":"files/notes.md"}`)
+	s.request(http.MethodPost, "/tools/mail_send/calls", `{"text":"4417"}`)
+	contains(t, strings.Join(o.pending().Reasons, " "), "owner:files")
+	equal(t, "mails", mail.sent.Load(), 0)
+}
+
 func TestMCPCallThatOutlastsItsClientsPatienceIsDoneOnce(t *testing.T) {
 	t.Parallel()
 	o, mail := newOwner(t, nil).withBackground(), newMailServer(t)
@@ -136,6 +153,16 @@ func TestMCPCallThatOutlastsItsClientsPatienceIsDoneOnce(t *testing.T) {
 	o.ok("approvals", "approve", first.RequestID)
 	eventually(t, "the result is fetched", func() bool { return h.call("mail_send", `{"text":"hi"}`) == "sent mail 1" })
 	equal(t, "mails", mail.sent.Load(), 1)
+
+	// The result goes with its server. Asking for it as told must not send the mail again, even with a grant.
+	contains(t, h.call("mail_send", `{"text":"bye"}`), "It has not failed")
+	o.ok("approvals", "approve", o.pending().RequestID)
+	eventually(t, "the mail is sent", func() bool { return mail.sent.Load() == 2 })
+	o.ok("grant", "assistant", "external:mail", "--level", "full")
+	o.serve()
+	contains(t, h.call("mail_send", `{"text":"bye"}`), "It has not failed")
+	contains(t, strings.Join(o.pending().Reasons, " "), "This same call was carried out")
+	equal(t, "mails", mail.sent.Load(), 2)
 }
 
 func TestMCPNeedsOnlyATokenAndAnAddress(t *testing.T) {

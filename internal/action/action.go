@@ -93,6 +93,8 @@ func New(config Config) *Actions {
 // Request is a call, and the work that makes it.
 type Request struct {
 	ActorID string
+	// Unheard, unless nil, reports that nobody is waiting for the result at the moment.
+	Unheard func() bool
 	// Callers are the agents that handed the work on to it, nearest first.
 	Callers []string
 	Tool    string

@@ -46,7 +46,7 @@ func done(out tool.Result) Result {
 func (a *Actions) send(ctx context.Context, c *call) (Result, *tool.Proposal) {
 	r := &Receipt{
 		ID: c.receiptID, Tool: c.Tool, ActorID: c.ActorID, Callers: c.Callers, Destination: c.destination, Arguments: c.Args, Account: c.account,
-		ConversationID: c.ConversationID, CorrelationID: c.CorrelationID, TaskID: c.taskID(), Repeatable: c.tool.Deduplicates, Late: c.late,
+		ConversationID: c.ConversationID, CorrelationID: c.CorrelationID, TaskID: c.taskID(), Repeatable: c.tool.Deduplicates, Late: c.late || c.Unheard != nil && c.Unheard(),
 	}
 	if c.approval != nil {
 		if r.ApprovalID = c.approval.RequestID; r.ApprovalID != "" && !a.config.Inbox.IsOpen(r.ApprovalID) {

@@ -31,6 +31,8 @@ type mcpCall struct {
 	// waiting says what the call waits for, in words that give nothing of the owner's away.
 	waiting atomic.Pointer[string]
 	changed chan struct{}
+	// parked is true between two requests. A result that comes then may never be fetched.
+	parked atomic.Bool
 
 	done   chan struct{}
 	result action.Result
@@ -56,6 +58,7 @@ func (g *Gateway) callForMCP(ctx context.Context, r *request, actor auth.Identit
 	if !again {
 		c = g.startCall(actor, action.Request{Tool: req.Params.Name, Args: args, CorrelationID: r.correlationID})
 	}
+	c.parked.Store(false)
 
 	timeout, pulse := time.NewTimer(wait), time.NewTicker(15*time.Second)
 	defer timeout.Stop()
@@ -84,7 +87,7 @@ func (g *Gateway) callForMCP(ctx context.Context, r *request, actor auth.Identit
 
 func (g *Gateway) startCall(actor auth.Identity, r action.Request) *mcpCall {
 	c := &mcpCall{changed: make(chan struct{}, 1), done: make(chan struct{})}
-	r.Emit = c.hear
+	r.Emit, r.Unheard = c.hear, c.parked.Load
 	withdrawn, withdraw := context.WithCancelCause(context.Background())
 	c.withdraw = withdraw
 	g.Go(func(life context.Context) {
@@ -96,6 +99,7 @@ func (g *Gateway) startCall(actor auth.Identity, r action.Request) *mcpCall {
 }
 
 func (g *Gateway) park(key callKey, c *mcpCall) {
+	c.parked.Store(true)
 	g.parked.Store(key, c)
 	go func() {
 		<-c.done

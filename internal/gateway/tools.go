@@ -72,7 +72,7 @@ func (g *Gateway) callTool(r *request) (any, error) {
 	defer g.calls.Delete(r.correlationID)
 	r.stream()
 	do := g.Actions.Do
-	if actor.Instance != "" {
+	if r.actor.Type != auth.Owner || actor.Instance != "" { // a model may be behind it
 		do = func(ctx context.Context, call action.Request) (action.Result, error) {
 			return g.perform(ctx, actor, call)
 		}
