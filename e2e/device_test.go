@@ -36,6 +36,10 @@ func TestAPairedMachineUsesTheHomeServer(t *testing.T) {
 	contains(t, h.call("memory_read", `{"path":"files/notes.md"}`), "cursor is not permitted")
 	laptop.ok("grant", "cursor", "memory:/files/*", "--level", "read")
 	contains(t, h.call("memory_read", `{"path":"files/notes.md"}`), "4417")
+	for _, command := range [][]string{{"memory", "link", "."}, {"import", "claude", "export.zip"}, {"agent", "inspect", "./planner#inner"}, {"tool", "add", "api", "--openapi", "api.yaml"}} {
+		laptop.start(command...).exits(2, "give its full path there")
+	}
+	laptop.ok("memory", "link", t.TempDir(), "--name", "shared")
 	laptop.start("init").exits(2, "on the server's machine")
 	laptop.start("--server", "http://home.example:3000", "inbox").exits(2, "anyone on the way")
 

@@ -35,7 +35,7 @@ func (a *app) toolAddCommand() *cobra.Command {
 	}
 	c := a.offline("add NAME (--url URL | --openapi FILE_OR_URL | -- COMMAND...)", "Add an MCP server or an API, and show its tools", nameThenCommand, func(ctx context.Context, args []string) (err error) {
 		body.Name, body.Command, body.TimeoutSeconds = args[0], args[1:], int(math.Ceil(timeout.Seconds()))
-		if err := resolvePaths(&body.Settings); err != nil {
+		if err := a.resolvePaths(&body.Settings); err != nil {
 			return err
 		}
 		if body.Secrets, err = secrets.read(ctx, a); err != nil {
@@ -70,9 +70,9 @@ func (a *app) toolAddCommand() *cobra.Command {
 }
 
 // resolvePaths makes the settings mean the same in the process that holds the Memory, now and later.
-func resolvePaths(s *connection.Settings) (err error) {
+func (a *app) resolvePaths(s *connection.Settings) (err error) {
 	if s.OpenAPI != "" && !strings.Contains(s.OpenAPI, "://") {
-		if s.OpenAPI, err = filepath.Abs(s.OpenAPI); err != nil {
+		if s.OpenAPI, err = a.serverPath(s.OpenAPI); err != nil {
 			return err
 		}
 	}
@@ -80,7 +80,7 @@ func resolvePaths(s *connection.Settings) (err error) {
 		_, value, _ := strings.Cut(argument, "=")
 		return isHere(argument) || isHere(value)
 	}) {
-		s.Dir, err = filepath.Abs(s.Dir)
+		s.Dir, err = a.serverPath(cmp.Or(s.Dir, "."))
 	}
 	return err
 }

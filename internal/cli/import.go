@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -28,7 +27,7 @@ func (a *app) importCommand() *cobra.Command {
 }
 
 func (a *app) runImport(g api, source, at string) error {
-	at, err := filepath.Abs(at)
+	at, err := a.serverPath(at)
 	if err != nil {
 		return err
 	}

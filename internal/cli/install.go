@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,12 +24,12 @@ import (
 const sourceHelp = "\n\nSOURCE is a folder, a zip or tar archive, a Markdown or .af file, or a git URL with an optional @REVISION. Add #FOLDER for a package inside it."
 
 // absoluteSource makes a path mean to the process that holds the Memory what it means here.
-func absoluteSource(source string) (string, error) {
+func (a *app) absoluteSource(source string) (string, error) {
 	if source == "" || store.IsURL(source) {
 		return source, nil
 	}
 	location, _, _ := strings.Cut(source, "#")
-	abs, err := filepath.Abs(location)
+	abs, err := a.serverPath(location)
 	return abs + strings.TrimPrefix(source, location), err
 }
 
@@ -61,7 +60,7 @@ func (a *app) inspectCommand() *cobra.Command {
 	c := a.command("inspect SOURCE", "Show what a package or an installed agent holds and needs, without running any of it", cobra.ExactArgs(1), system.AtLength, func(g api, args []string) (err error) {
 		r.Source = args[0]
 		if _, absent := os.Stat(r.Source); absent == nil || id.CheckName("an agent", r.Source) != nil {
-			if r.Source, err = absoluteSource(r.Source); err != nil {
+			if r.Source, err = a.absoluteSource(r.Source); err != nil {
 				return err
 			}
 		}
@@ -91,7 +90,7 @@ func (a *app) installCommand() *cobra.Command {
 	var order install.Order
 	run := &installing{app: a, begun: map[string]bool{}}
 	c := a.command("install SOURCE", "Install an agent, with no grants and its schedules off", cobra.ExactArgs(1), system.AtLength, func(g api, args []string) (err error) {
-		if order.Source, err = absoluteSource(args[0]); err != nil {
+		if order.Source, err = a.absoluteSource(args[0]); err != nil {
 			return err
 		}
 		in, err := run.install(g, order)

@@ -25,6 +25,15 @@ func errOnlyAtHome() error {
 	return problem.New(problem.Invalid, "this command works on the Memory's folder itself; run it on the server's machine, without --server or SATCHEL_SERVER")
 }
 
+// serverPath makes a path mean the same to the process that holds the Memory.
+// On another machine, this one's directory would name something else, or nothing.
+func (a *app) serverPath(name string) (string, error) {
+	if server := a.remoteServer(); server != "" && !strings.HasPrefix(server, "unix:") && !filepath.IsAbs(name) {
+		return "", problem.New(problem.Invalid, "%s cannot read this machine's files; copy %q to the server, and give its full path there", server, name)
+	}
+	return filepath.Abs(name)
+}
+
 func (a *app) connectedRemotely(ctx context.Context, run func(api) error) error {
 	if a.memory != "" {
 		return problem.New(problem.Invalid, "--server and --memory each choose a Memory; give one")

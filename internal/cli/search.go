@@ -57,7 +57,7 @@ func printHits(w io.Writer, hits []search.Hit) {
 func (a *app) linkCommand() *cobra.Command {
 	var l memory.Link
 	c := a.command("link DIR", "Let a folder of notes appear under files/, where it is", cobra.ExactArgs(1), system.Briefly, func(g api, args []string) (err error) {
-		if l.Dir, err = filepath.Abs(args[0]); err != nil {
+		if l.Dir, err = a.serverPath(args[0]); err != nil {
 			return err
 		}
 		l.Name = cmp.Or(l.Name, filepath.Base(l.Dir))

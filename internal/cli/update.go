@@ -23,7 +23,7 @@ func (a *app) updateCommand(rollback bool) *cobra.Command {
 	u := install.Upgrade{Rollback: rollback}
 	var all bool
 	c := a.command("update NAME [SOURCE]", "Show what is new in an agent's source, and bring it in with your edits kept", cobra.RangeArgs(1, 2), system.AtLength, func(g api, args []string) (err error) {
-		if u.Source, err = absoluteSource(strings.Join(args[1:], "")); err != nil {
+		if u.Source, err = a.absoluteSource(strings.Join(args[1:], "")); err != nil {
 			return err
 		}
 		return a.update(g, args[0], u, all)
