@@ -116,7 +116,7 @@ func TestAConversationBeginsInTheTerminalIsApprovedFromTelegramAndItsReceiptIsOn
 	_, _, receipt := startInTerminalAndApproveOnPhone(o, newMailServer(t))
 	w := o.openApp()
 	w.press("do mail_send")
-	w.shows("Receipt", "Done", "see you at six", receipt.ID)
+	w.shows("Receipt", "Done", "see you at six", receipt.ID, receipt.ApprovalID)
 	w.say("thanks")
 	w.shows("Hello there, friend.")
 	contains(t, o.ok("conversations", "show", receipt.ConversationID), "thanks")

@@ -14,8 +14,9 @@ func TestAppSchedulesRunsAndInstances(t *testing.T) {
 	o := newOwner(t, echo)
 	o.write("agents/assistant/definition/workflows/pack.yaml", `description: Asks how many nights, and says what to pack.
 steps:
-  trip: {question: "How many nights?", form: {type: object, required: [nights], properties: {nights: {type: integer, title: Nights}}}}
-  done: {finish: "Pack ${{ steps.trip.output.nights }} shirts."}
+  trip: {question: "How many nights?", form: {type: object, required: [nights], properties: {nights: {type: integer, title: Nights},
+    more: {type: array, title: Also, items: {anyOf: [{const: cap, title: A hat}, {const: "boots, high", title: Boots}]}}}}}
+  done: {finish: "Pack ${{ steps.trip.output.nights }} shirts and ${{ steps.trip.output.more[0] }}."}
 `)
 	o.serve()
 	w := o.openApp()
@@ -42,9 +43,10 @@ steps:
 	w.looks("run")
 	w.press("Inbox")
 	w.enter("Nights", "3")
+	w.press("Boots")
 	w.looks("inbox-question")
 	w.press("Answer")
-	w.shows("From a run", "Pack 3 shirts.")
+	w.shows("From a run", "Pack 3 shirts and boots, high.")
 	w.press("Dismiss")
 	w.shows("Nothing waits for you")
 	w.visit("work/runs", "Done")

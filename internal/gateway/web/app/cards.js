@@ -29,13 +29,16 @@ function operationFacts({ domain, company, account, summary, terms, changes = []
   ]
 }
 
+/** @param {{destination?: string, account?: Api['Account']}} call @returns {[string, Child][]} */
+const destinationFacts = ({ destination, account }) => [['To', destination && visible(destination)], ['Account', account && (account.label || 'Signed out')]]
+
 /** @param {Api['Approval']} approval */
 export function approvalCard(approval) {
   const { request_id, operation, status } = approval, pending = status === 'pending'
   return card(pending ? 'asks' : '', 'shield', pending ? `${approval.actor_name} asks for your approval` : `${approval.actor_name} asked for your approval`, !pending && badge(status),
     facts(
       ['Tool', h('code', {}, approval.tool_name)],
-      ...(operation ? operationFacts(operation) : /** @type {[string, Child][]} */ ([['To', approval.destination], ['Account', approval.account && (approval.account.label || 'Signed out')]])),
+      ...(operation ? operationFacts(operation) : destinationFacts(approval)),
       ['Spends', approval.amount && h('strong', {}, approval.amount)],
       ['Sends', tree(approval.arguments)],
       ['Why ask', pending && bullets(approval.reasons?.map(visible))],
@@ -79,9 +82,11 @@ export function receiptCard(receipt) {
     unknown && h('p', {}, 'It was sent, and no answer has come. satchel will not repeat it. Check with the other side, and record what you find.'),
     facts(
       ['Tool', h('code', {}, receipt.tool)],
-      ...(operation ? operationFacts(operation) : /** @type {[string, Child][]} */ ([['To', receipt.destination], ['Sent', receipt.arguments && tree(receipt.arguments)]])),
+      ...(operation ? operationFacts(operation) : destinationFacts(receipt)),
+      ['Sent', !operation && receipt.arguments && tree(receipt.arguments)],
       ['Money', charge && `${charge.amount}, ${charge.state}`],
       ['Sent at', time(receipt.started_at)],
+      ['Approval', receipt.approval_id],
       ['Checked', receipt.resolved_by && 'You recorded this outcome.']),
     warnings([receipt.damage]),
     receipt.result !== undefined && fold('The answer', () => tree(receipt.result)),
@@ -101,12 +106,25 @@ export function signInCard({ domain, company, account, link, code, scopes, expir
     h('footer', {}, 'Only you see this. The agent gets neither the link nor the code.'))
 }
 
+/**
+ * One field of a question's form, which MCP keeps flat.
+ * @typedef {{const: string, title: string}} Option
+ * @typedef {{type?: string, title?: string, description?: string, default?: unknown, enum?: unknown[], oneOf?: Option[], anyOf?: Option[], items?: FormField}} FormField
+ */
+
+/** A field's values and their labels, if it has a fixed set. @param {FormField} p @returns {[string, string][] | undefined} */
+const choicesOf = p => p.enum?.map(value => [String(value), visible(String(value))]) ?? (p.oneOf ?? p.anyOf)?.map(one => [one.const, visible(one.title ?? one.const)])
+
 /** @param {Api['Question']} question */
-export function questionCard({ id, from, message, schema, link, expires_at }) {
-  /** @type {Record<string, {type?: string, title?: string, description?: string, default?: unknown, enum?: string[], oneOf?: {const: string, title: string}[]}>} */
+export function questionCard({ id, from, tool_name, message, schema, link, expires_at }) {
+  /** @type {Record<string, FormField>} */
   const properties = /** @type {any} */ (schema?.properties) ?? {}, required = /** @type {string[]} */ (schema?.required ?? [])
   const controls = Object.entries(properties).map(([name, p]) => {
-    const label = visible(p.title ?? name), choices = p.enum ?? p.oneOf?.map(one => /** @type {[string, string]} */ ([one.const, one.title]))
+    const label = visible(p.title ?? name), choices = choicesOf(p), several = p.items && choicesOf(p.items)
+    if (several) {
+      return h('div', { class: 'field', role: 'group', 'aria-label': label }, h('span', {}, label),
+        several.map(([value, text], i) => checkbox(`${i} ${name}`, text, Array.isArray(p.default) && p.default.includes(value))), p.description && h('small', {}, visible(p.description)))
+    }
     if (p.type === 'boolean') return checkbox(name, label, p.default === true)
     return field(label, choices
       ? select({ name, required: required.includes(name) }, ['', ...choices], String(p.default))
@@ -114,15 +132,20 @@ export function questionCard({ id, from, message, schema, link, expires_at }) {
     [p.description && visible(p.description), p.type === 'array' && ' Separate them with commas.'])
   })
   /** @param {Record<string, string>} values */
-  const content = values => Object.fromEntries(Object.entries(properties).filter(([name, p]) => p.type === 'boolean' || values[name]).map(([name, { type }]) => [name,
-    type === 'boolean' ? name in values : type === 'array' ? values[name].split(',').map(one => one.trim()) : type === 'number' || type === 'integer' ? Number(values[name]) : values[name]]))
+  const content = values => Object.fromEntries(Object.entries(properties).map(([name, { type, items }]) => {
+    const typed = values[name], several = items && choicesOf(items)
+    if (several) return [name, several.filter((_, i) => `${i} ${name}` in values).map(([value]) => value)]
+    if (type === 'boolean') return [name, name in values]
+    return [name, !typed ? undefined : type === 'array' ? typed.split(',').map(one => one.trim()) : type === 'number' || type === 'integer' ? Number(typed) : typed]
+  }))
   const answer = async (/** @type {Sent<'post', '/inbox/questions/{id}/answer'>} */ body) => { await post('/inbox/questions/{id}/answer', { id }, body); await refresh() }
   return card('asks', 'chat', `${from} asks you`, null,
     h('p', { class: 'plain' }, h('q', {}, visible(message))),
-    form(values => answer({ action: 'accept', content: content(values) }),
-      link && h('p', {}, outsideLink(link, visible(link))), controls,
+    // The site is as the browser will read it, so that it cannot pass for another.
+    facts(['During', tool_name && h('code', {}, tool_name)], ['Site', link && h('strong', {}, URL.parse(link)?.host)], ['Open', link && outsideLink(link, visible(link))]),
+    form(values => answer({ action: 'accept', content: content(values) }), controls,
       actions(submit(link ? 'I have done that' : 'Answer'), button('Decline', () => answer({ action: 'decline' })))),
-    h('footer', {}, h('span', {}, 'Expires ', time(expires_at))))
+    h('footer', {}, h('span', {}, 'Never give a password or a key this way.'), h('span', {}, 'Expires ', time(expires_at))))
 }
 
 /** @param {Api['Notice']} notice */

@@ -6,7 +6,7 @@ import { h } from './dom.js'
  * @param {string} text
  */
 export const visible = text =>
-  text.replace(/[\p{Cc}\p{Default_Ignorable_Code_Point}\p{Zl}\p{Zp}]/gu, c => c === '\n' || c === '\t' ? c : `\\u{${c.codePointAt(0)?.toString(16)}}`)
+  text.replace(/[\p{C}\p{Default_Ignorable_Code_Point}\p{Zl}\p{Zp}]/gu, c => c === '\n' || c === '\t' ? c : `\\u{${c.codePointAt(0)?.toString(16)}}`)
 
 /** @param {string} at */
 export function time(at) {
