@@ -1,7 +1,14 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
+	"image"
+	"image/png"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -175,6 +182,45 @@ func TestTelegramHearsOnlyItsOwner(t *testing.T) {
 	}
 	equal(t, "cards of the last mail", cards, 1)
 	o.keepsSecret(botToken, "a stranger's words", "words in a group")
+}
+
+// telegram-test-api has no files, so this test plays the Bot API itself.
+func TestAFileFromTelegramIsAnAttachment(t *testing.T) {
+	t.Parallel()
+	var picture bytes.Buffer
+	equal(t, "making a picture", (&png.Encoder{CompressionLevel: png.NoCompression}).Encode(&picture, image.NewGray(image.Rect(0, 0, 1200, 1200))), nil)
+	messages := make(chan string, 2)
+	var said output
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		result := `{"username":"bot","file_path":"map"}`
+		switch path.Base(r.URL.Path) {
+		case "map":
+			_, _ = w.Write(picture.Bytes()) // the test fails without it
+			return
+		case "sendMessage":
+			_, _ = io.Copy(&said, r.Body) // likewise
+		case "getUpdates":
+			select {
+			case m := <-messages:
+				result = `[{"update_id":1,"message":{"from":{"id":41},"chat":{"id":41,"type":"private"},` + m + `}}]`
+			default:
+				result = "[]"
+			}
+		}
+		fmt.Fprintf(w, `{"ok":true,"result":%s}`, result)
+	}))
+	t.Cleanup(api.Close)
+	o := newOwner(t, obliging)
+	o.serve()
+	adding := o.startWith(botToken+"\n", "channel", "add", "telegram", "--key-stdin", "--url", api.URL)
+	messages <- `"text":"` + regexp.MustCompile(`start=(\w+)`).FindStringSubmatch(adding.says("Waiting for it").stderr.String())[1] + `"`
+	adding.exits(0)
+	messages <- fmt.Sprintf(`"caption":"Where is this?","document":{"file_id":"f","file_name":"map & key.png","mime_type":"image/png","file_size":%d}`, picture.Len())
+	eventually(t, "the bot answers", func() bool { return strings.Count(said.String(), "chat_id") == 2 })
+	contains(t, said.String(), "Hello there, friend.")
+	equal(t, "the picture's size in base64", len(o.model.Requests()[0].Attached[0]) > picture.Len()*4/3, true)
+	log := o.read("conversations/" + result[[]conversation.Summary](o, "conversations", "list")[0].ID + ".jsonl")
+	contains(t, log, "memory:files/attachments/", `"attachment:`)
 }
 
 func TestTelegramObeysProtectedModeAndTheOffSwitch(t *testing.T) {

@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/base64"
@@ -24,8 +25,8 @@ const help = `/new starts a conversation, and /resume goes on with one from anyw
 /agent NAME and /model NAME choose who answers; alone, they go back to the default.
 /stop stops the reply under way, and /inbox shows again what waits for you.`
 
-// maxFile fits, as base64, in a request to the Gateway.
-const maxFile = 700 << 10
+// maxFile is the most that is fetched. The Gateway's limit on an attachment may be lower.
+const maxFile = 20 << 20
 
 // What a button's data starts with.
 const (
@@ -104,25 +105,31 @@ func (s *session) resume(ctx context.Context, conversationID string) error {
 	return err
 }
 
-func attachment(f File) model.Part {
-	p := model.Part{Type: model.Image, URL: "data:" + f.MediaType + ";base64," + base64.StdEncoding.EncodeToString(f.Data)}
-	if !strings.HasPrefix(f.MediaType, "image/") {
-		p.Type, p.Name = model.File, f.Name
+// attach keeps a file as the web app does, so that the conversation only names it.
+func (s *session) attach(ctx context.Context, u Update) (model.Part, error) {
+	f, err := u.File(ctx, maxFile)
+	if err != nil {
+		return model.Part{}, err
 	}
-	return p
+	route := "/attachments?name=" + url.QueryEscape(cmp.Or(f.Name, "file"))
+	resp, err := client.Send(ctx, s.gateway, http.MethodPost, route, bytes.NewReader(f.Data), http.Header{"Content-Type": {f.MediaType}})
+	if err != nil {
+		return model.Part{}, err
+	}
+	return client.Decode[model.Part](resp)
 }
 
-func contentOf(ctx context.Context, u Update) (content []model.Part, err error) {
+func (s *session) contentOf(ctx context.Context, u Update) (content []model.Part, err error) {
 	switch {
 	case strings.TrimSpace(u.Text) == "":
 	case u.Quoted: // as an attachment it is outside content, and not the owner's word
-		content = append(content, attachment(File{Name: "forwarded message", MediaType: "text/plain", Data: []byte(u.Text)}))
+		content = append(content, model.Part{Type: model.File, Name: "forwarded message", URL: "data:text/plain;base64," + base64.StdEncoding.EncodeToString([]byte(u.Text))})
 	default:
 		content = append(content, model.Part{Type: model.Text, Text: u.Text})
 	}
 	if u.File != nil {
-		f, err := u.File(ctx, maxFile)
-		return append(content, attachment(f)), err
+		part, err := s.attach(ctx, u)
+		return append(content, part), err
 	}
 	if content == nil {
 		err = errors.New("only text, photos and files can be read here")
@@ -132,7 +139,7 @@ func contentOf(ctx context.Context, u Update) (content []model.Part, err error) 
 
 // talk returns once the message is saved, so that messages keep their order, and leaves the reply to follow.
 func (s *session) talk(ctx context.Context, u Update) error {
-	content, err := contentOf(ctx, u)
+	content, err := s.contentOf(ctx, u)
 	if err != nil {
 		return err
 	}

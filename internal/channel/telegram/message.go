@@ -146,11 +146,11 @@ func (b *bot) download(ctx context.Context, m message, limit int) (channel.File,
 	chosen := m.Document
 	for _, size := range m.Photo { // smallest first
 		if size.Size <= limit {
-			chosen = &file{ID: size.ID, MIMEType: "image/jpeg"}
+			chosen = &file{ID: size.ID, Name: "photo.jpg", MIMEType: "image/jpeg"}
 		}
 	}
 	if chosen == nil || chosen.Size > limit {
-		return channel.File{}, fmt.Errorf("that file is over the limit of %d KiB here; attach it in the web app", limit>>10)
+		return channel.File{}, fmt.Errorf("that file is over the limit of %d MiB here; put it in your Memory's files/", limit>>20)
 	}
 	found, err := call[file](ctx, b, "getFile", map[string]string{"file_id": chosen.ID})
 	if err != nil {

@@ -23,9 +23,10 @@ import (
 const Base = "http://satchel"
 
 // Send returns a successful response. If the Gateway refused, the error is a *problem.Error. header may be nil.
+// A body goes as JSON, unless it is an io.Reader.
 func Send(ctx context.Context, transport http.RoundTripper, method, path string, body any, header http.Header) (*http.Response, error) {
-	var content io.Reader
-	if body != nil {
+	content, raw := body.(io.Reader)
+	if body != nil && !raw {
 		data, err := json.Marshal(body, jsontext.AllowInvalidUTF8(true))
 		if err != nil {
 			return nil, err
