@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"flag"
 	"fmt"
 	"io"
@@ -10,34 +11,81 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp"
+
+	"github.com/satchel/satchel/internal/conversation"
 	"github.com/satchel/satchel/internal/gateway"
 	"github.com/satchel/satchel/internal/model/modeltest"
 )
 
 var timeChannels = flag.Bool("time-channels", false, "print how long each channel takes")
 
+func median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
+}
+
+// TestTimeChannelsOpeningAConversation is a benchmark too. The two sizes take turns, so that a busy machine slows both.
+func TestTimeChannelsOpeningAConversation(t *testing.T) {
+	if !*timeChannels {
+		t.Skip("-time-channels runs it")
+	}
+	o := newOwner(t, echo)
+	var conversations []string
+	for _, messages := range []int{100, 10_000} {
+		conversationID := result[answer](o, "ask", strings.Repeat("Some **words** of a message. ", 10)).ConversationID
+		file := "conversations/" + conversationID + ".jsonl"
+		header, turn, _ := strings.Cut(o.read(file), "\n")
+		var log strings.Builder
+		for i := range messages/2 - 1 {
+			log.WriteString(strings.ReplaceAll(turn, `"msg_`, fmt.Sprintf(`"msg_%d`, i)))
+		}
+		o.write(file, header+"\n"+log.String()+strings.ReplaceAll(turn, "Some", "Last"))
+		equal(t, "messages", len(result[conversation.Conversation](o, "conversations", "show", conversationID).Messages), messages)
+		conversations = append(conversations, conversationID)
+	}
+	o.serve()
+	w := o.openApp()
+	for way, open := range map[string]func(conversationID string){
+		"satchel chat": func(conversationID string) {
+			o.startWith("", "chat", "--conversation", conversationID).exits(0, "Last")
+		},
+		"the web app, from loading the page": func(conversationID string) {
+			w.do(chromedp.Navigate(inPage[string](w, `() => location.origin`) + "/?" + rand.Text() + "#/chat/" + conversationID))
+			w.shows("You said: Last words")
+		},
+	} {
+		var times [2][]time.Duration
+		for i := range 2 * 11 {
+			started := time.Now()
+			open(conversations[i%2])
+			times[i%2] = append(times[i%2], time.Since(started))
+		}
+		short, long := median(times[0]), median(times[1])
+		t.Logf("%s: %v for 100 messages and %v for 10,000, a ratio of %.2f", way, short, long, long.Seconds()/short.Seconds())
+	}
+}
+
 // TestTimeChannels is a benchmark that needs the tests' rig. It asserts no time.
 func TestTimeChannels(t *testing.T) {
 	if !*timeChannels {
 		t.Skip("-time-channels runs it")
 	}
-	median := func(what string, runs int, run func()) {
+	report := func(what string, runs int, run func()) {
 		times := make([]time.Duration, runs)
 		for i := range times {
 			started := time.Now()
 			run()
 			times[i] = time.Since(started)
 		}
-		slices.Sort(times)
-		t.Logf("%-50s %8.2f ms", what, times[runs/2].Seconds()*1000)
+		t.Logf("%-50s %8.2f ms", what, median(times).Seconds()*1000)
 	}
 	o := newOwner(t, obliging).withBackground()
 	o.write("files/small.md", "a note")
 	o.write("files/large.md", strings.Repeat("a long note ", 2500))
 	start := func() { o.startWith(handshake, "mcp", "--agent", "assistant").exits(0, "protocolVersion") }
-	median("satchel --version", 21, func() { o.ok("--version") })
-	median("mcp, to its first answer, starting the server", 1, start)
-	median("mcp, to its first answer", 21, start)
+	report("satchel --version", 21, func() { o.ok("--version") })
+	report("mcp, to its first answer, starting the server", 1, start)
+	report("mcp, to its first answer", 21, start)
 	h, s := o.harness("--agent", "assistant"), o.serve()
 	app := result[gateway.Client](o, "client", "add", "app").Token
 	o.ok("grant", "app", "memory:/files/*", "--level", "read")
@@ -50,17 +98,17 @@ func TestTimeChannels(t *testing.T) {
 	}
 	for _, size := range []string{"small", "large"} {
 		arguments := `{"path":"files/` + size + `.md"}`
-		median("a "+size+" read, POST /tools", 201, func() { post(app, "/tools/memory_read/calls", arguments, "note") })
-		median("a "+size+" read, POST /mcp", 201, func() {
+		report("a "+size+" read, POST /tools", 201, func() { post(app, "/tools/memory_read/calls", arguments, "note") })
+		report("a "+size+" read, POST /mcp", 201, func() {
 			post(app, "/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"memory_read","arguments":`+arguments+`}}`, "note")
 		})
-		median("a "+size+" read, satchel mcp", 201, func() { contains(t, h.call("memory_read", arguments), "note") })
+		report("a "+size+" read, satchel mcp", 201, func() { contains(t, h.call("memory_read", arguments), "note") })
 	}
 	n := 0
 	for _, words := range []int{3, 10_000} {
 		o.model.Play(func(modeltest.Request) modeltest.Reply { return modeltest.Say(strings.Repeat("word ", words)) })
 		turn := func(route string, body func() string) {
-			median(fmt.Sprintf("a reply of %d words, POST %s", words, route), 21, func() { n++; post(s.token, route, body(), "word") })
+			report(fmt.Sprintf("a reply of %d words, POST %s", words, route), 21, func() { n++; post(s.token, route, body(), "word") })
 		}
 		turn("/conversations/messages", func() string { return message("hi") })
 		turn("/ag-ui", func() string { return fmt.Sprintf(`{"threadId":"%d","messages":[{"role":"user","content":"hi"}]}`, n) })
