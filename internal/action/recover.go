@@ -34,11 +34,12 @@ func (a *Actions) Decide(ctx context.Context, approvalID, decision, by, reason s
 		return nil, err
 	}
 	a.config.Log.Info("approval.decided", "approval_id", approvalID, "decision", decision)
-	if approval.TaskID != "" {
+	switch {
+	case approval.TaskID != "":
 		a.config.Wake(approval.TaskID)
-	} else if unattended && decision == inbox.Approved {
+	case unattended && decision == inbox.Approved:
 		a.resume(context.WithoutCancel(ctx), approval)
-	} else if unattended {
+	case unattended:
 		a.tell(approval.ConversationID, describe(approval.ToolName, Result{Outcome: Denied}))
 	}
 	return approval.Decision, nil

@@ -187,7 +187,10 @@ func (s *Schedules) watch(dir string) {
 						return
 					}
 					s.changedIn(filepath.Dir(change.Name))
-				case <-watcher.Errors:
+				case err := <-watcher.Errors:
+					if err != nil { // what went unheard is found by the next scan
+						s.Log.Warn("schedule.failed", "error", err)
+					}
 				}
 			}
 		}()

@@ -63,8 +63,9 @@ type Schedules struct {
 	passing sync.Mutex
 
 	mu      sync.Mutex
-	entries map[string]*entry // by ID, as they are read
-	all     bool              // every record has been read
+	entries map[string]*entry         // by ID, as they are read
+	zones   map[string]*time.Location // shared, since one is larger than a schedule
+	all     bool                      // every record has been read
 	// since is when this process began to keep time; zero if it does not.
 	since   time.Time
 	stopped bool
@@ -103,7 +104,7 @@ type entry struct {
 
 // Open reads nothing yet.
 func Open(config Config) *Schedules {
-	s := &Schedules{Config: config, entries: map[string]*entry{}}
+	s := &Schedules{Config: config, entries: map[string]*entry{}, zones: map[string]*time.Location{}}
 	s.alarms = alarm.New(config.Clock, s.ring)
 	return s
 }
@@ -128,7 +129,10 @@ func (s *Schedules) get(scheduleID string) (*entry, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.entries[scheduleID] = e
+		if s.entries[scheduleID] = e; e.times != nil {
+			s.zones[e.Zone] = cmp.Or(s.zones[e.Zone], e.times.zone)
+			e.times.zone = s.zones[e.Zone]
+		}
 	}
 	if s.Auth.View(e.ActorID).Actor().Status == auth.Revoked {
 		return nil, nil

@@ -114,7 +114,7 @@ func (t *times) parseCron(text string) error {
 	}
 	// With both a day of the month and a day of the week, either will do, as in every crontab.
 	options := cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom | cron.Extended
-	parsed, err := cron.NewParser(options).WithMaxSearchYears(30).Parse(text)
+	parsed, err := cron.MustNewParser(options).WithMaxSearchYears(30).Parse(text)
 	t.from = func(wall time.Time) func() time.Time {
 		return func() time.Time {
 			wall = parsed.Next(wall)

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"testing"
@@ -108,10 +109,9 @@ func BenchmarkIdleSchedules(b *testing.B) {
 	h.Tasks.Serve()
 	h.Schedules.Serve()
 	loading := cpuTime() - before
-	runtime.GC()
+	debug.FreeOSMemory() // or the runtime would give back what loading took while it idles
 	var heap runtime.MemStats
 	runtime.ReadMemStats(&heap)
-	time.Sleep(5 * time.Second) // for the runtime to give back what loading took
 	before = cpuTime()
 	for b.Loop() {
 		time.Sleep(idle)

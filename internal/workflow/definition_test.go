@@ -40,7 +40,7 @@ func TestAMistakeIsFoundAtLoadWithItsLine(t *testing.T) {
 		"  a: {branch: [{steps: {b: {value: 1}}}, {steps: {c: {value: 1}}}]}":       "never reached",
 		"  a: {value: 1}\n---\nsteps: {}":                                           "more than one document",
 		"  a: {value: " + strings.Repeat("[", 200) + strings.Repeat("]", 200) + "}": "128 levels",
-		"  a: {value: '${{ inputs.nmae }}'}\ninputs: {properties: {name: {}}}":      `no input named "nmae"`,
+		"  a: {value: '${{ inputs.nom }}'}\ninputs: {properties: {name: {}}}":       `no input named "nom"`,
 		"  a: {value: 1}\ninputs: {name: string}":                                   "line 3: it needs a JSON Schema",
 		"  a: {run: other}":                                                         "other.yaml, line 1: w would run itself",
 		"":                                                                          "needs steps",

@@ -247,14 +247,14 @@ func (e *Engine) release(r *run) {
 }
 
 // amend adds a line to an open task's log from outside its run. wanted may be nil.
-func (r *run) amend(l line, wanted func() bool) error {
+func (r *run) amend(l line, wanted func() bool) (err error) {
 	r.lock.Lock()
 	defer r.lock.Unlock()
 	if r.log == nil {
 		if open, err := r.open(); !open {
 			return err
 		}
-		defer r.close()
+		defer func() { err = errors.Join(err, r.close()) }()
 	}
 	if r.end != nil || wanted != nil && !wanted() {
 		return nil

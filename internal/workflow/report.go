@@ -132,7 +132,8 @@ func (r *run) tell() error {
 	case result != "" && result != "null":
 		text = r.title() + ": " + result
 	}
-	if r.damage == nil && !(r.end.Status == Done && len(r.order) == 1 && r.order[0].ConversationID == r.conversationID()) {
+	said := r.end.Status == Done && len(r.order) == 1 && r.order[0].ConversationID == r.conversationID() // by the agent, there
+	if r.damage == nil && !said {
 		if err := r.record("end", strings.TrimSpace(text+"\n\n"+r.account())); err != nil {
 			return err
 		}
