@@ -87,7 +87,7 @@ func TestThreeReplicasPerformEachApprovalOnceThoughOneIsKilled(t *testing.T) {
 	var started []*process
 	for i := range 3 { // at once, on an empty database
 		d.env = append(slices.Clone(d.env), fmt.Sprint("TILL_KEY=key-of-replica-", i))
-		started = append(started, d.launch("--lease", "2s"))
+		started = append(started, d.launch("--lease", "3s"))
 	}
 	for _, p := range started {
 		d.enlist(p)
@@ -147,7 +147,7 @@ func TestThreeReplicasPerformEachApprovalOnceThoughOneIsKilled(t *testing.T) {
 	}
 	close(numbers)
 	workers.Wait()
-	equal(t, "the victim was killed", victim.Load().cmd.ProcessState != nil, true)
+	victim.Load().exits(-1) // by a signal
 
 	// As an agent does, each approval is sent again. Any that still has no answer must be with staff.
 	eventually(t, "the dead replica's claims have run out", func() bool { return !strings.Contains(staff.get("/staff/operations?show=performing"), "Refund number") })
