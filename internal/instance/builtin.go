@@ -132,7 +132,7 @@ func (in builtin) transcript() (string, memory.Origins, error) {
 	}
 	var text strings.Builder
 	for _, m := range messages {
-		text.WriteString(harness.Said(string(m.Role), m.Text()))
+		text.WriteString(harness.Said(m.Role, m.Text()))
 	}
 	return text.String(), origins, err
 }

@@ -135,8 +135,8 @@ func (s Site) changes(ctx context.Context, admin string) (c changes, err error) 
 		if len(entry) < 4 {
 			continue
 		}
-		switch code, name := entry[:2], strings.TrimSuffix(entry[3:], "/"); {
-		case code == "!!":
+		switch code, name := entry[:2], strings.TrimSuffix(entry[3:], "/"); code {
+		case "!!":
 			c.ignored = append(c.ignored, name)
 		default:
 			c.files, c.staged = append(c.files, name), c.staged || code[0] != ' ' && code[0] != '?'
