@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/agent/install"
 	"github.com/satchel/satchel/internal/agent/store"
 )
@@ -83,6 +84,9 @@ func TestAnUpdateThatAsksForMoreNeedsANewDecision(t *testing.T) {
 	o.callAs("tides", "memory_read", `{"path": "files/diary.md"}`).exits(1)
 	o.download(first)
 	o.ok("agent", "update", "tides") // less needs no decision
+	o.download(exportFiles{"same.zip": first.zipped()})
+	o.start("agent", "update", "tides", "same.zip").exits(0, "up to date")
+	equal(t, "its source", decode[agent.Lock](t, o.read(agent.LockFile("tides"))).Source.Name(), "same")
 }
 
 const movesLogs = `{"migrations": [{"id": "by-year", "moves": [{"from": "log", "to": "logs/old"}, {"from": "todo.md", "to": "logs/todo.md"}]}]}`
@@ -160,4 +164,22 @@ func TestWhatIsPurgedFromADefinitionIsInNoKeptRelease(t *testing.T) {
 		o.ok("agent", command, "tides")
 		equal(t, "it is back after "+command, o.holds("agents/tides/definition/me.md"), false)
 	}
+}
+
+func TestAnInstalledAgentMovesWithItsLockAndIsCheckedOnTheNewMachine(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, saysHello)
+	o.download(tides("1.0.0", `{"needs": [{"kind": "program", "name": "git", "optional": true, "degraded": "Keep no versions."}]}`))
+	o.ok("agent", "install", "tides")
+	o.edit("../tides/AGENTS.md", "the sea", "the North Sea")
+	o.ok("agent", "update", "tides")
+	o.ok("move", "moved.tar")
+
+	there := newHome(t)
+	there.env = append(there.env, "PATH=/nowhere", "SATCHEL_KEY_FILE="+o.keyFile)
+	there.ok("restore", o.home+"/moved.tar")
+	there.start("inbox").exits(0, "tides works in a degraded mode", "program git")
+	there.ok("agent", "rollback", "tides")
+	there.ok("ask", "--agent", "tides", "Hi")
+	contains(t, o.lastRequest(), "know the sea", "Keep no versions.")
 }

@@ -63,10 +63,9 @@ func Serve(ctx context.Context, o Options, l Listen) (err error) {
 	if err != nil {
 		return problem.New(problem.NotConfigured, "cannot listen: %w; stop what is there, or choose another address with --listen", err)
 	}
-	defer listener.Close()
 	mux, err := d.mount(l.proxied())
 	if err != nil {
-		return err
+		return errors.Join(err, listener.Close())
 	}
 	mux.Handle("GET /metrics", d.serveMetrics(l.MetricsToken, l.proxied()))
 	mux.Handle("GET /ready", d.serveReadiness(ctx))
@@ -139,10 +138,10 @@ func (d *desk) serveReadiness(life context.Context) http.HandlerFunc {
 	}
 }
 
-// forgetOld applies retention to what package company does not know of.
+// forgetOld applies retention. Package company sweeps its own records too, but only while requests come.
 func (d *desk) forgetOld(ctx context.Context) {
 	for {
-		if err := d.store.Forget(ctx, time.Now().Add(-d.retention())); err != nil {
+		if err := errors.Join(d.store.Forget(ctx, time.Now().Add(-d.retention())), d.store.Sweep(ctx, time.Now().Add(-time.Hour))); err != nil {
 			d.log.Error("retention.failed", "error", err)
 		}
 		select {

@@ -7,6 +7,8 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -29,7 +31,10 @@ func zipped(entries ...entry) []byte {
 	var out bytes.Buffer
 	z := zip.NewWriter(&out)
 	for _, e := range entries {
-		h := &zip.FileHeader{Name: e.name, Method: zip.Deflate}
+		h := &zip.FileHeader{Name: e.name, Method: zip.Store}
+		if e.text != "" { // a compressor for each of thousands of empty files is slow
+			h.Method = zip.Deflate
+		}
 		if e.target != "" {
 			h.SetMode(fs.ModeSymlink)
 		}
@@ -112,7 +117,10 @@ func TestEveryStoreGivesTheSameFiles(t *testing.T) {
 	for _, revision := range []string{first, first[:8], "release/1"} {
 		sources = append(sources, "file://"+dir+"@"+revision+"#top/p")
 	}
-	for _, source := range sources {
+	must(RunGit(t.Context(), dir, "update-server-info"))
+	plainFiles := httptest.NewServer(http.FileServer(http.Dir(dir)))
+	defer plainFiles.Close()
+	for _, source := range append(sources, plainFiles.URL+"/.git@release/1#top/p") {
 		s, got, err := read(t, source)
 		if err != nil || got.Digest() != want.Digest() || s.Source.Kind == Git && s.Source.Commit != first {
 			t.Errorf("%s: %v, %v", source, got.Names(), err)
