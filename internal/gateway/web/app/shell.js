@@ -63,13 +63,13 @@ export function shell() {
   listConversations()
   document.addEventListener('visibilitychange', () => document.hidden || listConversations())
   return {
-    loading() { main.ariaBusy = 'true' },
+    // The menu closes now and not when the page comes, by when the owner may have opened it again.
+    loading() { main.ariaBusy = 'true'; side.togglePopover(false) },
     /** @param {View} view @param {boolean} moved whether it is another page than the last */
     show(view, moved) {
       const top = moved ? 0 : main.scrollTop
       title = view.title
       retitle()
-      side.togglePopover(false)
       main.className = view.fills ? 'fills' : ''
       fill(main, view.fills ? view.body : h('div', { class: 'page' }, view.body))
       main.ariaBusy = 'false'
