@@ -119,7 +119,7 @@ const choicesOf = p => p.enum?.map(value => [String(value), visible(String(value
 export function questionCard({ id, from, tool_name, message, schema, link, expires_at }) {
   /** @type {Record<string, FormField>} */
   const properties = /** @type {any} */ (schema?.properties) ?? {}, required = /** @type {string[]} */ (schema?.required ?? [])
-  const controls = Object.entries(properties).map(([name, p]) => {
+  const controls = Object.entries(properties).sort(([a], [b]) => Number(required.includes(b)) - Number(required.includes(a))).map(([name, p]) => {
     const label = visible(p.title ?? name), choices = choicesOf(p), several = p.items && choicesOf(p.items)
     if (several) {
       return h('div', { class: 'field', role: 'group', 'aria-label': label }, h('span', {}, label),
