@@ -24,6 +24,9 @@ const (
 	fenceSuffix    = ".fence-"
 )
 
+// addedRule starts the ID of a rule that satchel added, and no level did.
+const addedRule = "rule"
+
 // Level is how far an actor may go with a resource: a shorthand for a few rules.
 type Level struct {
 	Resource string `json:"resource"`
@@ -92,7 +95,14 @@ func (a *Auth) SetLevel(actor Identity, by string, l Level) ([]Rule, error) {
 		rules[i].Subject, rules[i].Created, rules[i].CreatedBy = actor.ID, time.Now().UTC(), by
 	}
 	return rules, a.rewrite(by, func(all []Rule) []Rule {
-		return fence(append(without(all, actor.ID, l.Resource), rules...), actor)
+		all = without(all, actor.ID, l.Resource)
+		// The owner means it: a tool that came allowed with the service, or with an answer, is not a narrower grant.
+		if service, isService := strings.CutPrefix(l.Resource, "external:"); isService && l.Level == Read {
+			all = slices.DeleteFunc(all, func(r Rule) bool {
+				return r.Subject == actor.ID && r.allowsToolOf(service) && strings.HasPrefix(r.ID, addedRule+"_")
+			})
+		}
+		return fence(append(all, rules...), actor)
 	})
 }
 

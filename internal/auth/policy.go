@@ -118,7 +118,7 @@ func (c *compiled) inDoubt() string {
 func (a *Auth) Grant(actor, by string, rules ...Rule) error {
 	return a.rewrite(by, func(all []Rule) []Rule {
 		for _, r := range rules {
-			r.ID, r.Subject, r.Created, r.CreatedBy = id.New("rule"), actor, time.Now().UTC(), by
+			r.ID, r.Subject, r.Created, r.CreatedBy = id.New(addedRule), actor, time.Now().UTC(), by
 			all = append(all, r)
 		}
 		return all
