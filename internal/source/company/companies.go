@@ -122,8 +122,8 @@ func (s *Companies) Names() (names []string) {
 	return names
 }
 
-// Add verifies a company and adds it. The default agent may then read there and
-// talk to its agent, and ask the owner for anything else.
+// Add verifies a company and adds it. The default agent may then read there, talk
+// to its agent if that can propose terms, and ask the owner for anything else.
 func (s *Companies) Add(ctx context.Context, name, domain string, allowPrivate bool, settings Settings, by string) (Status, error) {
 	if err := errors.Join(id.CheckName("a company", name), s.Actions.CanAdd(name), settings.check()); err != nil {
 		return Status{}, err
@@ -158,7 +158,7 @@ func (s *Companies) save(c *company, v *verification, by string) error {
 		}
 	}
 	rules := auth.Allowing("external:"+c.name, "read", auth.Propose)
-	if len(v.Agents) > 0 {
+	if len(v.Agents) > 0 && v.Operations { // without Operations, a message is all that it needs to act
 		rules = slices.Concat(rules, auth.Allowing("tool:"+c.toolName(converseTool), auth.Execute), auth.Allowing("tool:"+c.toolName(steerTool), auth.Execute))
 	}
 	if assistant, err := s.Auth.Named(agent.Default); err == nil {

@@ -162,6 +162,9 @@ func (c *company) converse(ctx context.Context, call tool.Call, args talkArgumen
 	message := pap.Message{Author: pap.Author{Type: pap.AuthorAgent}, Text: args.Text, Data: args.Data, Context: c.shared(call.ConversationID != "")}
 	if args.Conversation != "" {
 		return c.inTalk(ctx, call, args.Conversation, func(t *talk, s *session, v *client.Conversation) (tool.Result, error) {
+			if err := s.checkReadOnly(); err != nil {
+				return tool.Result{}, tool.NotDone(err)
+			}
 			if err := v.Send(ctx, call.RequestID, message); err != nil {
 				return tool.Result{}, t.refused(ctx, s, err)
 			}
@@ -176,6 +179,9 @@ func (c *company) converse(ctx context.Context, call tool.Call, args talkArgumen
 		})
 	}
 	s, err := c.enter(ctx, call.Account, false)
+	if err == nil {
+		err = s.checkReadOnly()
+	}
 	if err != nil {
 		return tool.Result{}, tool.NotDone(err)
 	}

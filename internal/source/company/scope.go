@@ -40,6 +40,20 @@ func (c *company) refusesScope(scope string) error {
 	return nil
 }
 
+// checkReadOnly keeps an agent from having the company's agent do what a read-only connection leaves out.
+func (s *session) checkReadOnly() error {
+	if !s.record().ReadOnly {
+		return nil
+	}
+	for _, scope := range s.client.Scopes() {
+		if s.v.changes(scope) && s.refusesScope(scope) != nil {
+			return problem.New(problem.NotPermitted, "%s is read-only, and its agent could change things with the scope %s, so nothing was sent; `satchel company logout %s` and a new sign-in give that scope up",
+				s.name, plain.Brief(scope, 80), s.address(s.label))
+		}
+	}
+	return nil
+}
+
 // changes reports whether a scope may change things, as any does unless the company says otherwise (4.7).
 func (v *verification) changes(scope string) bool {
 	return v.company.Hint(scope).Changes != pap.ChangesNone
