@@ -11,6 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/satchel/satchel/pap"
 )
 
@@ -20,10 +23,13 @@ const (
 	maxSeen = 1000
 )
 
+// EventUnreadable is the Type that stands for a malformed event, of which only the ID is kept.
+const EventUnreadable = "client:unreadable"
+
 // Update is news of a conversation.
 type Update struct {
-	// Events are new, in order, and of types that 1.0 defines. A message has
-	// RoleCompany, or RoleUser if the company says that it is one of ours.
+	// Events are new, in order, and of types that 1.0 defines, or EventUnreadable.
+	// A message has RoleCompany, or RoleUser if the company says that it is one of ours.
 	Events []pap.Event
 	// Delta is a piece of a message that will come whole as an event.
 	Delta *pap.TextDelta
@@ -157,11 +163,45 @@ func (r *reader) fetch(ctx context.Context, cursor string, wait time.Duration, s
 	if err != nil {
 		return nil, err
 	}
-	page := new(pap.Events)
-	if err := got.decode(page); err != nil {
+	page, err := decodePage(got.body)
+	if err != nil {
 		return nil, r.fail(err)
 	}
 	return page, nil
+}
+
+func decodePage(body []byte) (*pap.Events, error) {
+	var page struct {
+		pap.Events
+		Raw []jsontext.Value `json:"events"`
+	}
+	if err := json.Unmarshal(body, &page, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)); err != nil {
+		return nil, fmt.Errorf("the company's answer is not valid JSON of the expected shape: %w", err)
+	}
+	for _, raw := range page.Raw {
+		e, err := decodeEvent(raw)
+		if err != nil {
+			return nil, err
+		}
+		page.Events.Events = append(page.Events.Events, e)
+	}
+	return &page.Events, nil
+}
+
+// decodeEvent fails only for an event with no ID to read on from. Every later
+// read would meet a malformed one again, so an error would end the conversation.
+func decodeEvent(raw jsontext.Value) (e pap.Event, err error) {
+	// Text that was cut in the middle of an emoji is still worth reading.
+	if raw.Format(jsontext.AllowInvalidUTF8(true)) == nil && json.Unmarshal(raw, &e) == nil {
+		return e, nil
+	}
+	var head struct {
+		ID string `json:"id"`
+	}
+	if err := json.Unmarshal(raw, &head, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)); err != nil {
+		return e, fmt.Errorf("an event of the company's is not valid JSON of the expected shape: %w", err)
+	}
+	return pap.Event{ID: head.ID, Type: EventUnreadable}, nil
 }
 
 // deliver hands over the events that are new. page is nil in a stream.
@@ -186,7 +226,7 @@ func (r *reader) deliver(events []pap.Event, page *pap.Events) error {
 			place.Latest = e.CreatedAt
 		}
 		seen[e.ID], place.Seen, r.moved = true, append(place.Seen, e.ID), true
-		if e.Known() {
+		if e.Known() || e.Type == EventUnreadable {
 			fresh = append(fresh, r.understand(e, &place))
 		}
 	}

@@ -131,7 +131,7 @@ func TestSection8_5MalformedReads(t *testing.T) {
 		"does not move":        page("", "has_more"),
 		"cursor is malformed":  page("a b", ""),
 		"event ID":             page("a", "", said("a b")),
-		"expected shape":       page("a", "", `{"id":"a","type":"message"}`),
+		"expected shape":       page("a", "", `{"id":1,"type":"message"}`),
 		"not valid JSON":       stream("data: {", ""),
 		"limit of 8 MiB":       stream("data: "+strings.Repeat("x", 9<<20), ""),
 		"conversation_not":     says(404, `{"error":"conversation_not_found"}`),
@@ -143,6 +143,21 @@ func TestSection8_5MalformedReads(t *testing.T) {
 			s.next(eventsURL, answer)
 			fails(s.t, v.Follow(s.t.Context(), got.add), cause)
 			equal(s.t, "handled", got.String()+v.Place().Cursor, "")
+		})
+	}
+}
+
+func TestSection8_5AMalformedEventCostsOnlyItself(t *testing.T) {
+	events := []string{
+		`{"id":"a","type":"message"}`, strings.Replace(said("b"), `"text":"b"`, `"text":"x","text":"y"`, 1),
+		strings.Replace(said("c"), `"text":"c"`, `"text":"c\ud83d"`, 1), said("d"), closing,
+	}
+	for _, answer := range []http.HandlerFunc{page("end", "closed", events...), stream("data: "+strings.Join(events, "\n\ndata: "), "")} {
+		staged(t, func(s *stage) {
+			v, got := s.start(), new(transcript)
+			s.next(eventsURL, answer)
+			fails(s.t, v.Follow(s.t.Context(), got.add), "")
+			equal(s.t, "handled", got.String(), "client:unreadable , client:unreadable , c\ufffd, d, {none agent true}")
 		})
 	}
 }

@@ -90,9 +90,9 @@ func (r *reader) frame(frame sse.Event, unfinished map[string]bool) error {
 			return r.tell(Update{Delta: &delta}, r.Place())
 		}
 	case frame.Type == "" || frame.Type == "message":
-		var e pap.Event
-		if err := json.Unmarshal(data, &e); err != nil {
-			return r.fail(fmt.Errorf("an event of the company's is not valid JSON of the expected shape: %w", err))
+		e, err := decodeEvent(data)
+		if err != nil {
+			return r.fail(err)
 		}
 		if e.Message != nil {
 			delete(unfinished, e.Message.ID)

@@ -87,6 +87,10 @@ func (t *talk) noticeOf(entry Entry) string {
 		return ""
 	case entry.Scopes != "":
 		return t.domain + " needs you to sign in, with " + plain.Quoted(entry.Scopes) + "."
+	case entry.Note == needsSignIn:
+		return t.domain + " needs you to sign in."
+	case entry.Note == unreadable:
+		return t.domain + " sent something that could not be read."
 	case entry.Note == asksForOwner:
 		return t.invitation() + " It says: " + said
 	case entry.Author == "":

@@ -108,7 +108,10 @@ func (t *talk) outcome(s *session, confirm *tool.Tool, call tool.Call, unread er
 			_, _ = t.news(call, nil) // this error says it
 			return tool.Result{}, tool.NotDone(s.signInNeeded(strings.Fields(e.Scope)))
 		}
-		verdict, _ := s.v.company.FromMessage(e.Message) // terms that cannot be read say nothing of these
+		verdict, bad := s.v.company.FromMessage(e.Message)
+		if bad != nil || e.Type == client.EventUnreadable { // it may have been a decline, or new terms
+			return tool.Result{}, fmt.Errorf("%s has taken the approval, and part of its answer cannot be read; `satchel company conversation show %s` has the rest", s.domain, t.id)
+		}
 		revised := verdict.Operation != nil && verdict.Operation.ID == call.Approval.OperationID && verdict.Operation.Revision != call.Approval.Revision
 		if revised || verdict.Declined != nil && verdict.Declined.OperationID == call.Approval.OperationID {
 			_, _ = t.news(call, nil) // the card or the error says it

@@ -63,7 +63,7 @@ func (t *talk) nextSteps(view Conversation, events []pap.Event) (next []string) 
 		return nil
 	}
 	for _, entry := range view.Entries {
-		if entry.Scopes != "" {
+		if entry.Note == needsSignIn {
 			next = []string{fmt.Sprintf("Call %s with the scopes that it names, and then go on in this conversation.", t.toolName(signInTool))}
 		}
 	}

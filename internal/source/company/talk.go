@@ -247,6 +247,7 @@ func (t *talk) store(u client.Update) error {
 	count, file := len(t.events), t.file
 	t.lock.Unlock()
 	if info, err := t.Memory.Stat(file); count+len(events) > maxEvents || err == nil && info.Size()+int64(len(text)) > maxTalk {
+		t.notifyOnce("Conversation "+t.id+" is no longer read", ": "+errTooLong.Error()+". Start another with "+t.domain+" to go on.")
 		return errors.Join(errTooLong, t.end(errTooLong.Error()))
 	}
 	return t.change(events, func(s *talkState) {

@@ -9,6 +9,7 @@ import (
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/pap"
+	"github.com/satchel/satchel/pap/client"
 )
 
 // Conversation is one with a company, as the owner or an agent is shown it.
@@ -93,7 +94,12 @@ func author(kind string) string {
 	return ByAgent
 }
 
-const asksForOwner = "It asks to talk with the owner directly."
+// The notes that are acted on.
+const (
+	asksForOwner = "It asks to talk with the owner directly."
+	needsSignIn  = "It needs the owner to be signed in."
+	unreadable   = "It sent something that could not be read."
+)
 
 // ours reports whether an event is the company's record of what we sent.
 func ours(e pap.Event) bool { return e.Message != nil && e.Message.Role == pap.RoleUser }
@@ -104,7 +110,9 @@ func entryOf(e pap.Event) (entry Entry, shown bool) {
 	case pap.EventMessage:
 		return messageEntry(entry, e.Message)
 	case pap.EventAuthorization:
-		entry.Note, entry.Scopes = "It needs the owner to be signed in.", plain.Brief(e.Scope, 300)
+		entry.Note, entry.Scopes = needsSignIn, plain.Brief(e.Scope, 300)
+	case client.EventUnreadable:
+		entry.Note = unreadable
 	case pap.EventUserRequested:
 		entry.Note, entry.Text = asksForOwner, e.Reason
 	case pap.EventDirectOpened:
