@@ -110,7 +110,7 @@ func (s *Companies) Start(ctx context.Context, name, label, text, by string) (Co
 	if err != nil {
 		return Conversation{}, err
 	}
-	t, v, err := at.startTalk(ctx, id.New(talkPrefix), 0, message, talkState{ActorID: by, Account: account.Label})
+	t, v, err := at.startTalk(ctx, id.New(talkPrefix), 0, message, talkState{ActorID: by, Account: account.Label, Spoken: []string{digest(text)}})
 	if err != nil {
 		return Conversation{}, c.ownersError(err)
 	}
@@ -171,6 +171,9 @@ func (c *company) ownersError(err error) error {
 func (s *Companies) Say(ctx context.Context, talkID, text, by string) (Conversation, error) {
 	return s.asOwner(ctx, talkID, by, true, func(t *talk, at *session, v *client.Conversation) error {
 		message, err := t.ownersWords(text)
+		if err == nil {
+			err = t.change(nil, func(s *talkState) { s.Spoken = append(slices.Clip(s.Spoken), digest(text)) })
+		}
 		if err != nil {
 			return err
 		}
@@ -256,7 +259,7 @@ func (s *Companies) Direct(ctx context.Context, talkID, text, by string) (direct
 		if err != nil {
 			return parent.refused(ctx, at, err)
 		}
-		t, err := parent.begin(directID, talkState{ActorID: by, Account: state.Account, Parent: parent.id, Place: started.Place(), Working: true})
+		t, err := parent.begin(directID, talkState{ActorID: by, Account: state.Account, Parent: parent.id, Place: started.Place(), Working: true, Spoken: []string{digest(text)}})
 		if err != nil {
 			return err
 		}

@@ -47,6 +47,8 @@ type talkState struct {
 	Invitation string `json:"invitation,omitzero"`
 	// InvitedAt is when that came. It is cleared once the company has been told that they are away.
 	InvitedAt time.Time `json:"invited_at,omitzero"`
+	// Spoken holds a digest of each message of the owner's that the company has yet to record.
+	Spoken []string `json:"spoken,omitempty"`
 	// Heard, Told and Passed count the events given to the agent, to the owner or a waiting call, and to OnEvent.
 	Heard  int `json:"heard"`
 	Told   int `json:"told"`
@@ -244,14 +246,25 @@ func (t *talk) store(u client.Update) error {
 		return err
 	}
 	t.lock.Lock()
-	count, file := len(t.events), t.file
+	count, file, spoken := len(t.events), t.file, slices.Clone(t.state.Spoken)
 	t.lock.Unlock()
+	for i, e := range u.Events { // the company keeps the record, and must not put words in the owner's mouth (10.1)
+		if !ours(e) || !e.Message.Author.Human() {
+			continue
+		}
+		if at := slices.Index(spoken, digest(e.Message.Text)); at >= 0 {
+			spoken = slices.Delete(spoken, at, at+1)
+			events[i].Message = &pap.Message{ID: e.Message.ID, Role: pap.RoleUser, Author: pap.Author{Type: pap.AuthorHuman}, Text: events[i].Message.Text}
+		} else {
+			events[i].Message.Role, events[i].Message.Author = pap.RoleCompany, pap.Author{Type: pap.AuthorAgent}
+		}
+	}
 	if info, err := t.Memory.Stat(file); count+len(events) > maxEvents || err == nil && info.Size()+int64(len(text)) > maxTalk {
 		t.notifyOnce("Conversation "+t.id+" is no longer read", ": "+errTooLong.Error()+". Start another with "+t.domain+" to go on.")
 		return errors.Join(errTooLong, t.end(errTooLong.Error()))
 	}
 	return t.change(events, func(s *talkState) {
-		s.Place, s.Working = u.Place, u.Working
+		s.Place, s.Working, s.Spoken = u.Place, u.Working, spoken
 		for _, e := range events {
 			if e.Type == pap.EventUserRequested && s.Parent == "" {
 				s.Invitation, s.InvitedAt = e.ID, time.Now().UTC()
