@@ -189,7 +189,7 @@ func (a *Actions) attend(c *call, call *tool.Call) (done func()) {
 func (a *performer) invoke(ctx context.Context, c *call, r *Receipt) (tool.Result, error) {
 	call := c.forTool()
 	if r != nil {
-		call.Approval, call.Terms = r.Approval, r.Operation
+		call.Approval, call.Terms, call.TaskID = r.Approval, r.Operation, r.TaskID
 	}
 	if c.account != nil {
 		call.Account = *c.account

@@ -166,6 +166,8 @@ type Call struct {
 	RequestID string
 	// Approval is the owner's approval of the terms that the tool proposed, or nil.
 	Approval *pap.Approval
+	// TaskID names the run that makes a call which changes something outside, if one does.
+	TaskID string
 	// Terms are those that Approval approves.
 	Terms *Proposal
 	// Account is what the tool's Account gave when the call was first made.
