@@ -158,8 +158,10 @@ func (c *company) shared(present bool) pap.Context {
 }
 
 func (c *company) converse(ctx context.Context, call tool.Call, args talkArguments) (tool.Result, error) {
+	// Only what the receipt holds may count, since a message that is sent again must be the same (8.3).
+	present := call.ConversationID != "" && call.TaskID == "" && len(call.Callers) == 0
 	// Whoever made the call, a tool's words are the agent's (8.8).
-	message := pap.Message{Author: pap.Author{Type: pap.AuthorAgent}, Text: args.Text, Data: args.Data, Context: c.shared(call.ConversationID != "")}
+	message := pap.Message{Author: pap.Author{Type: pap.AuthorAgent}, Text: args.Text, Data: args.Data, Context: c.shared(present)}
 	if args.Conversation != "" {
 		return c.inTalk(ctx, call, args.Conversation, func(t *talk, s *session, v *client.Conversation) (tool.Result, error) {
 			if err := s.checkReadOnly(); err != nil {

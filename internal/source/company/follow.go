@@ -162,7 +162,7 @@ func (t *talk) backgroundSession(ctx context.Context, state talkState) (*session
 // listen follows for a while: until the documents are due to be verified again, or an invitation to be answered.
 func (t *talk) listen(ctx context.Context, v *client.Conversation) error {
 	if state, _ := t.snapshot(); !state.InvitedAt.IsZero() && time.Since(state.InvitedAt) > invitationWait {
-		away := pap.Message{Text: "The user has been told that you asked for them, and is not available now."}
+		away := pap.Message{Text: "The user has been told that you asked for them, and is not available now.", Context: t.shared(false)}
 		if err := v.Send(ctx, "away_"+digest(t.id, state.Invitation), away); err != nil && errors.Is(err, client.ErrNoAnswer) {
 			return err
 		}
