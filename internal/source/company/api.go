@@ -61,6 +61,9 @@ func (s *session) callAPI(ctx context.Context, t *tool.Tool, op *openapi.Operati
 // request builds from the verified description, and only if that still says
 // what the checks before this call relied on.
 func (s *session) request(ctx context.Context, t *tool.Tool, listed *openapi.Operation, call tool.Call) (*client.Service, *http.Request, error) {
+	if err := s.describe(ctx); err != nil {
+		return nil, nil, err
+	}
 	for n, api := range s.v.APIs {
 		i := slices.IndexFunc(api.Operations, func(op *openapi.Operation) bool {
 			return op.Method == listed.Method && op.Path == listed.Path && tool.SameJSON(op.Schema, listed.Schema) &&

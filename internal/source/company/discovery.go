@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/source/openapi"
@@ -31,7 +33,20 @@ type verification struct {
 	company     *client.Company
 	unsupported []string
 	at          time.Time
+	// borrowed says that its APIs and scopes are those last seen, from which no request may be made.
+	borrowed bool
 }
+
+// depth is how much of a company's documents a caller needs.
+type depth int
+
+const (
+	// outlined leaves the OpenAPI descriptions unread while the rest is as it was. They
+	// may be large or out of reach, and a conversation or a sign-out has no use for them.
+	outlined depth = iota
+	described
+	afresh
+)
 
 // visit verifies a domain that has not been added.
 func (s *Companies) visit(ctx context.Context, name, domain string, allowPrivate bool) (*company, *verification, error) {
@@ -56,8 +71,8 @@ func (s *Companies) visit(ctx context.Context, name, domain string, allowPrivate
 	}), v, nil
 }
 
-// verified returns documents that have passed every check: just now, if afresh.
-func (c *company) verified(ctx context.Context, afresh bool) (*verification, error) {
+// verified returns documents that have passed every check.
+func (c *company) verified(ctx context.Context, need depth) (*verification, error) {
 	if c.damage != nil {
 		return nil, c.damage
 	}
@@ -67,7 +82,7 @@ func (c *company) verified(ctx context.Context, afresh bool) (*verification, err
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	v, err := c.fetch(ctx, afresh)
+	v, err := c.fetch(ctx, need)
 	if err != nil {
 		c.Log.Warn("company.refused", "company", c.name, "error", err)
 		return nil, err
@@ -79,7 +94,7 @@ func (c *company) verified(ctx context.Context, afresh bool) (*verification, err
 	return v, nil
 }
 
-func (c *company) fetch(ctx context.Context, afresh bool) (*verification, error) {
+func (c *company) fetch(ctx context.Context, need depth) (*verification, error) {
 	p := c.party()
 	transport, err := p.transport()
 	if err != nil {
@@ -89,15 +104,21 @@ func (c *company) fetch(ctx context.Context, afresh bool) (*verification, error)
 		c.discovery = &client.Discovery{Domain: c.domain, Identifier: c.identifier, Transport: transport, Manners: p.manners}
 	}
 	get := c.discovery.Company
-	if afresh {
+	if need == afresh {
 		get = c.discovery.Refresh
 	}
 	found, err := get(ctx)
 	if err != nil {
 		return nil, explain(c.domain, err)
 	}
-	if v := c.current.Load(); !afresh && v != nil && v.company == found && time.Since(v.at) < trustFor {
+	if v := c.current.Load(); v != nil && v.company == found && (need == outlined || need == described && !v.borrowed && time.Since(v.at) < trustFor) {
 		return v, nil
+	}
+	if need == outlined {
+		if v, known := outline(found), c.known(); known != nil && known.Outline == v.Outline {
+			v.APIs, v.Scopes, v.borrowed = known.APIs, known.Scopes, true
+			return v, nil
+		}
 	}
 	return describe(ctx, p.manners.Transport(transport), found)
 }
@@ -141,6 +162,17 @@ func missing(wanted, have []string) []string {
 
 // describe reads what a verified company offers. Its MCP servers are only named: listing one takes a Session.
 func describe(ctx context.Context, transport http.RoundTripper, found *client.Company) (*verification, error) {
+	v := outline(found)
+	for _, at := range v.Descriptions {
+		if err := v.addAPI(ctx, transport, at); err != nil {
+			return nil, explain(found.Domain, fmt.Errorf("the OpenAPI description at %s: %w", at, err))
+		}
+	}
+	return v, nil
+}
+
+// outline is what discovery alone says of that.
+func outline(found *client.Company) *verification {
 	v := &verification{company: found, at: time.Now(), offer: offer{
 		Format: cacheFormat, Operations: found.Document.Lists(pap.Operations()), HasIssuer: found.Issuer != nil,
 		CanSignIn: found.CanSignIn() == nil, Scopes: found.Scopes(), Tasks: found.Document.Tasks != nil,
@@ -153,15 +185,15 @@ func describe(ctx context.Context, transport http.RoundTripper, found *client.Co
 		switch {
 		case api.Type == pap.TypeMCP && len(v.Servers) < maxAPIs:
 			v.Servers = append(v.Servers, server{URL: api.URL})
-		case api.Type == pap.TypeOpenAPI && len(v.APIs) < maxAPIs:
-			if err := v.addAPI(ctx, transport, api.URL); err != nil {
-				return nil, explain(found.Domain, fmt.Errorf("the OpenAPI description at %s: %w", api.URL, err))
-			}
+		case api.Type == pap.TypeOpenAPI && len(v.Descriptions) < maxAPIs:
+			v.Descriptions = append(v.Descriptions, api.URL)
 		default:
 			v.unsupported = append(v.unsupported, plain.Brief("the "+api.Type+" API at "+api.URL, 200))
 		}
 	}
-	return v, nil
+	text, _ := json.Marshal(v.offer, json.Deterministic(true)) // it was decoded from JSON
+	v.Outline = digest(string(text))
+	return v
 }
 
 func (v *verification) addAPI(ctx context.Context, transport http.RoundTripper, at string) error {
@@ -192,7 +224,7 @@ func (v *verification) addAPI(ctx context.Context, transport http.RoundTripper, 
 			v.Scopes[scope] = description
 		}
 	}
-	v.APIs, v.Descriptions = append(v.APIs, api), append(v.Descriptions, at)
+	v.APIs = append(v.APIs, api)
 	return nil
 }
 

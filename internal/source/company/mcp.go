@@ -1,6 +1,7 @@
 package company
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -70,11 +71,7 @@ func (c *company) serverTools(o *offer, others []*tool.Tool) (tools []*tool.Tool
 
 // listServers asks the MCP servers for their tools: those that have not said, or all. Verify the company first.
 func (c *company) listServers(ctx context.Context, all bool) *listing {
-	o := &c.current.Load().offer
-	if l := c.listed.Load(); l != nil && l.offer != nil {
-		o = l.offer
-	}
-	known := slices.Clone(o.Servers)
+	known := slices.Clone(cmp.Or(c.known(), &c.current.Load().offer).Servers)
 	for i := range known {
 		if all || !known[i].Listed {
 			c.listServer(ctx, &known[i])

@@ -48,7 +48,7 @@ func (c *company) connectAs(ctx context.Context, label string) (*session, error)
 	if err != nil {
 		return nil, err
 	}
-	v, err := c.verified(ctx, false)
+	v, err := c.verified(ctx, outlined)
 	if err != nil {
 		return nil, err
 	}
@@ -57,6 +57,16 @@ func (c *company) connectAs(ctx context.Context, label string) (*session, error)
 		return nil, err
 	}
 	return &session{company: c, v: v, label: label, client: k.client, kept: k}, nil
+}
+
+// describe adds the OpenAPI descriptions to the documents that were verified.
+func (s *session) describe(ctx context.Context) error {
+	v, err := s.verified(ctx, described)
+	if err != nil {
+		return err
+	}
+	s.v = v
+	return s.client.Update(v.company)
 }
 
 // seat has one Client for an account, however many domains it is used at: two would spend one refresh token twice.

@@ -93,6 +93,9 @@ func (c *company) signIn(ctx context.Context, request SignInRequest, by string, 
 	}
 	defer release()
 	s, err := c.connect(ctx, label)
+	if err == nil {
+		err = s.describe(ctx) // for the scopes
+	}
 	if err != nil {
 		return done, err
 	}

@@ -62,7 +62,7 @@ func (s *Companies) Status(ctx context.Context, name string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	v, err := c.verified(ctx, true)
+	v, err := c.verified(ctx, afresh)
 	if err != nil {
 		status := c.recorded()
 		status.Problem = err.Error()

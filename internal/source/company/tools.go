@@ -1,6 +1,7 @@
 package company
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -48,6 +49,8 @@ type offer struct {
 	HasIssuer    bool                `json:"has_issuer"`
 	CanSignIn    bool                `json:"can_sign_in"`
 	Scopes       map[string]string   `json:"scopes"`
+	// Outline identifies what it was before the descriptions were read and the servers listed.
+	Outline string `json:"outline"`
 }
 
 func (o *offer) complete() bool {
@@ -75,7 +78,7 @@ func (c *company) tools(ctx context.Context) ([]*tool.Tool, error) {
 	}
 	limited, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	if _, err := c.verified(limited, false); err != nil {
+	if _, err := c.verified(limited, outlined); err != nil {
 		if ctx.Err() == nil {
 			c.listed.Store(&listing{err: err, triedAt: time.Now()})
 		}
@@ -107,16 +110,23 @@ func (c *company) readOnly(what string) error {
 
 // accept makes v current. What its MCP servers listed before stays until they are asked again.
 func (c *company) accept(v *verification) {
-	var earlier []server
-	if l := c.listed.Load(); l != nil && l.offer != nil {
-		earlier = l.offer.Servers
-	} else if len(v.Servers) > 0 {
-		if cached, err := c.readCache(); err == nil {
-			earlier = cached.Servers
-		}
+	if c.current.Store(v); v.borrowed {
+		return
 	}
-	c.current.Store(v)
+	var earlier []server
+	if len(v.Servers) > 0 {
+		earlier = cmp.Or(c.known(), &offer{}).Servers
+	}
 	c.publish(v.withServers(earlier))
+}
+
+// known returns the offer as it was last seen, or nil.
+func (c *company) known() *offer {
+	if l := c.listed.Load(); l != nil && l.offer != nil {
+		return l.offer
+	}
+	cached, _ := c.readCache() // without it, the company is asked
+	return cached
 }
 
 // withServers returns the offer with what is known of the servers that it names.
