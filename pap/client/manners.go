@@ -16,6 +16,8 @@ const (
 	// patience is the longest Retry-After that a request waits out. Past it, the
 	// request fails unsent.
 	patience = 10 * time.Second
+	// longestHold keeps a mistake, such as a Unix time for seconds, from ending all dealings, sign-out too.
+	longestHold = 24 * time.Hour
 	// clockTolerance is half of what companies allow, so the warning comes before the refusals.
 	clockTolerance = 30 * time.Second
 )
@@ -106,7 +108,7 @@ func (m *Manners) learnHold(resp *http.Response) {
 	if resp.StatusCode != http.StatusTooManyRequests && resp.StatusCode != http.StatusServiceUnavailable {
 		return
 	}
-	wait := pap.RetryAfter(resp.Header)
+	wait := min(pap.RetryAfter(resp.Header), longestHold)
 	if until := time.Now().Add(wait); wait > 0 && m.Hold(until) && m.OnHold != nil {
 		m.OnHold(until)
 	}

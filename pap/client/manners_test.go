@@ -37,6 +37,10 @@ func TestSection5_6RetryAfterHoldsEveryRequest(t *testing.T) {
 		time.Sleep(55 * time.Second)
 		equal(s.t, "a short wait is sat out", s.order().at.Equal(told), true)
 		equal(s.t, "a shorter hold counts", manners.Hold(told.Add(-time.Second)), false)
+
+		s.next(orderURL, says(429, "", "Retry-After", "1800000000"))
+		s.order()
+		equal(s.t, "the longest hold", time.Until(told), 24*time.Hour)
 	})
 }
 
