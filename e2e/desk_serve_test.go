@@ -131,7 +131,7 @@ func TestACertificateComesByACMEAndIsKeptInTheDatabase(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%v\n%v", err, r.process)
 		}
-		defer conn.Close()
+		equal(t, "closing", conn.Close(), nil)
 		leaf := conn.ConnectionState().PeerCertificates[0]
 		equal(t, "its name", leaf.VerifyHostname("shop.example"), nil)
 		contains(t, leaf.Issuer.CommonName, "Pebble")
@@ -153,6 +153,9 @@ func TestPublishRefusesWhatWouldBeUnsafe(t *testing.T) {
 	d.launch("--database", d.dir+"/data/company.db").exits(2, "inside the definition's folder")
 	d.launch("--database", "postgres://shop:hunter2@127.0.0.1:port/shop").exits(2, "not a URL that PostgreSQL takes")
 	d.launch("--tls-cert", files[1], "--tls-key", d.save("key.pem", "")).exits(2, "inside the definition's folder")
+
+	d.save("mcp.json", "{}")
+	d.start("desk", "check", d.dir).exits(0, "does not read mcp.json", "cannot answer yet")
 
 	d.account("staff", "sam")
 	d.save("company.yaml", strings.Replace(d.block(), "name: Example Outfitters", "name: Another Shop", 1))

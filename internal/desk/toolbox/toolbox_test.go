@@ -87,7 +87,7 @@ func TestEachMistakeIsNamedWithItsLine(t *testing.T) {
 	t.Parallel()
 	const backend = "backends:\n  till: {openapi: till.json, url: 'https://till.example'}\ntools:\n  refund:\n    description: Refund\n    backend: till\n    scope: write\n"
 	for _, c := range []struct{ from, to, want string }{
-		{"name: Shop", "nmae: Shop", `1: unknown field "nmae"`},
+		{"name: Shop", "title: Shop", `1: unknown field "title"`},
 		{"name: Shop", "name: ''", "1: the company needs a name"},
 		{"name: Shop", "name: [a, b]", "1: this value is of the wrong kind"},
 		{"name: Shop", "name: Shop\nname: Other", "2: mapping key"},
@@ -101,6 +101,7 @@ func TestEachMistakeIsNamedWithItsLine(t *testing.T) {
 		{"name: Shop", "name: Shop\nmodel: {api: openai, url: 'http://model.example/v1', model: m, context: 9000}", "2: customers' data would cross the internet unencrypted"},
 		{"name: Shop", "name: Shop\nmodel:\n  key_env: sk-live-1234", "3: this takes the name of an environment variable"},
 		{"name: Shop", "name: Shop\nexcluded_tasks:\n  - task: Cancel\n    url: ftp://shop.example", "4: url must be"},
+		{"  read:", "\tread:", "3: it is indented with a tab"},
 		{"  read: {description: See your orders}", "  read:", "3: the scope read needs a description"},
 		{"  write: {", "  poppy:all: {description: All}\n  write: {", "4: scopes that start with poppy:"},
 		{"Change them}", "Change them, changes: none}", "4: write says that it changes nothing, and cancel needs it"},
@@ -114,7 +115,7 @@ func TestEachMistakeIsNamedWithItsLine(t *testing.T) {
 		{"orders.csv", "order.csv", "8: there is no file order.csv"},
 		{"orders.csv", "..", "8: .. is outside the definition's folder"},
 		{"{order_id: Which}\n  cancel", "{order_id: Which, email: Whose}\n  cancel", "11: email is the account"},
-		{"{order_id: Which}\noperations", "\n      order_id:\n        descripton: Which\noperations", `18: unknown field "descripton"`},
+		{"{order_id: Which}\noperations", "\n      order_id:\n        about: Which\noperations", `18: unknown field "about"`},
 		{"    request: true\n", "", "12: the tool cancel needs exactly one of"},
 		{"tool: cancel", "tool: cancle", "18: an operation needs tool:"},
 		{"tool: cancel", "tool: orders", "18: orders only reads"},
