@@ -18,8 +18,8 @@ func Example() {
 	session := must(client.New(client.Config{Identity: must(world.NewAgent("Mine", nil)), Company: found, UserID: pap.NewID(), Transport: transport}))
 	api := http.Client{Transport: must(session.API(found.Document.APIs[0].URL, shop.Origin))}
 	products := must(pap.ReadBody(must(api.Get(shop.Origin+"/products")), pap.MaxDocument))
-	fmt.Printf("%s: %.40s\n", found.Document.Organization.Name, products)
-	// Output: Demo Outfitters: X
+	fmt.Printf("%s: %.35s\n", found.Document.Organization.Name, products)
+	// Output: Demo Outfitters: {"products":[{"sku":"trail-shell-m"
 }
 
 func must[T any](value T, err error) T {
