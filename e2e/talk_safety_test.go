@@ -87,3 +87,27 @@ func TestADescriptionThatIsDownCostsOnlyItsOwnTools(t *testing.T) {
 	s.intercept(nil)
 	o.ok("tool", "call", "shop_get_products")
 }
+
+func TestOperations7AnUnknownOutcomeHoldsForEveryInterface(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	s := o.signedInShop()
+	s.intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		if approving(r) {
+			w.WriteHeader([]int{http.StatusServiceUnavailable, http.StatusNotFound}[min(len(s.approvalsSent())-1, 1)])
+		}
+		return approving(r)
+	})
+	first := o.start("tool", "call", exchangeTool, exchangeArgs)
+	o.approves(first)
+	first.exits(1, "unknown")
+	o.ok("company", "standing", "add", "shop", "shop_exchange_item", "--until", "2099-01-01", "--when", "true", "--terms", "order_id,item_id,replacement_sku,price_difference")
+	exchange := func(sku string) *process {
+		return o.start("tool", "call", "shop_exchange_item", `{"order_id":"ord_1001","item_id":"itm_1","replacement_sku":"`+sku+`"}`)
+	}
+	exchange("summit-down-m").exits(1, "still unknown whether it took effect")
+	other := exchange("trail-fleece-m")
+	contains(t, strings.Join(o.pending().Reasons, " "), "may or may not have taken effect")
+	o.denies(other)
+	equal(t, "exchanges", len(s.Exchanges()), 0)
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/plain"
+	"github.com/satchel/satchel/internal/tool"
 )
 
 // recentReceipts is how far back a repeat is looked for, besides every unknown receipt.
@@ -41,15 +42,42 @@ func (a *Actions) reviewEarlier(ctx context.Context, c *call) (reasons []string,
 		case repeats && r.Outcome == Done:
 			return nil, &Result{Outcome: Done, Value: r.Result, Origins: []string{r.Destination}, ReceiptID: r.ID}
 		case repeats && r.Outcome == Unknown && r.Operation != nil:
-			// Operations, 7: nobody may be asked to approve it anew until the first outcome is known.
-			result := refusal(Unknown, "This was approved and sent at %s, and it is still unknown whether it took effect, so it was not sent as a new request. "+
-				"Check with the company; the owner then runs `satchel receipts resolve %s` with --done or --not-done.", r.StartedAt.Format(time.RFC3339), r.ID)
-			result.ReceiptID = r.ID
-			return nil, &result
+			return nil, stillUnknown(r)
 		case r.Outcome == Unknown:
-			reasons = append(reasons, fmt.Sprintf("An earlier call may or may not have taken effect: receipt %s, sent at %s with %s.",
-				r.ID, r.StartedAt.Format(time.RFC3339), plain.Brief(string(r.Arguments)+r.Damage, 300)))
+			reasons = append(reasons, inDoubt(r))
 		}
 	}
 	return reasons, nil
+}
+
+// reviewTerms is reviewEarlier for terms that have just been proposed. A company
+// may offer one action through several tools, and only the terms show that it is the same.
+func (a *Actions) reviewTerms(c *call, p *tool.Proposal) (reasons []string, earlier *Result) {
+	unknown, err := a.Receipts.Unknown()
+	if err != nil {
+		return nil, new(failure(err))
+	}
+	for _, r := range unknown {
+		switch {
+		case r.Operation == nil || r.Destination != c.destination:
+		case r.Operation.Account == p.Account && (r.Operation.ID == p.ID || tool.SameJSON(r.Operation.Terms, p.Terms)):
+			return nil, stillUnknown(r)
+		case r.Tool != c.Tool:
+			reasons = append(reasons, inDoubt(r))
+		}
+	}
+	return reasons, nil
+}
+
+// stillUnknown refuses an operation anew: nobody may be asked to approve it until the first outcome is known (Operations, 7).
+func stillUnknown(r *Receipt) *Result {
+	result := refusal(Unknown, "This was approved and sent at %s, and it is still unknown whether it took effect, so it was not sent as a new request. "+
+		"Check with the company; the owner then runs `satchel receipts resolve %s` with --done or --not-done.", r.StartedAt.Format(time.RFC3339), r.ID)
+	result.ReceiptID = r.ID
+	return &result
+}
+
+func inDoubt(r *Receipt) string {
+	return fmt.Sprintf("An earlier call may or may not have taken effect: receipt %s, sent at %s with %s.",
+		r.ID, r.StartedAt.Format(time.RFC3339), plain.Brief(string(r.Arguments)+r.Damage, 300))
 }

@@ -75,10 +75,14 @@ func (a *Actions) step(ctx context.Context, c *call) (result Result, question *i
 	if c.terms() != nil {
 		reasons = append(reasons, "The company did not act on your earlier approval, and now offers these terms.")
 	}
-	if err = errors.Join(a.config.Auth.Release(c.decision), checkProposal(proposal)); err == nil {
-		question, err = a.question(c, proposal, reasons)
+	if err = errors.Join(a.config.Auth.Release(c.decision), checkProposal(proposal)); err != nil {
+		return failure(err), nil
 	}
-	if err != nil {
+	doubts, earlier := a.reviewTerms(c, proposal)
+	if earlier != nil {
+		return *earlier, nil
+	}
+	if question, err = a.question(c, proposal, append(reasons, doubts...)); err != nil {
 		return failure(err), nil
 	}
 	return Result{}, question
