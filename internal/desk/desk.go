@@ -123,7 +123,10 @@ func (d *desk) configure() (company.Config, error) {
 	c := company.Config{
 		Origin: d.origin, Name: d.Name, Store: d.store, Log: d.log, Agents: d.RegisteredAgents, Tools: d.tools(), Skills: d.skills, Feedback: true,
 		Network: pap.Network{AllowPrivate: d.options.AllowPrivate, Roots: roots}, Retention: d.retention(), Lease: d.options.Lease,
-		Limits: company.Limits{UserRequests: d.Limits.UserRequests, AgentRequests: d.Limits.AgentRequests},
+		Limits: company.Limits{
+			UserRequests: d.Limits.UserRequests, AgentRequests: d.Limits.AgentRequests,
+			SignedOutBytes: d.Limits.SignedOutMiB << 20, AccountBytes: d.Limits.CustomerMiB << 20,
+		},
 	}
 	for _, name := range definition.Names(d.Scopes) {
 		c.Scopes = append(c.Scopes, company.Scope{Name: name, Description: d.Scopes[name].Description, Hint: d.toolbox.Hint(name)})

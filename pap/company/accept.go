@@ -128,6 +128,7 @@ func (p *posted) accept(t *transaction) (c *thread, err error) {
 	if err != nil {
 		return nil, err
 	}
+	t.payer = &p.caller
 	t.put(Record{Kind: kindRequest, Key: key, Expires: c.Expires}, receipt{Meaning: p.meaning, Conversation: c.ID})
 	return c, nil
 }

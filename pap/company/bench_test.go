@@ -65,7 +65,7 @@ func bareVerification() func() {
 }
 
 func unlimited(c *company.Config) {
-	c.Limits = company.Limits{UserRequests: 1 << 30, AgentRequests: 1 << 30}
+	c.Limits = company.Limits{UserRequests: 1 << 30, AgentRequests: 1 << 30, SignedOutBytes: 1 << 30}
 }
 
 // signedAhead signs n requests under one delegation, as an agent does.

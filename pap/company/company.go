@@ -58,6 +58,7 @@ type Server struct {
 
 	agents  *agents
 	limiter limiter
+	room    room
 	hub     hub
 	openID  *provider
 	issuer  *issuer

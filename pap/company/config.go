@@ -88,12 +88,16 @@ type Agent struct {
 	Staffed bool
 }
 
-// Limits are the requests that one replica takes in a minute. Past them it answers 429.
+// Limits are what one replica takes: requests in a minute, and bytes to store in a day. Past them it answers 429.
 type Limits struct {
 	// UserRequests is for one user of one agent; 1,200 if zero.
 	UserRequests int
 	// AgentRequests is for all the agents of one registered domain; 120,000 if zero.
 	AgentRequests int
+	// SignedOutBytes is for all who are signed out, and one domain gets half of it; 64 MiB if zero.
+	SignedOutBytes int
+	// AccountBytes is for one account; 16 MiB if zero.
+	AccountBytes int
 }
 
 func (c *Config) fillDefaults() {
@@ -107,7 +111,10 @@ func (c *Config) fillDefaults() {
 	c.PollInterval = cmp.Or(c.PollInterval, 5*time.Second)
 	c.Retention = cmp.Or(c.Retention, 90*24*time.Hour)
 	c.Lease = cmp.Or(c.Lease, 30*time.Second)
-	c.Limits = Limits{UserRequests: cmp.Or(c.Limits.UserRequests, 1200), AgentRequests: cmp.Or(c.Limits.AgentRequests, 120_000)}
+	c.Limits = Limits{
+		UserRequests: cmp.Or(c.Limits.UserRequests, 1200), AgentRequests: cmp.Or(c.Limits.AgentRequests, 120_000),
+		SignedOutBytes: cmp.Or(c.Limits.SignedOutBytes, 64<<20), AccountBytes: cmp.Or(c.Limits.AccountBytes, 16<<20),
+	}
 	if c.joins() && len(c.Scopes) > 0 {
 		c.Scopes = append(slices.Clone(c.Scopes), c.Web.scope())
 	}
@@ -117,7 +124,7 @@ func (c *Config) fillDefaults() {
 func (s *Server) check() error {
 	c := &s.config
 	switch {
-	case min(c.PollInterval, c.Retention) < 0 || c.Lease < time.Millisecond || min(c.Limits.UserRequests, c.Limits.AgentRequests) < 0:
+	case min(c.PollInterval, c.Retention) < 0 || c.Lease < time.Millisecond || min(c.Limits.UserRequests, c.Limits.AgentRequests, c.Limits.SignedOutBytes, c.Limits.AccountBytes) < 0:
 		return errors.New("a limit or a duration is negative, or Lease is under a millisecond")
 	case c.Agent != nil && (c.Agent.Reply == nil || c.Agent.Description == ""):
 		return errors.New("the Agent needs Description and Reply")

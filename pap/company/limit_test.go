@@ -102,3 +102,37 @@ func TestTheStoreHoldsNoTokenAndForgetsWhatExpires(t *testing.T) {
 	equal(t, "waiting for the sweep", a.server.Shutdown(t.Context()), nil)
 	equal(t, "what is left", stored(), "")
 }
+
+func TestWhatAgentsStoreInADayIsBounded(t *testing.T) {
+	t.Parallel()
+	_, first := newCounter(t, nil, func(c *company.Config) {
+		c.Feedback, c.Limits = true, company.Limits{SignedOutBytes: 140 << 10, AccountBytes: 70 << 10}
+	})
+	fill := func(a *agent) talk {
+		v := a.start(strings.Repeat("x", 40<<10))
+		v.settled()
+		return v
+	}
+	long := object{"id": "long", "message": object{"author": object{"type": "agent"}, "text": strings.Repeat("x", 40<<10)}}
+	out := first.newAgent()
+	v := fill(out)
+	refused := out.as("another").post(conversations, long).do().is(429, "one agent")
+	equal(t, "Retry-After", refused.header.Get("Retry-After"), "57600")
+	v.read("").is(200)
+	fill(first.newAgent())
+	fill(first.newAgent())
+	first.newAgent().post(conversations, long).do().is(429, "signed out")
+
+	hat := first.offeredHat() // customers have room of their own
+	fill(first)
+	first.post(conversations, long).do().is(429, "one account")
+	var last answer
+	for last.status != 429 {
+		last = first.post("/poppy/feedback", object{"task": "t", "description": strings.Repeat("x", 100)}).do()
+		equal(t, "feedback is taken or limited: "+last.text, last.status == 202 || last.status == 429, true)
+	}
+	first.post("/tools/buy", seven).do().is(429, "one account")
+	first.buyHat(hat).is(200) // what was on offer can still be approved
+	first.pass(16 * time.Hour)
+	out.post(conversations, long).do().is(201)
+}

@@ -158,7 +158,7 @@ func decide(t *transaction, caller Caller, approval *pap.Approval, p proposal) (
 			Tool: p.tool, Arguments: p.arguments, Conversation: p.conversation, State: Offered,
 			ClientID: caller.ClientID, UserID: caller.UserID, Account: caller.Account,
 		}}
-		op.ID = "op_" + pap.NewID()
+		op.ID, t.payer = "op_"+pap.NewID(), &caller
 	case t.now.After(op.ExpiresAt) || meaning(op.Terms) != meaning(terms):
 		// The same action on new terms.
 	case op.Revision != approval.Revision:

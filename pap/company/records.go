@@ -73,6 +73,8 @@ type transaction struct {
 	read   map[name]int64
 	writes map[name]Write
 	err    error
+	// payer, unless nil, is the caller whose room the new records take.
+	payer *Caller
 }
 
 // transact calls f, which must change nothing outside, until its changes are made or it fails.
@@ -93,6 +95,9 @@ func (s *Server) transact(ctx context.Context, f func(t *transaction) error) err
 }
 
 func (t *transaction) commit() error {
+	if err := t.takeRoom(); err != nil {
+		return err
+	}
 	var writes []Write
 	for _, w := range t.writes {
 		writes = append(writes, w)

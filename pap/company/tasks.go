@@ -78,6 +78,7 @@ func (s *Server) takeFeedback(w http.ResponseWriter, r *http.Request, caller Cal
 		return badRequest(pap.InvalidRequest, "%v", err)
 	}
 	if err := s.transact(r.Context(), func(t *transaction) error {
+		t.payer = &caller
 		t.put(Record{Kind: kindFeedback, Key: pap.NewID(), Order: t.now.UnixMicro(), Expires: t.now.Add(s.config.Retention)}, report)
 		return nil
 	}); err != nil {

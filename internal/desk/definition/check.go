@@ -48,6 +48,7 @@ func (c *checker) check() {
 		c.need(err == nil, At{"registered_agents", i}, "%q is not a client ID, which is an HTTPS URL such as https://atlas.example/agent.json", clientID)
 	}
 	c.need(c.Limits.RetentionDays <= 10000, At{"limits", "retention_days"}, "retention_days is at most 10000")
+	c.need(max(c.Limits.SignedOutMiB, c.Limits.CustomerMiB) <= 1<<20, At{"limits"}, "a limit in MiB is at most %d", 1<<20)
 	c.need(len(c.Tools) > 0 || c.Offers(Agent), At{"interfaces"}, "there is nothing to serve: declare tools, or offer the agent")
 	c.checkScopes()
 	c.checkExcluded()

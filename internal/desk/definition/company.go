@@ -140,9 +140,12 @@ type Limits struct {
 	SignedInTokens  int `yaml:"signed_in_tokens_per_day"`
 	CustomerTokens  int `yaml:"customer_tokens_per_day"`
 	SignedOutTokens int `yaml:"signed_out_tokens_per_day"`
-	// UserRequests and AgentRequests are the library's own if zero.
+	// These four are the library's own if zero.
 	UserRequests  int `yaml:"user_requests_per_minute"`
 	AgentRequests int `yaml:"agent_requests_per_minute"`
+	SignedOutMiB  int `yaml:"signed_out_mib_per_day"`
+	CustomerMiB   int `yaml:"customer_mib_per_day"`
+
 	RetentionDays int `yaml:"retention_days"`
 }
 
