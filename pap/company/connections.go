@@ -7,19 +7,39 @@ import (
 	"time"
 )
 
-// Disconnect ends an agent's sign-ins to an account, with their tokens and
-// joined browsers (5.5). The clientID "" means every agent.
+// Disconnect ends an agent's sign-ins to an account, with their tokens, joined
+// browsers and the consents that it has yet to redeem (5.5). The clientID "" means every agent.
 func (s *Server) Disconnect(ctx context.Context, account, clientID string) error {
-	grants, err := listAll[grant](ctx, s, kindGrant, digest(account))
-	for _, g := range grants {
-		if err == nil && (clientID == "" || g.ClientID == clientID) {
-			err = s.transact(ctx, func(t *transaction) error {
-				endGrant(t, g.ID)
-				return nil
-			})
+	// Consents go first, so that one which is redeemed meanwhile is found among the grants.
+	for _, kind := range []string{kindDevice, kindCode, kindGrant} {
+		for q := (Query{Kind: kind, Index: digest(account), Limit: 200}); ; {
+			records, err := s.store.List(ctx, q)
+			if err != nil {
+				return s.outage("the store", err)
+			}
+			for _, r := range records {
+				if err := s.withdraw(ctx, r, clientID); err != nil {
+					return err
+				}
+				q.After = &Position{Order: r.Order, Key: r.Key}
+			}
+			if len(records) < q.Limit {
+				break
+			}
 		}
 	}
-	return err
+	return nil
+}
+
+// withdraw removes a consent or a grant if it is that agent's.
+func (s *Server) withdraw(ctx context.Context, r Record, clientID string) error {
+	return s.transact(ctx, func(t *transaction) error {
+		var given consent // a grant names its agent in the same way
+		if t.get(r.Kind, r.Key, &given) && (clientID == "" || given.ClientID == clientID) {
+			t.remove(r.Kind, r.Key)
+		}
+		return nil
+	})
 }
 
 type connectionsPage struct {

@@ -29,7 +29,7 @@ type device struct {
 
 // save keeps it past its expiry, so that a late poll hears why it failed.
 func (d *device) save(t *transaction, key string) {
-	t.put(Record{Kind: kindDevice, Key: key, Expires: d.Expires.Add(signInLifetime)}, d)
+	t.put(Record{Kind: kindDevice, Key: key, Index: digest(d.Account), Expires: d.Expires.Add(signInLifetime)}, d)
 }
 
 // startDevice is the device authorization endpoint.

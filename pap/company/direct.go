@@ -141,7 +141,7 @@ func (s *Server) finishDirect(w http.ResponseWriter, r *http.Request, d direct, 
 			t.remove(kindAuthorization, digest(pushed))
 		}
 		if len(d.Granted) > 0 {
-			t.put(Record{Kind: kindCode, Key: digest(code), Expires: t.now.Add(codeLifetime)}, d)
+			t.put(Record{Kind: kindCode, Key: digest(code), Index: digest(d.Account), Expires: t.now.Add(codeLifetime)}, d)
 		}
 		return nil
 	}); err != nil {

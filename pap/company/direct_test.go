@@ -185,3 +185,21 @@ func TestSection5_5Disconnect(t *testing.T) {
 	equal(t, "disconnecting all", first.server.Disconnect(t.Context(), "a", ""), nil)
 	other.get("/read").do().is(401)
 }
+
+// Whoever had a stolen password could otherwise keep a consent in hand, and redeem it after the reset.
+func TestSection5_5DisconnectEndsConsentsNotYetRedeemed(t *testing.T) {
+	t.Parallel()
+	a := newRig(t).newAgent()
+	other := a.newAgent()
+	agreed := func(a *agent, account string) answer {
+		started := a.oauth("device", "scope", "read")
+		a.send(a.consent(account, started.UserCode, "allow", "read")).is(200, "Connected")
+		return started
+	}
+	device, back, others, neighbours := agreed(a, "a"), a.agree(a.pushed(), "allow", "read"), agreed(other, "a"), agreed(a, "b")
+	equal(t, "disconnecting", a.server.Disconnect(t.Context(), "a", a.id), nil)
+	a.poll(device).is(400, pap.InvalidGrant)
+	a.redeem(back).is(400, pap.InvalidGrant)
+	other.poll(others).is(200)
+	a.poll(neighbours).is(200)
+}
