@@ -69,7 +69,11 @@ func (s *Store) Audit(r auth.Record) error {
 	if r.ActorID == "" && r.Details.ReceiptID == "" && r.Result != auth.Denied {
 		return nil
 	}
-	_, err := s.exec(context.Background(), s.quick,
+	p := s.durable
+	if r.Action == auth.Execute { // a tool's call either only read, or has a receipt on the disk
+		p = s.quick
+	}
+	_, err := s.exec(context.Background(), p,
 		"INSERT INTO audit (id, occurred_at, event, actor, resource, result, reason, correlation_id, receipt_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
 		id.New("aud"), millis(time.Now()), r.Event, r.ActorID, r.Resource, r.Result, r.Reason, r.CorrelationID, r.Details.ReceiptID)
 	return err

@@ -29,7 +29,9 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 	}
 	db := &pool{DB: stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 		// A replica that freezes in a transaction must not keep its locks from the others.
-		_, err := conn.Exec(ctx, "SET idle_in_transaction_session_timeout = '"+patience.String()+"'")
+		// A claim that a crash could undo might be performed twice, so no setting may answer a commit early.
+		_, err := conn.Exec(ctx, "SET idle_in_transaction_session_timeout = '"+patience.String()+"';"+
+			"SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'")
 		return err
 	}))}
 	db.SetMaxOpenConns(postgresConnections)

@@ -25,7 +25,8 @@ func openSQLite(path string) (*Store, error) {
 		return nil, problem.New(problem.Storage, "cannot make the database: %w; choose another place with --database", err)
 	}
 	open := func(connections int, settings string) *pool {
-		name := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(30000)&_pragma=foreign_keys(on)&" + settings}
+		// Without fullfsync, what macOS calls synced is still in the drive's cache.
+		name := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(30000)&_pragma=fullfsync(on)&_pragma=foreign_keys(on)&" + settings}
 		db, _ := sql.Open("sqlite", name.String()) // it fails only without the driver
 		db.SetMaxOpenConns(connections)
 		db.SetMaxIdleConns(connections)

@@ -49,11 +49,36 @@ func TestSQLite(t *testing.T) {
 	suite(t, func(t *testing.T) string { return filepath.Join(t.TempDir(), "a b?#%", "company.db") })
 }
 
+func setting(t *testing.T, p *pool, query string) (value string) {
+	equal(t, query, p.QueryRowContext(t.Context(), query).Scan(&value), nil)
+	return value
+}
+
+func TestWhatAPowerCutMustNotLoseIsSynced(t *testing.T) {
+	t.Parallel()
+	s, ctx, r := open(t, filepath.Join(t.TempDir(), "company.db")), t.Context(), intent("op_1")
+	equal(t, "each commit syncs", setting(t, s.durable, "PRAGMA synchronous"), "2")
+	equal(t, "on macOS too", setting(t, s.durable, "PRAGMA fullfsync")+setting(t, s.quick, "PRAGMA fullfsync"), "11")
+	equal(t, "closing the connection that does not sync", s.quick.Close(), nil)
+	equal(t, "a claim", s.Commit(ctx, company.Write{Record: company.Record{Kind: "operation", Key: "op_1", Version: 1}}), nil)
+	equal(t, "an intent and its outcome", errors.Join(s.Begin(r), s.Finish(r, action.Done, nil), s.Resolve(ctx, "op_2", action.Failed, "sam")), nil)
+	equal(t, "a request", must(s.AddRequest(ctx, request("ada"))), true)
+	equal(t, "the audit of what staff did", s.Audit(auth.Record{Event: "account.reset", ActorID: "staff:sam"}), nil)
+}
+
 func TestPostgreSQL(t *testing.T) {
 	t.Parallel()
 	server := postgrestest.Start(t)
 	suite(t, func(*testing.T) string { return server.Database() })
 
+	t.Run("ACommitWaitsForTheDiskWhateverTheDatabasesSetting", func(t *testing.T) {
+		for set, want := range map[string]string{"off": "on", "remote_apply": "remote_apply"} {
+			location := server.Database()
+			s := open(t, location)
+			must(s.exec(t.Context(), s.durable, "ALTER DATABASE "+s.dialect.name+" SET synchronous_commit = "+set))
+			equal(t, "where it was "+set, setting(t, open(t, location).durable, "SHOW synchronous_commit"), want)
+		}
+	})
 	t.Run("ListenersHearOfARestart", func(t *testing.T) {
 		s, heard := open(t, server.Database()), make(chan string, 4)
 		defer s.Listen(func(message string) { heard <- message })()
