@@ -59,6 +59,9 @@ func (b *budget) admit(step int) error {
 // record replaces the estimate with what was used.
 func (b *budget) record(_ *model.Model, used model.Usage) error {
 	tokens := used.Prompt + used.Completion
+	if tokens == 0 && b.ctx.Err() != nil { // a provider bills a call that was cut short, and a visitor can cut one by closing the conversation
+		tokens = b.reserved
+	}
 	correction := tokens - b.reserved
 	if b.reserved = 0; correction == 0 && tokens == 0 {
 		return nil
