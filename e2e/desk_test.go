@@ -169,6 +169,7 @@ type formBrowser struct {
 	client *http.Client
 	at     *url.URL
 	status int
+	header http.Header
 	page   string
 }
 
@@ -179,7 +180,7 @@ func (d *testDesk) browser() *formBrowser {
 func (b *formBrowser) loaded(resp *http.Response, err error) string {
 	b.t.Helper()
 	equal(b.t, "loading a page", err, nil)
-	b.at, b.status, b.page = resp.Request.URL, resp.StatusCode, string(must(pap.ReadBody(resp, 1<<24)))
+	b.at, b.status, b.header, b.page = resp.Request.URL, resp.StatusCode, resp.Header, string(must(pap.ReadBody(resp, 1<<24)))
 	return html.UnescapeString(b.page)
 }
 
@@ -234,11 +235,11 @@ func (d *testDesk) visitor() deskVisitor {
 	return deskVisitor{Client: c, desk: d, api: must(c.Service(d.site.Origin + "/api/"))}
 }
 
-// customer returns the agent of a new account, signed in with every scope.
-func (d *testDesk) customer(name string) deskVisitor {
+// customer returns the agent of a new account, signed in with the example's scopes and any more.
+func (d *testDesk) customer(name string, more ...string) deskVisitor {
 	d.t.Helper()
 	v := d.visitor()
-	signIn := must(v.StartDirectSignIn(d.t.Context(), []string{"orders:read", "orders:return"}, ""))
+	signIn := must(v.StartDirectSignIn(d.t.Context(), append(more, "orders:read", "orders:return"), ""))
 	d.browser().consent(signIn.Link, name, d.account("customer", name))
 	must(signIn.Wait(d.t.Context()))
 	return v

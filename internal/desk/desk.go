@@ -100,6 +100,11 @@ func (d *desk) mount(proxied bool) (*http.ServeMux, error) {
 	if site.Accounts {
 		config.Customer = site.Customer
 	}
+	if config.Web != nil {
+		for _, t := range config.Tools {
+			site.Forms = append(site.Forms, pages.Form{Name: t.Name, Description: t.Description, Schema: d.toolbox.SchemaOf(t.Name)})
+		}
+	}
 	if d.company, err = company.New(config); err != nil {
 		return nil, d.Errorf(nil, "%v", err)
 	}
@@ -142,6 +147,9 @@ func (d *desk) configure() (company.Config, error) {
 	}
 	if d.Offers(definition.MCP) && len(c.Tools) > 0 {
 		c.MCP = d.about()
+	}
+	if d.Offers(definition.Web) && len(c.Tools) > 0 {
+		c.Web = &company.Web{Operations: true}
 	}
 	c.OpenID, err = d.openID()
 	return c, err

@@ -11,7 +11,6 @@ import (
 
 	"github.com/satchel/satchel/internal/desk/definition"
 	"github.com/satchel/satchel/internal/desk/toolbox"
-	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/tool"
 	"github.com/satchel/satchel/pap"
 	"github.com/satchel/satchel/pap/company"
@@ -60,22 +59,12 @@ func invalid(status int, why string) error {
 	return &pap.Error{Status: status, Code: pap.InvalidRequest, Description: why}
 }
 
-// fromQuery makes arguments of a query. Whether they fit is for the tool's schema to say.
 func fromQuery(query string, schema toolbox.Schema) (jsontext.Value, error) {
 	values, err := url.ParseQuery(query)
 	if err != nil {
 		return nil, invalid(http.StatusBadRequest, "the query cannot be read")
 	}
-	args := map[string]jsontext.Value{}
-	for name, given := range values {
-		if len(given) > 1 {
-			return nil, invalid(http.StatusBadRequest, plain.Brief(name, 64)+" is given more than once")
-		}
-		if args[name] = jsontext.Value(given[0]); schema.Properties[name].Type == "string" || !args[name].IsValid() {
-			args[name] = tool.Quote(given[0])
-		}
-	}
-	return json.Marshal(args, json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	return schema.Arguments(values)
 }
 
 func fromBody(w http.ResponseWriter, r *http.Request) (jsontext.Value, error) {

@@ -136,3 +136,13 @@ func TestWhatAgentsStoreInADayIsBounded(t *testing.T) {
 	first.pass(16 * time.Hour)
 	out.post(conversations, long).do().is(201)
 }
+
+func TestSection5_6AJoinedBrowserHasItsUsersRate(t *testing.T) {
+	t.Parallel()
+	_, a := newWebsite(t, nil)
+	b := a.newBrowser().join(a)
+	for range 1199 { // the join was the first
+		b.buy("7").is(403)
+	}
+	equal(t, "Retry-After", b.buy("7").is(429, "user may send").header.Get("Retry-After"), "60")
+}

@@ -21,8 +21,11 @@ func (s *Server) CallFromPage(w http.ResponseWriter, r *http.Request, visitor Ca
 	c := toolCall{name: name, arguments: arguments, website: true}
 	var status int
 	var result jsontext.Value
-	var err error
-	if c.approval, err = s.recordedApproval(r.Context(), visitor, c); err == nil {
+	err := s.admit(s.agents.domain(visitor.ClientID), party{visitor.ClientID, visitor.UserID})
+	if err == nil {
+		c.approval, err = s.recordedApproval(r.Context(), visitor, c)
+	}
+	if err == nil {
 		status, result, err = s.call(r.Context(), visitor, c)
 	}
 	if err == nil && status < http.StatusBadRequest {
@@ -43,12 +46,12 @@ func (s *Server) CallFromPage(w http.ResponseWriter, r *http.Request, visitor Ca
 	s.report(err)
 	switch {
 	case wantsJSON:
-		WriteError(w, &refusal)
+		WriteError(w, advice{error: &refusal, retryAfter: advised(err).retryAfter})
 	case refusal.Code == pap.ApprovalRequired:
 		_ = r.ParseForm() // a body that is no form leaves nothing to send again
 		s.report(s.render(w, refusal.Status, "Waiting for approval", "waiting", waitingPage{Posted: r.Method == http.MethodPost, Form: r.PostForm}))
 	default:
-		s.fail(w, &refusal)
+		s.fail(w, advice{error: &refusal, retryAfter: advised(err).retryAfter})
 	}
 	return nil, false
 }

@@ -34,9 +34,9 @@ func Names[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) 
 func (c *checker) check() {
 	c.Name = plain.Line(c.Name)
 	c.need(c.Name != "" && utf8.RuneCountInString(c.Name) <= 100, At{"name"}, "the company needs a name, of up to 100 characters")
-	c.need(len(c.Interfaces) > 0, At{"interfaces"}, "interfaces needs at least one of agent, openapi and mcp")
+	c.need(len(c.Interfaces) > 0, At{"interfaces"}, "interfaces needs at least one of agent, openapi, mcp and web")
 	for i, name := range c.Interfaces {
-		c.need(name == Agent || name == OpenAPI || name == MCP, At{"interfaces", i}, "%q is not an interface; they are agent, openapi and mcp", name)
+		c.need(name == Agent || name == OpenAPI || name == MCP || name == Web, At{"interfaces", i}, "%q is not an interface; they are agent, openapi, mcp and web", name)
 	}
 	// A field that is there and empty must not come to mean the most open setting.
 	for _, field := range []string{"signed_out", "registered_agents"} {

@@ -7,6 +7,7 @@ const (
 	Agent   = "agent"
 	OpenAPI = pap.TypeOpenAPI
 	MCP     = pap.TypeMCP
+	Web     = "web"
 )
 
 // HandOff is the name of the tool by which the model calls for staff.

@@ -3,6 +3,7 @@ package pages
 import (
 	"html/template"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,6 +34,8 @@ func functions() template.FuncMap {
 			return clientID
 		},
 		"fields": fields,
+		"has":    slices.Contains[[]string],
+		"result": func(v jsontext.Value) string { return plain.Text(tool.Text(v)) },
 		"operations": func(m *pap.Message) pap.OperationsContent {
 			content, _ := m.Operations() // what cannot be read was not acted on
 			return content

@@ -1,5 +1,6 @@
 // Package pages is what people see of a published company: the inbox of its
-// staff, and the sign-in of customers who have a built-in account.
+// staff, the sign-in of customers who have a built-in account, and the forms
+// that an agent's browser uses.
 //
 // Pages are rendered here and work without script. Everything that a customer
 // or a model wrote reaches them as text, and their policy lets nothing inline run.
@@ -38,7 +39,9 @@ type Pages struct {
 	Accounts bool
 	// Proxied says that a proxy adds each visitor's address to X-Forwarded-For.
 	Proxied bool
-	Log     *slog.Logger
+	// Forms are the tools that an agent's browser may use; none without browser join.
+	Forms []Form
+	Log   *slog.Logger
 
 	templates *template.Template
 	// hashing bounds the passwords that are checked at once, so that guessing cannot take every core.
@@ -99,6 +102,9 @@ func (p *Pages) routes() []route {
 		"GET /staff/audit":                      p.auditLog,
 	} {
 		routes = append(routes, route{pattern, store.Staff, false, serve})
+	}
+	for _, form := range p.Forms {
+		routes = append(routes, route{"POST /web/" + form.Name, store.Customer, true, func(v *visit) error { return p.submit(v, form) }})
 	}
 	if !p.Accounts {
 		return routes
@@ -203,5 +209,3 @@ func (p *Pages) did(v *visit, event, resource string) {
 		p.Log.Error("audit.failed", "error", err)
 	}
 }
-
-func (p *Pages) front(v *visit) error { return p.show(v, "front", "For your personal agent", p.Origin) }

@@ -22,9 +22,6 @@ import (
 	"github.com/satchel/satchel/internal/tool"
 )
 
-// maxArgument is the most characters in one string that a caller gives.
-const maxArgument = 2000
-
 // Config is what tools are made from.
 type Config struct {
 	Definition *definition.Definition
@@ -117,44 +114,6 @@ func (b *Toolbox) request(name string) func(context.Context, tool.Call) (tool.Re
 }
 
 func refusal(text string) error { return tool.NotDone(action.Refusal(text)) }
-
-// Schema is the JSON Schema of a tool's arguments, or of one of them.
-type Schema struct {
-	Type        string            `json:"type"`
-	Description string            `json:"description,omitzero"`
-	Enum        []string          `json:"enum,omitempty"`
-	MinLength   int               `json:"minLength,omitzero"`
-	MaxLength   int               `json:"maxLength,omitzero"`
-	Minimum     *int              `json:"minimum,omitzero"`
-	Maximum     int               `json:"maximum,omitzero"`
-	Properties  map[string]Schema `json:"properties,omitzero"`
-	Required    []string          `json:"required,omitempty"`
-	Additional  *bool             `json:"additionalProperties,omitzero"`
-}
-
-// SchemaOf returns the schema of a tool's arguments.
-func (b *Toolbox) SchemaOf(name string) Schema { return schemaOf(b.config.Definition.Tools[name]) }
-
-func schemaOf(t *definition.Tool) Schema {
-	s := Schema{Type: "object", Properties: map[string]Schema{}, Additional: new(false)}
-	for _, name := range definition.Names(t.Parameters) {
-		p := t.Parameters[name]
-		property := Schema{Type: p.Type, Description: p.Description, Enum: p.Choices}
-		required := !p.Optional && t.Table == ""
-		if p.Type == "" || p.Type == "string" {
-			if property.Type, property.MaxLength = "string", maxArgument; required {
-				property.MinLength = 1
-			}
-		}
-		if s.Properties[name] = property; required {
-			s.Required = append(s.Required, name)
-		}
-	}
-	if t.Page != "" || t.Table != "" {
-		s.Properties[definition.Paging] = Schema{Type: "integer", Minimum: new(0), Maximum: maxTable, Description: "To read on: next_offset of the answer before"}
-	}
-	return s
-}
 
 // object is a call's arguments, or an operation's terms. Its values stay as they were written, so no amount is rounded.
 type object = map[string]jsontext.Value

@@ -91,7 +91,7 @@ func TestEachMistakeIsNamedWithItsLine(t *testing.T) {
 		{"name: Shop", "name: ''", "1: the company needs a name"},
 		{"name: Shop", "name: [a, b]", "1: this value is of the wrong kind"},
 		{"name: Shop", "name: Shop\nname: Other", "2: mapping key"},
-		{"name: Shop", "name: Shop\ninterfaces:\n  - agent\n  - web", `4: "web" is not an interface`},
+		{"name: Shop", "name: Shop\ninterfaces:\n  - agent\n  - fax", `4: "fax" is not an interface`},
 		{"name: Shop", "name: Shop\nregistered_agents:", "2: registered_agents has no value"},
 		{"name: Shop", "name: Shop\nregistered_agents: []", "2: registered_agents has no value"},
 		{"name: Shop", "name: Shop\nregistered_agents: [atlas.example]", `2: "atlas.example" is not a client ID`},
