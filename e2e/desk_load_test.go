@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -43,7 +44,7 @@ func TestWhatOneReplicaCarries(t *testing.T) {
 			if d.site = (&paptest.Site{Domain: domain, Origin: "https://" + domain}); database == "PostgreSQL" {
 				d.env = append(d.env, "SATCHEL_DATABASE="+postgrestest.Start(t).Database())
 			}
-			d.declare("limits: {user_requests_per_minute: 10000000, agent_requests_per_minute: 10000000, customer_tokens_per_day: 100000000}")
+			d.declare("limits: {user_requests_per_minute: 10000000, agent_requests_per_minute: 10000000, customer_tokens_per_day: 100000000, customer_mib_per_day: 1000}")
 			d.publish(append(d.tlsFiles(d.world), "--listen", domain)...)
 			d.carry(*deskLoad)
 		})
@@ -85,16 +86,20 @@ func (d *testDesk) carry(n int) {
 	})
 	equal(t, "operations performed", int(d.metric(`satchel_tool_calls_total{tool="return_order",outcome="done"}`)), n/10+1)
 
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
 	memory := d.metric("satchel_memory_bytes")
 	for open := 0; open < n; {
 		v := d.visitor()
 		place := v.asks("Hello?").Place()
 		for service, last := must(v.Service(place.Endpoint)), min(open+50, n); open < last; open++ {
-			req := must(http.NewRequestWithContext(t.Context(), http.MethodGet, place.Endpoint+"/"+place.ID+"/events?cursor="+place.Cursor, nil))
+			req := must(http.NewRequestWithContext(ctx, http.MethodGet, place.Endpoint+"/"+place.ID+"/events?cursor="+place.Cursor, nil))
 			req.Header.Set("Accept", "text/event-stream")
 			equal(t, "a stream's status", must(service.RoundTrip(req)).StatusCode, http.StatusOK)
 		}
 	}
 	equal(t, "streams held", int(d.metric("satchel_streams")), n)
 	t.Logf("an idle stream: %.0f KiB of the server's memory, garbage included, above %.0f MiB", (d.metric("satchel_memory_bytes")-memory)/float64(n)/1024, memory/(1<<20))
+	leave()
+	eventually(t, "the streams of agents that left end", func() bool { return d.metric("satchel_streams") == 0 })
 }

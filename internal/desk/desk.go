@@ -127,7 +127,7 @@ func (d *desk) configure() (company.Config, error) {
 	}
 	c := company.Config{
 		Origin: d.origin, Name: d.Name, Store: d.store, Log: d.log, Agents: d.RegisteredAgents, Tools: d.tools(), Skills: d.skills, Feedback: true,
-		Network: pap.Network{AllowPrivate: d.options.AllowPrivate, Roots: roots}, Retention: d.retention(), Lease: d.options.Lease,
+		Network: pap.Network{AllowPrivate: d.options.AllowPrivate, Roots: roots}, Retention: d.retention(), Lease: d.options.Lease, HijackStreams: true,
 		Limits: company.Limits{
 			UserRequests: d.Limits.UserRequests, AgentRequests: d.Limits.AgentRequests,
 			SignedOutBytes: d.Limits.SignedOutMiB << 20, AccountBytes: d.Limits.CustomerMiB << 20,

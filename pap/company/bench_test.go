@@ -119,15 +119,15 @@ func memory() float64 {
 
 // BenchmarkIdleStreams holds b.N streams, each of its own user and conversation, and on a TLS connection of its own.
 func BenchmarkIdleStreams(b *testing.B) {
-	for _, version := range []int{1, 2} {
-		b.Run(fmt.Sprint("HTTP", version), func(b *testing.B) {
-			a := newRig(b, unlimited, talking(nil)).newAgent()
+	for _, name := range []string{"HTTP1", "HTTP2", "Hijacked"} {
+		b.Run(name, func(b *testing.B) {
+			a := newRig(b, unlimited, talking(nil), func(c *company.Config) { c.HijackStreams = name == "Hijacked" }).newAgent()
 			var talks []talk
 			for i := range b.N {
 				talks = append(talks, a.as(fmt.Sprint(i)).start("hello"))
 			}
 			i := -1
-			client := a.newLoad(load{HTTP2: version == 2, Streams: true}, signedAhead(b.N, func() *call {
+			client := a.newLoad(load{HTTP2: name == "HTTP2", Streams: true}, signedAhead(b.N, func() *call {
 				i++
 				return talks[i%b.N].get(talks[i%b.N].path("events")).with("Accept", "text/event-stream")
 			}))

@@ -56,6 +56,9 @@ type Config struct {
 	Retention time.Duration
 	// Lease is how long after a replica dies its work counts as interrupted; 30 s if zero.
 	Lease time.Duration
+	// HijackStreams takes an HTTP/1 stream's connection over from net/http, which
+	// saves much of its memory. Leave it off if middleware changes bodies, as compression does.
+	HijackStreams bool
 	// Log gets the errors that outsiders are not told; slog's default if nil.
 	Log *slog.Logger
 	// Network is how agents' published identities are fetched.

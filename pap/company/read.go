@@ -60,7 +60,7 @@ func (s *Server) read(w http.ResponseWriter, r *http.Request, caller Caller) err
 		return err
 	}
 	if r.Method == http.MethodGet && strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
-		if streamed, err := s.stream(w, reader); streamed || err != nil {
+		if streamed, err := s.stream(w, r, reader); streamed || err != nil {
 			return err
 		}
 	}

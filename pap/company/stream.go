@@ -1,10 +1,13 @@
 package company
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/satchel/satchel/pap"
@@ -13,8 +16,9 @@ import (
 // stream is a reader whose answer is server-sent events (8.6).
 type stream struct {
 	*reader
-	w       http.ResponseWriter
-	control *http.ResponseController
+	// pending is what has been written and not yet given to deliver.
+	pending []byte
+	deliver func([]byte) error
 	// working is what the agent was last told, if it has been.
 	working *bool
 	// writing is the message whose text has been sent up to offset, and written the last that was sent whole.
@@ -24,52 +28,105 @@ type stream struct {
 
 // stream follows a conversation until it closes, the token ends or either side
 // stops. It reports false if the ResponseWriter cannot stream.
-func (s *Server) stream(w http.ResponseWriter, r *reader) (bool, error) {
+func (s *Server) stream(w http.ResponseWriter, req *http.Request, r *reader) (bool, error) {
 	stop, err := r.watch()
 	if err != nil {
 		return false, err
 	}
-	defer stop()
-	out := &stream{reader: r, w: w, control: http.NewResponseController(w)}
+	control, hijack := http.NewResponseController(w), s.config.HijackStreams && req.ProtoMajor == 1
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Accel-Buffering", "no") // or nginx would hold the events back
-	if err := out.control.Flush(); err != nil {
+	if hijack {
+		w.Header().Set("Transfer-Encoding", "identity") // which tells net/http that the body ends with the connection
+	}
+	if err := control.Flush(); err != nil {
+		stop()
 		return !errors.Is(err, http.ErrNotSupported), nil
 	}
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for stale, alive := true, true; alive && out.send(stale); stale, alive = r.sleep(timer) {
-		if stale {
-			timer.Reset(r.patience(*out.working))
+	if hijack {
+		if conn, _, err := control.Hijack(); err == nil { // otherwise it streams as any other does
+			s.streamOn(conn, r, stop)
+			return true, nil
 		}
 	}
+	defer stop()
+	(&stream{reader: r, deliver: func(events []byte) error {
+		// Writers with no deadlines refuse these, and need none.
+		_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
+		defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
+		_, err := w.Write(events)
+		return errors.Join(err, control.Flush())
+	}}).follow()
 	return true, nil
+}
+
+// streamOn lets the handler return, which frees net/http's buffers, the request and a large stack.
+func (s *Server) streamOn(conn net.Conn, r *reader, stop func()) {
+	ctx, left := context.WithCancel(context.WithoutCancel(r.ctx))
+	r.ctx = ctx
+	out := &stream{reader: r, deliver: func(events []byte) error {
+		_ = conn.SetWriteDeadline(time.Now().Add(writeTimeout)) // it fails only if Write does
+		_, err := conn.Write(events)
+		return err
+	}}
+	go func() {
+		defer left()
+		_, _ = conn.Read(make([]byte, 1)) // the agent has nothing to send, so this returns when the connection ends
+	}()
+	go func() {
+		defer conn.Close()
+		defer stop()
+		if s.begin() {
+			defer s.work.Done()
+			out.follow()
+		}
+	}()
+}
+
+func (out *stream) follow() {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for stale, alive := true, true; alive && out.sendAside(stale); stale, alive = out.sleep(timer) {
+		if stale {
+			timer.Reset(out.patience(*out.working))
+		}
+	}
+}
+
+// sendAside keeps the stack that a store needs off the goroutine that sleeps.
+func (out *stream) sendAside(stale bool) (goesOn bool) {
+	var sending sync.WaitGroup
+	sending.Go(func() { out.s.report(contain(func() error { goesOn = out.send(stale); return nil })) })
+	sending.Wait()
+	return goesOn
 }
 
 // send writes what is new, and reports whether the stream goes on. After an
 // error the agent connects again, and is told the cause then.
 func (out *stream) send(stale bool) bool {
-	// Writers with no deadlines refuse these, and need none.
-	_ = out.control.SetWriteDeadline(time.Now().Add(writeTimeout))
-	defer func() { _ = out.control.SetWriteDeadline(time.Time{}) }()
 	if !stale {
 		out.sendPieces(out.s.hub.pieces(out.watcher))
-		return out.control.Flush() == nil
+		return out.flush()
 	}
 	for {
 		page, err := out.page()
 		if err != nil {
 			return false
 		}
-		out.sendPage(page)
-		if out.control.Flush() != nil {
+		if out.sendPage(page); !out.flush() {
 			return false
 		}
 		if !page.HasMore {
 			return !page.Closed
 		}
 	}
+}
+
+func (out *stream) flush() bool {
+	events := out.pending
+	out.pending = nil
+	return out.deliver(events) == nil
 }
 
 func (out *stream) sendPage(page *pap.Events) {
@@ -86,7 +143,7 @@ func (out *stream) sendPage(page *pap.Events) {
 		out.working = new(page.Working)
 		out.write("event: "+pap.StreamWorking, pap.Working{Working: page.Working})
 	} else if len(page.Events) == 0 {
-		fmt.Fprint(out.w, ":\n\n")
+		out.pending = append(out.pending, ":\n\n"...)
 	}
 	out.sendPieces(pieces)
 }
@@ -104,8 +161,7 @@ func (out *stream) sendPieces(pieces []notice) {
 	}
 }
 
-// write leaves its error to the Flush that follows.
 func (out *stream) write(field string, data any) {
 	raw, _ := encode(data) // these are our own types, and JSON has no line break
-	fmt.Fprintf(out.w, "%s\ndata: %s\n\n", field, []byte(raw))
+	out.pending = fmt.Appendf(out.pending, "%s\ndata: %s\n\n", field, []byte(raw))
 }

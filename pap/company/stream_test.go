@@ -64,6 +64,11 @@ const (
 
 func TestSection8_6Streams(t *testing.T) {
 	t.Parallel()
+	t.Run("InTheHandler", func(t *testing.T) { streams(t, false) })
+	t.Run("Hijacked", func(t *testing.T) { streams(t, true) })
+}
+
+func streams(t *testing.T, hijack bool) {
 	before, between, after := newGate(), newGate(), newGate()
 	long := strings.Repeat("é\x01", 700)
 	g := newRig(t, talking(map[string]reply{"write": func(ctx context.Context, turn *company.Turn) error {
@@ -73,10 +78,10 @@ func TestSection8_6Streams(t *testing.T) {
 		turn.Stream(ctx, long)
 		after.wait()
 		return nil
-	}}))
+	}}), func(c *company.Config) { c.HijackStreams = hijack })
 	v := g.newAgent().start("write")
 	<-before.reached
-	g.newReplica() // the turn stays with the first
+	second := g.newReplica() // the turn stays with the first
 	whole := v.get(v.path("events")).stream()
 	whole.gives("user: write", working)
 	close(before.open)
@@ -101,6 +106,12 @@ func TestSection8_6Streams(t *testing.T) {
 
 	v.ask("close")
 	whole.gives("{none agent true}", "end")
+
+	idle := v.start("hello")
+	open := idle.get(idle.path("events?cursor=" + idle.settled().Cursor)).stream()
+	open.gives(resting)
+	equal(t, "shutting down", second.server.Shutdown(t.Context()), nil)
+	open.gives("end")
 }
 
 func TestSection8_6Resuming(t *testing.T) {
