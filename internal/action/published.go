@@ -73,6 +73,9 @@ func (p *Published) carry(t *tool.Tool, r Request, do func(*call) Result) Result
 		result.Code, result.Value = problem.Invalid, tool.Quote(p.redact(string(why)))
 	}
 	p.audit(c, result.Outcome, result.ReceiptID)
+	if t.Effect == tool.Read && result.Outcome == Done { // anyone could fill the log with these
+		return result
+	}
 	p.log.Info("tool.finished", "tool", t.Name, "outcome", result.Outcome, "receipt_id", result.ReceiptID, "correlation_id", r.CorrelationID, "ms", time.Since(started).Milliseconds())
 	return result
 }
