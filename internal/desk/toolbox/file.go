@@ -1,7 +1,9 @@
 package toolbox
 
 import (
+	"cmp"
 	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/satchel/satchel/internal/desk/definition"
@@ -21,13 +23,10 @@ type file[T any] struct {
 }
 
 func (f *file[T]) get() (none T, err error) {
-	path, err := f.definition.Path(f.name)
+	info, err := os.Stat(filepath.Join(f.definition.Dir, f.name)) // it is read that refuses a link out of the folder
 	if err != nil {
-		return none, err
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return none, err
+		_, why := f.definition.Path(f.name)
+		return none, cmp.Or(why, err)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()

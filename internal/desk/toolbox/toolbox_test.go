@@ -1,6 +1,7 @@
 package toolbox
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -209,6 +210,16 @@ func TestAReplacedTableIsNeverServedStale(t *testing.T) {
 	says(t, replace(orders+"3,ada@example.com,9\n"), `"total":2`)
 	says(t, replace("Order ID,Total\n1,5\n"), "it has no column email")
 	says(t, replace(orders), `"total":1`)
+
+	path, outside := filepath.Join(b.config.Definition.Dir, "orders.csv"), filepath.Join(t.TempDir(), "orders.csv")
+	if err := errors.Join(os.WriteFile(outside, []byte(orders), 0o600), os.Remove(path)); err != nil {
+		t.Fatal(err)
+	}
+	says(t, call(t, b, "orders", "ada@example.com", "{}"), "there is no file orders.csv")
+	if err := os.Symlink(outside, path); err != nil {
+		t.Fatal(err)
+	}
+	says(t, call(t, b, "orders", "ada@example.com", "{}"), "outside the definition's folder")
 }
 
 func TestTermsComeFromOneRowOfTheCustomers(t *testing.T) {
