@@ -100,6 +100,11 @@ func (d *desk) mount(proxied bool) (*http.ServeMux, error) {
 	if site.Accounts {
 		config.Customer = site.Customer
 	}
+	if config.Web != nil {
+		for _, t := range config.Tools {
+			site.Forms = append(site.Forms, pages.Form{Name: t.Name, Description: t.Description, Schema: d.toolbox.SchemaOf(t.Name)})
+		}
+	}
 	if d.company, err = company.New(config); err != nil {
 		return nil, d.Errorf(nil, "%v", err)
 	}
@@ -122,8 +127,11 @@ func (d *desk) configure() (company.Config, error) {
 	}
 	c := company.Config{
 		Origin: d.origin, Name: d.Name, Store: d.store, Log: d.log, Agents: d.RegisteredAgents, Tools: d.tools(), Skills: d.skills, Feedback: true,
-		Network: pap.Network{AllowPrivate: d.options.AllowPrivate, Roots: roots}, Retention: d.retention(), Lease: d.options.Lease,
-		Limits: company.Limits{UserRequests: d.Limits.UserRequests, AgentRequests: d.Limits.AgentRequests},
+		Network: pap.Network{AllowPrivate: d.options.AllowPrivate, Roots: roots}, Retention: d.retention(), Lease: d.options.Lease, HijackStreams: true,
+		Limits: company.Limits{
+			UserRequests: d.Limits.UserRequests, AgentRequests: d.Limits.AgentRequests,
+			SignedOutBytes: d.Limits.SignedOutMiB << 20, AccountBytes: d.Limits.CustomerMiB << 20,
+		},
 	}
 	for _, name := range definition.Names(d.Scopes) {
 		c.Scopes = append(c.Scopes, company.Scope{Name: name, Description: d.Scopes[name].Description, Hint: d.toolbox.Hint(name)})
@@ -139,6 +147,9 @@ func (d *desk) configure() (company.Config, error) {
 	}
 	if d.Offers(definition.MCP) && len(c.Tools) > 0 {
 		c.MCP = d.about()
+	}
+	if d.Offers(definition.Web) && len(c.Tools) > 0 {
+		c.Web = &company.Web{Operations: true}
 	}
 	c.OpenID, err = d.openID()
 	return c, err
