@@ -81,10 +81,21 @@ type traced struct {
 	others   []Version
 }
 
+// original returns the path in a definition that a path is a copy of, or else the path itself.
+func original(name string) string {
+	switch parts := strings.Split(name, "/"); {
+	case parts[0] == "agents" && len(parts) > 2 && parts[2] == "next":
+		return path.Join("agents", parts[1], "definition", path.Join(parts[3:]...))
+	case parts[0] == "agents" && len(parts) > 3 && parts[2] == "removed":
+		return path.Join("agents", parts[1], "definition", path.Join(parts[4:]...))
+	}
+	return name
+}
+
 // trace finds the items whose paths have these digests. It reads every history
 // log, since only they say what a folder once held.
 func (m *Memory) trace(digests ...string) (t traces, err error) {
-	named := func(name string) bool { return slices.Contains(digests, pathDigest(name)) }
+	named := func(name string) bool { return slices.Contains(digests, pathDigest(original(name))) }
 	within := func(name string) bool {
 		for ; name != "." && name != "/"; name = path.Dir(name) {
 			if named(name) {
@@ -137,7 +148,8 @@ func (m *Memory) trace(digests ...string) (t traces, err error) {
 
 // Purge removes an item from the folder, from history and from cache/, for good.
 // It goes ahead if there is none, since the index and backups may hold one that was deleted by hand.
-func (m *Memory) Purge(item string) (Purged, error) {
+// The folders in with go too.
+func (m *Memory) Purge(item string, with ...string) (Purged, error) {
 	m.documents.Lock()
 	defer m.documents.Unlock()
 	if at, err := ParsePath(item); err == nil {
@@ -149,7 +161,7 @@ func (m *Memory) Purge(item string) (Purged, error) {
 	}
 	var records []any
 	var digests []string
-	for _, name := range append(m.longResults(item), item) {
+	for _, name := range slices.Concat(m.longResults(item), with, []string{item}) {
 		digests = append(digests, pathDigest(name))
 		records = append(records, purge{ID: id.New("prg"), At: time.Now().UTC(), Digest: pathDigest(name)})
 	}
