@@ -146,6 +146,20 @@ func fence(rules []Rule, actor Identity) []Rule {
 	return rules
 }
 
+// Limited reports whether the owner has shut an actor out of a resource, or set a limit
+// on it, in a rule that SetLevel would replace. Having to ask is a level, and no limit.
+func (a *Auth) Limited(actorID, resource string) (bool, error) {
+	all, _, err := a.Rules()
+	return slices.ContainsFunc(all, func(r Rule) bool {
+		if r.Subject != actorID || r.Resource != resource || strings.Contains(r.ID, fenceSuffix) {
+			return false
+		}
+		c, unknown := parseConditions(r.Conditions, false)
+		c.RequiresApproval = false
+		return r.Effect != Allow || unknown != nil || c.encode() != nil
+	}), err
+}
+
 // Covers reports whether a rule's resource covers another.
 func Covers(pattern, resource string) bool { return slices.Contains(covering(resource), pattern) }
 
