@@ -65,7 +65,7 @@ func (s *Slots) knowledge() (knowledge, error) {
 func (w Worker) dir(scope string) string {
 	switch {
 	case scope == AgentScope:
-		return knowledgeDir + "/agents/" + w.Agent
+		return knowledgeOf(w.Agent)
 	case scope == WorkspaceScope:
 		return knowledgeDir + "/workspace"
 	case scope == RepositoryScope && w.Place != "":
