@@ -80,6 +80,9 @@ func Random(value string) bool {
 	if len(value) < 16 || !strings.ContainsAny(value, "0123456789") || strings.ContainsAny(value, " @:") || strings.ContainsAny(value[:1], "/~.$-") || strings.Count(value, "/") > 2 {
 		return false
 	}
+	if strings.HasPrefix(value, "env.") || strings.Contains(value, ".env.") { // code that reads a variable
+		return false
+	}
 	// A name such as mcp-server-s3-tools is short words in one case.
 	words := strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune("-_./", r) })
 	return value != strings.ToLower(value) && value != strings.ToUpper(value) || slices.ContainsFunc(words, func(word string) bool { return len(word) >= 12 })
