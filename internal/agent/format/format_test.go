@@ -223,6 +223,14 @@ func TestLettaBlocksAreInstructionsOrWork(t *testing.T) {
 	}
 }
 
+func TestLettaBlocksWithLabelsInOtherScriptsStayApart(t *testing.T) {
+	t.Parallel()
+	b := must(files{"t.af": `{"name": "T", "core_memory": [{"label": "用户", "value": "A"}, {"label": "цели", "value": "B"}]}`}.read(t, "t.af"))[0]
+	equal(t, "the blocks", b.Work.Text("memory/agent.md")+b.Work.Text("memory/agent-2.md"), "A\nB\n")
+	_, index, _ := strings.Cut(b.Files.Text("AGENTS.md"), "\n- ")
+	equal(t, "the index", index, "memory/agent.md: 用户.\n- memory/agent-2.md: цели.\n")
+}
+
 func TestASoulGetsTheCapabilitiesThatAreBoundToIt(t *testing.T) {
 	t.Parallel()
 	capability := func(id, more string) string { return `{"capability": "` + id + `", "version": "1.0.0"` + more + `}` }
