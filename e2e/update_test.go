@@ -154,16 +154,45 @@ func TestWhatIsPurgedFromADefinitionIsInNoKeptRelease(t *testing.T) {
 	o.ok("agent", "install", "tides")
 	o.download(tides("1.1.0", "{}"))
 	o.ok("agent", "update", "tides")
-	o.ok("memory", "purge", "agents/tides/definition/me.md", "--yes")
-	releases := filesBelow(filepath.Join(o.memory, "agents/tides/releases"))
-	equal(t, "releases", len(releases), 2)
-	for name, data := range releases {
-		equal(t, "it is in "+name, must(store.Unzip([]byte(data))).Has("me.md"), false)
+	const aside = "agents/tides/removed/2020-01-01T000000.000/me.md"
+	o.write(aside, "About me, edited.")
+	o.ok("backup", "before.tar")
+	for _, command := range []string{"memory purge agents/tides/definition/me.md --yes", "restore --replace before.tar --yes"} {
+		o.ok(strings.Fields(command)...)
+		releases := filesBelow(filepath.Join(o.memory, "agents/tides/releases"))
+		equal(t, "releases, and the copy, after "+command, fmt.Sprint(len(releases), o.holds(aside)), "2 false")
+		for name, data := range releases {
+			equal(t, "it is in "+name+" after "+command, must(store.Unzip([]byte(data))).Has("me.md"), false)
+		}
 	}
 	for _, command := range []string{"rollback", "update"} {
 		o.ok("agent", command, "tides")
 		equal(t, "it is back after "+command, o.holds("agents/tides/definition/me.md"), false)
 	}
+}
+
+func TestAnOlderBackupTakesAnAgentBackToItsRelease(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	o.download(tides("1.0.0", "{}"))
+	for _, name := range []string{"tides", "same", "gone"} {
+		o.ok("agent", "install", "tides", "--name", name)
+	}
+	o.write("agents/tides/work/todo.md", "Mend nets.")
+	o.ok("backup", "before.tar")
+	o.download(tides("2.0.0", movesLogs))
+	o.ok("agent", "update", "tides")
+	o.ok("agent", "remove", "gone")
+	o.ok("restore", "--replace", "before.tar", "--yes")
+
+	var states []string
+	for _, i := range result[[]agent.Installed](o, "agent", "list", "--all")[1:] {
+		states = append(states, i.Name+":"+string(i.State))
+	}
+	equal(t, "states", strings.Join(states, " "), "tides:unreviewed same:active gone:removed")
+	o.ok("agent", "review", "tides", "--accept")
+	o.start("agent", "update", "tides").exits(0, "from 1.0.0", "todo.md to logs/todo.md")
+	o.ok("agent", "install", "tides", "--name", "gone")
 }
 
 func TestAnInstalledAgentMovesWithItsLockAndIsCheckedOnTheNewMachine(t *testing.T) {

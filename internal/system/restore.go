@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/satchel/satchel/internal/agent/install"
 	"github.com/satchel/satchel/internal/archive"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
@@ -42,6 +43,8 @@ type restore struct {
 	// current is the Memory that is being replaced, or nil.
 	current *memory.Memory
 	lock    *memory.Lock
+	// agentLocks are the archive's, if its protected/ is not restored.
+	agentLocks install.Locks
 }
 
 // Restore puts an archive's Memory in a folder. It first verifies the archive,
@@ -164,6 +167,9 @@ func (r *restore) prepare(stage string) (err error) {
 	if err := r.tryKey(choose(r.KeptAuthority, r.Memory, stage)); err != nil {
 		return problem.New(problem.From(err).Code, "nothing was restored: %w", err)
 	}
+	if r.KeptAuthority {
+		r.agentLocks = install.LocksOf(staged)
+	}
 	if r.sameMemory() {
 		if err := memory.Inherit(staged, r.current, !r.KeptAuthority); err != nil {
 			return err
@@ -262,6 +268,9 @@ func (r *restore) settle(ctx context.Context) (err error) {
 	}
 	if err == nil && !r.Live {
 		r.ExpiredApprovals, err = h.Inbox.ExpireAll()
+	}
+	if r.sameMemory() {
+		err = errors.Join(err, h.Packages.Restored(r.agentLocks))
 	}
 	_ = h.Packages.Recheck() // this may be another machine; if the notices fail, doctor says the same
 	return err

@@ -3,6 +3,7 @@ package install
 import (
 	"errors"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/internal/agent"
@@ -41,7 +42,7 @@ func (p *Packages) kept(name, digest string) (store.Tree, error) {
 func (p *Packages) prune(name string, lock *agent.Lock) error {
 	files, err := p.Memory.Names(agent.ReleasesDir(name))
 	for _, file := range files {
-		if file = agent.ReleasesDir(name) + "/" + file; file != releaseFile(name, lock.Digest) && (lock.Previous == nil || file != releaseFile(name, lock.Previous.Digest)) {
+		if file = agent.ReleasesDir(name) + "/" + file; !slices.ContainsFunc(releasesOf(lock), func(r *agent.Release) bool { return file == releaseFile(name, r.Digest) }) {
 			err = errors.Join(err, p.Memory.Remove(file))
 		}
 	}
@@ -55,7 +56,19 @@ func withoutPurged(purges memory.Purges, name string, t store.Tree) bool {
 	return len(t) < before
 }
 
-// Forget takes what has been purged out of the copies that are kept of an agent's definition. item is the purged path.
+// releasesOf returns the releases that a lock names, those of an unfinished update included.
+func releasesOf(lock *agent.Lock) []*agent.Release {
+	releases := []*agent.Release{&lock.Release}
+	if lock.Previous != nil {
+		releases = append(releases, lock.Previous)
+	}
+	if lock.Pending != nil {
+		releases = append(releases, releasesOf(lock.Pending.Next)...)
+	}
+	return releases
+}
+
+// Forget takes what has been purged out of the releases that are kept of an agent's definition. item is the purged path.
 func (p *Packages) Forget(item string) error {
 	at, err := memory.ParsePath(item)
 	if err != nil || !at.Definition() {
@@ -63,23 +76,19 @@ func (p *Packages) Forget(item string) error {
 	}
 	p.changing.Lock()
 	defer p.changing.Unlock()
-	name, file, _ := strings.Cut(strings.TrimPrefix(at.String(), "agents/"), "/definition")
-	removed, err := p.Memory.Names(removedDir(name))
-	for _, dir := range removed {
-		err = errors.Join(err, p.discard(removedDir(name)+"/"+dir+file))
+	return p.forget(strings.Split(at.String(), "/")[1])
+}
+
+func (p *Packages) forget(name string) error {
+	if !p.exists(agent.ReleasesDir(name)) {
+		return nil
 	}
-	held, lockErr := p.Agents.Lock(name)
-	purges, purgesErr := p.Memory.Purges()
-	if err = errors.Join(err, lockErr, purgesErr); err != nil || held == nil {
+	var lock agent.Lock
+	purges, err := p.Memory.Purges()
+	if err = errors.Join(err, p.Auth.ReadRecord(agent.LockFile(name), &lock)); err != nil {
 		return err
 	}
-	lock := *held
-	releases := []*agent.Release{&lock.Release}
-	if lock.Previous != nil {
-		lock.Previous = new(*lock.Previous)
-		releases = append(releases, lock.Previous)
-	}
-	for _, r := range releases {
+	for _, r := range releasesOf(&lock) {
 		t, err := p.kept(name, r.Digest)
 		if err == nil && withoutPurged(purges, name, t) {
 			r.Digest, err = t.Digest(), p.keep(name, t)
