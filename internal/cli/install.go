@@ -184,7 +184,7 @@ func (a *app) agentGrantCommand() *cobra.Command {
 			return err
 		}
 		if len(r.Permissions)+len(r.Programs) == 0 {
-			return a.saidf(r, "%s asks for nothing that it does not have.", r.Name)
+			return a.saidf(r, "%s asks for nothing %s.", r.Name, choose(len(r.Limited) > 0, "else", "that it does not have"))
 		}
 		return a.saidf(r, "Granted. `satchel grants %s` lists its rules, and `satchel revoke %[1]s RESOURCE` takes one back.", r.Name)
 	})
@@ -192,6 +192,9 @@ func (a *app) agentGrantCommand() *cobra.Command {
 
 func (a *app) grantRequest(g api, name string, ask bool) (program.Request, error) {
 	r, err := get[program.Request](g, path("agents", name, "request"))
+	for _, resource := range r.Limited {
+		a.notef("%s asks for more of %s than your own rule allows. That rule stays; `satchel grant` changes it.", name, plain.Line(resource))
+	}
 	if err != nil || len(r.Permissions)+len(r.Programs) == 0 {
 		return r, err
 	}

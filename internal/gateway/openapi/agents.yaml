@@ -354,6 +354,7 @@ components:
         permissions: {type: array, items: {$ref: '#/components/schemas/NeedFinding'}}
         programs: {type: array, items: {$ref: '#/components/schemas/Program'}}
         version: {type: string}
+        limited: {$ref: '#/components/schemas/Strings', description: "The resources that it asks for, on which the owner's own denial or limit stays"}
         failed: {$ref: '#/components/schemas/Strings', description: "After a grant, the programs that still cannot run"}
     AgentFileChange:
       type: object

@@ -19,6 +19,8 @@ type Request struct {
 	Name        string          `json:"name"`
 	Permissions []agent.Finding `json:"permissions"`
 	Programs    []Status        `json:"programs"`
+	// Limited names the resources that it asks for and on which the owner has a denial or a limit. A grant leaves those as they are.
+	Limited []string `json:"limited,omitempty"`
 	// Version names all of it, so that what is granted is what was shown.
 	Version string `json:"version"`
 	// Failed says, after a grant, why each program that still cannot run cannot.
@@ -38,7 +40,17 @@ func (s *Programs) Request(ctx context.Context, agentName string) (Request, erro
 	report, showErr := s.Show(ctx, agentName)
 	r := Request{Name: agentName, Programs: slices.DeleteFunc(report.Programs, func(p Status) bool { return p.Allowed })}
 	asked := slices.DeleteFunc(d.Needs(), func(n agent.Need) bool { return n.Kind != agent.NeedPermission })
-	r.Permissions = slices.DeleteFunc(s.Agents.Check(agentName, asked), func(f agent.Finding) bool { return f.Status == agent.Met })
+	for _, f := range s.Agents.Check(agentName, asked) {
+		switch limited, rulesErr := s.Auth.Limited(installed.ActorID, f.Name); {
+		case rulesErr != nil:
+			return Request{}, rulesErr
+		case f.Status == agent.Met:
+		case limited:
+			r.Limited = append(r.Limited, f.Name)
+		default:
+			r.Permissions = append(r.Permissions, f)
+		}
+	}
 	sum := sha256.New()
 	_ = json.MarshalWrite(sum, []any{installed.ActorID, r}, json.Deterministic(true)) // it was read from JSON
 	r.Version = fmt.Sprintf("%x", sum.Sum(nil)[:12])
