@@ -73,6 +73,12 @@ func TestAnInstalledAgentHasNothingUntilItIsGranted(t *testing.T) {
 	o.callAs("tides", "memory_read", `{"path": "files/notes/boat.md"}`).exits(1)
 	o.callAs("ebb", "memory_read", `{"path": "files/notes/boat.md"}`).exits(0, "Puffin")
 
+	for _, own := range []string{"--level off", "--level read --per-day 0"} {
+		o.ok(append([]string{"grant", "tides", "memory:/files/notes/*"}, strings.Fields(own)...)...)
+		o.start("agent", "grant", "tides").exits(0, "That rule stays")
+		o.callAs("tides", "memory_read", `{"path": "files/notes/boat.md"}`).exits(1)
+	}
+	o.ok("revoke", "tides", "memory:/files/notes/*")
 	o.start("agent", "grant", "tides").exits(0, "to read memory:/files/notes/*", "To find your boat.")
 	o.callAs("tides", "memory_read", `{"path": "files/notes/boat.md"}`).exits(0, "Puffin")
 	o.callAs("tides", "memory_read", `{"path": "files/diary.md"}`).exits(1)
@@ -240,6 +246,7 @@ func TestRemovingRevokingAndDeletingWorkAreThreeActs(t *testing.T) {
 	o.ok("agent", "pause", "tides")
 	o.start("ask", "--agent", "tides", "Hi").exits(1, "paused")
 	o.ok("resume", "tides")
+	o.ok("ask", "--agent", "tides", "Hi")
 
 	o.ok("agent", "revoke", "tides")
 	equal(t, "after revoke, the definition and work", fmt.Sprint(o.holds("agents/tides/definition"), o.holds("agents/tides/work/log.md")), "true true")
@@ -263,10 +270,17 @@ func TestRemovingRevokingAndDeletingWorkAreThreeActs(t *testing.T) {
 	kept := result[install.Removal](o, "agent", "remove", "tides").Kept
 	equal(t, "the owner's edit", o.read(kept+"/AGENTS.md"), "My own words.")
 	o.start("ask", "--agent", "tides", "Hi").exits(1, "no agent named")
-	o.ok("agent", "delete-work", "tides")
-	for name, text := range filesBelow(o.memory) {
-		equal(t, "its work is in "+name, strings.Contains(text, "neap-tide-mark"), false)
+	for _, dir := range []string{"slots/knowledge/agents/tides/lessons", "slots/mail/tides/new", "agents/tides/data/table"} {
+		o.write(dir+"/a.md", "neap-tide-mark")
 	}
+	o.ok("backup", "before.tar")
+	for _, command := range []string{"agent delete-work tides", "restore --replace before.tar --yes"} {
+		o.ok(strings.Fields(command)...)
+		for name, text := range filesBelow(o.memory) {
+			equal(t, "its work is in "+name+" after "+command, strings.Contains(text, "neap-tide-mark"), false)
+		}
+	}
+	o.start("agent", "install", "other", "--name", "tides").exits(1, "conversations with an earlier tides")
 	o.start("agent", "remove", "assistant").exits(1, "default agent")
 }
 

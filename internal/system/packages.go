@@ -4,20 +4,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/agent/install"
+	"github.com/satchel/satchel/internal/conversation"
 	"github.com/satchel/satchel/internal/gateway"
+	"github.com/satchel/satchel/internal/slot"
 )
 
 func (s *system) openPackages() {
 	s.Agents.Probe = s.probe
 	s.Packages = install.Open(install.Config{
 		Memory: s.memory, Auth: s.Auth, Agents: s.Agents, Broker: s.broker, Hidden: []string{s.KeyFile, s.StateDir}, Notify: s.Inbox.Notify,
-		CanAdd: s.Actions.CanAdd, Changed: s.agentChanged, CheckFile: checkFile,
+		CanAdd: s.Actions.CanAdd, Changed: s.agentChanged, CheckFile: checkFile, SlotFolders: slot.FoldersOf, Talked: s.talked,
 	})
+}
+
+// talked is true in doubt.
+func (s *system) talked(agentName string) bool {
+	page, err := s.Conversations.List(conversation.Query{Limit: math.MaxInt, Brief: true})
+	return err != nil || slices.ContainsFunc(page.Conversations, func(c conversation.Summary) bool { return c.Agent == agentName })
 }
 
 func (s *system) agentChanged(name string) {

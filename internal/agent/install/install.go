@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/internal/agent"
@@ -121,13 +122,20 @@ func (p *Packages) vacant(name, source string, keepWork bool) error {
 	case p.exists(agent.DefinitionDir(name)):
 		return conflict("agents/%s holds an earlier agent's files; choose another name, or move that directory away", name)
 	case keepWork || len(earlier.History) > 0 && earlier.History[0].Source == source:
-	case p.holdsFiles(agent.WorkDir(name)) || p.holdsFiles(dataDir(name)):
+	case p.holdsFiles(agent.WorkDir(name)) || slices.ContainsFunc(p.besideWork(name), p.holdsFiles):
 		return conflict("agents/%s holds the work of an earlier agent from elsewhere, which this one could read; choose another name, run `satchel agent delete-work %[1]s`, or install with --keep-work", name)
+	case earlier.ActorID != "" && p.Talked(name):
+		return conflict("you have conversations with an earlier %s from elsewhere, which this one could search; choose another name, purge them, or install with --keep-work", name)
 	}
 	return nil
 }
 
 func dataDir(name string) string { return "agents/" + name + "/data" }
+
+// besideWork returns the other folders that hold what an agent has learned and made.
+func (p *Packages) besideWork(name string) []string {
+	return append(p.SlotFolders(name), dataDir(name))
+}
 
 func (p *Packages) holdsFiles(dir string) bool {
 	files, _ := p.filesIn(dir) // one that is absent holds none
@@ -203,7 +211,7 @@ func (p *Packages) Import(ctx context.Context, b format.Bundle, product, by stri
 	lock, _ := p.Agents.Lock(b.Name) // then the name is not vacant
 	if _, absent := p.Agents.Actor(b.Name); absent != nil || lock == nil || lock.Source != next.Source {
 		if err := p.vacant(b.Name, product, false); err != nil {
-			return false, conflict("the name %s is in use; `satchel agent remove %[1]s` and `satchel agent delete-work %[1]s` free it", b.Name)
+			return false, conflict("the name %s is in use; `satchel agent remove %[1]s` and `satchel agent delete-work %[1]s` free it, once its conversations are purged", b.Name)
 		}
 		_, err := p.add(b.Name, b, &agent.Lock{Release: next}, by)
 		return err == nil, err

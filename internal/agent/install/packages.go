@@ -37,6 +37,9 @@ type Config struct {
 	CanAdd func(name string) error
 	// Changed hears of each agent that has come, gone, or has another definition.
 	Changed func(name string)
+	// SlotFolders returns where the slots keep what is an agent's own, and Talked reports whether a conversation is with it. Both go by its name.
+	SlotFolders func(name string) []string
+	Talked      func(name string) bool
 	// CheckFile returns what is wrong with a workflow, a schedule or a type, by its path in a definition.
 	CheckFile func(name string, data []byte) error
 }

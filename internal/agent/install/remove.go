@@ -82,8 +82,11 @@ func (p *Packages) DeleteWork(name, by string) (purged memory.Purged, err error)
 		return purged, err
 	}
 	p.Changed(name) // so that no server of its own still writes
-	purged, err = p.Memory.Purge(agent.WorkDir(name))
-	if err = errors.Join(err, p.discard(dataDir(name))); err != nil {
+	// A program may have made its data unreadable. The purge below is then for older backups.
+	if err := p.discard(dataDir(name)); err != nil {
+		return purged, err
+	}
+	if purged, err = p.Memory.Purge(agent.WorkDir(name), p.besideWork(name)...); err != nil {
 		return purged, err
 	}
 	if i.Status != auth.Revoked {
