@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -169,24 +170,41 @@ func (k *packing) leave(name, reason string) {
 	k.LeftOut = append(k.LeftOut, LeftOut{Path: plain.Line(k.Broker.Redact(name)), Reason: reason})
 }
 
+// behindLinks returns the path of a file in a folder without the links on the way, since a level belongs to a path.
+func (k *packing) behindLinks(dir, file string) (string, error) {
+	top, topErr := filepath.EvalSymlinks(k.abs(dir))
+	actual, err := filepath.EvalSymlinks(k.abs(dir + file))
+	if err := cmp.Or(topErr, err); err != nil {
+		return "", problem.New(problem.Storage, "cannot check the level of %s: %w", plain.Line(dir+file), err)
+	}
+	rest, err := filepath.Rel(top, actual)
+	return path.Join(dir, rest), err
+}
+
 // refusal says why a file of the Memory may not go out, or "". It never quotes the secret.
 func (k *packing) refusal(name string, data []byte) (string, error) {
 	if _, err := memory.ParsePath(name); err != nil {
 		return "its level cannot be checked, since " + err.Error(), nil
 	}
-	level, err := k.Memory.LevelOf(name)
+	inside := strings.SplitN(name, "/", 4)[3] // below agents/NAME/definition or work
+	actual, err := k.behindLinks(strings.TrimSuffix(name, inside), inside)
 	if err != nil {
 		return "", err
 	}
-	if level.Level != memory.Shareable {
-		return fmt.Sprintf("it is %s (%s); `satchel memory level %s shareable` lets it go", level.Level, level.Reason, name), nil
+	for _, item := range slices.Compact([]string{actual, name}) {
+		level, err := k.Memory.LevelOf(item)
+		if err != nil {
+			return "", err
+		}
+		if level.Level != memory.Shareable {
+			return fmt.Sprintf("it is %s (%s); `satchel memory level %s shareable` lets it go", level.Level, level.Reason, item), nil
+		}
 	}
 	text := name + "\n" + string(data)
 	decoded := memory.Text(data)
 	if len(decoded) != len(data) { // it may be UTF-16
 		text += "\n" + string(decoded)
 	}
-	inside := strings.SplitN(name, "/", 4)[3] // below agents/NAME/definition or work
 	switch {
 	case k.Broker.Holds(text):
 		return "it holds a secret from your vault; take that out of it", nil
