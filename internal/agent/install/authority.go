@@ -37,6 +37,9 @@ func more(before, after store.Tree, from, to agent.Release) (lines []string) {
 	if old.Declaration.Type != next.Declaration.Type {
 		addf("its type is now %q", next.Declaration.Type)
 	}
+	if was, now := old.Declaration.Instance, next.Declaration.Instance; was.Runtime != now.Runtime || was.Work != now.Work {
+		addf("its instances now default to the runtime %q and the work mode %q", now.Runtime, now.Work)
+	}
 	for _, use := range next.Declaration.Capabilities {
 		if !slices.ContainsFunc(old.Declaration.Capabilities, func(had agent.Use) bool { return had.ID == use.ID }) {
 			addf("it uses the capability %s", use.ID)
