@@ -66,30 +66,30 @@ func withinAny(path string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
 }
 
-// open adds a program's Open and ReadOnly paths to its plan.
-func (s *Sandbox) open(p plan, program Program) error {
-	if len(program.Open)+len(program.ReadOnly) == 0 {
-		return nil
-	}
-	ours, private := instancePlaces(), s.private()
-	for i := range ours {
-		ours[i] = resolve(ours[i])
-	}
-	for _, path := range program.Open {
-		if actual, err := filepath.EvalSymlinks(path); err != nil || actual != path || !withinAny(path, ours) && withinAny(path, private) {
+// amongInstances reports whether a path with no link in it is in the places of instances.
+func amongInstances(path string) bool {
+	return slices.ContainsFunc(instancePlaces(), func(dir string) bool { return within(path, resolve(dir)) })
+}
+
+// open adds a program's Open paths. What is private in them has yet to be hidden.
+func (p plan) open(paths, private []string) error {
+	for _, path := range paths {
+		if actual, err := filepath.EvalSymlinks(path); err != nil || actual != path || withinAny(path, private) && !amongInstances(path) {
 			return problem.New(problem.NotPermitted, "%s cannot be given to a program: it must exist, lie outside the Memory, and have no symbolic link in its path", path)
 		}
-		if p.at(path) != write {
-			p.rules[path] = write
-		}
+		p.rules[path] = write
 	}
-	for _, path := range program.ReadOnly {
+	return nil
+}
+
+// keep adds a program's ReadOnly paths.
+func (p plan) keep(paths []string) {
+	for _, path := range paths {
 		// A link must not lead into another instance's home.
-		if actual, err := filepath.EvalSymlinks(path); err == nil && (p.at(actual) == write || actual == path && withinAny(path, ours)) {
+		if actual, err := filepath.EvalSymlinks(path); err == nil && (p.at(actual) == write || actual == path && amongInstances(path)) {
 			p.rules[actual] = read
 		}
 	}
-	return nil
 }
 
 // Getenv returns a variable's last value in NAME=VALUE pairs.

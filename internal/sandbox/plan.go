@@ -73,17 +73,18 @@ func (s *Sandbox) plan(program Program, temp string) (p plan, err error) {
 			delete(p.rules, path)
 		}
 	}
+	if err := p.open(program.Open, private); err != nil {
+		return p, err
+	}
 	for _, path := range private { // each after those above it
 		if p.at(path) != hidden {
 			p.rules[path] = hidden
 		}
 	}
-	if err := s.keepLinked(p); err != nil {
+	if err := s.keepLinked(p, program.Open); err != nil {
 		return p, err
 	}
-	if err := s.open(p, program); err != nil {
-		return p, err
-	}
+	p.keep(program.ReadOnly)
 	var withheld []string
 	if s.memory != nil {
 		withheld, err = s.memory.WithheldPlaces()
@@ -102,13 +103,13 @@ func (s *Sandbox) plan(program Program, temp string) (p plan, err error) {
 }
 
 // keepLinked stops a program from changing a folder that was linked read-only. Agents would read its changes as the owner's word.
-func (s *Sandbox) keepLinked(p plan) error {
+func (s *Sandbox) keepLinked(p plan, open []string) error {
 	if s.memory == nil {
 		return nil
 	}
 	links, err := s.memory.Links()
 	for _, l := range links {
-		if !l.Writable && exists(l.Dir) && p.at(l.Dir) == write {
+		if !l.Writable && exists(l.Dir) && p.at(l.Dir) == write && !slices.Contains(open, l.Dir) {
 			p.rules[l.Dir] = read
 		}
 	}

@@ -175,6 +175,15 @@ func TestNoDeclarationReachesWhatMakesTheOwner(t *testing.T) {
 	})
 }
 
+func TestAnOpenFolderGivesNothingPrivateInIt(t *testing.T) {
+	each(t, func(r rig) {
+		p := r.start(Program{Command: []string{"cat", "documents/x", "keys/key", "memory/files/x", "config/satchel/x"}, Dir: r.home, Declared: &Declared{}, Open: []string{r.home}})
+		if got := string(must(io.ReadAll(p.Stdout))); got != "text" {
+			r.Errorf("it read %q", got)
+		}
+	})
+}
+
 func TestNpxHasACacheInANewHome(t *testing.T) {
 	each(t, func(r rig) {
 		r.expect(nil, `+mkdir -p "${npm_config_cache:-$HOME/.npm}/x" "${XDG_CACHE_HOME:-$HOME/.cache}/x"`)
