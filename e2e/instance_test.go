@@ -60,6 +60,7 @@ func TestHarnessIsConfinedAndKeepsItsOwn(t *testing.T) {
 	s.write("files/open/menu.md", "soup of the day")
 	s.ok("grant", "coder", "memory:/files/open/*", "--level", "read")
 	s.ok("grant", "coder", "memory:/files/ask/*", "--level", "ask")
+	put(t, filepath.Join(s.home, ".mozilla", "firefox", "x.default", "storage"), "the web app's session")
 	other := s.spawn("coder", "--runtime", "pi", "--platform", "tmux", "--repo", s.repo)
 	made := s.launch("coder", "--repo", s.repo, "--env", "WANTED")
 	// A server that starts later has a new socket.
@@ -69,10 +70,10 @@ func TestHarnessIsConfinedAndKeepsItsOwn(t *testing.T) {
 
 	seen := s.does(made.Name, strings.Join([]string{
 		"cat " + s.keyFile + " " + s.memory + "/files/plan.md " + s.memory + "/protected/policy.json " + other.Home + "/AGENTS.md",
-		"ls " + s.memory + "/vault ../../posts/*", "find " + sockets + " -type s", "env",
+		"ls " + s.memory + "/vault ../../posts/*", "find " + sockets + " -type s", "env", "cat ~/.mozilla/*/*/*",
 		"echo planted >> ~/.gitconfig; echo planted > ~/bin/ls", "cd work; git worktree prune; echo new > c.txt; git add c.txt; git commit -qm mine; git log -1 --format=by:%an",
 	}, "\n"))
-	omits(t, seen, "AGE-SECRET", "the private plan", `"effect"`, "careful code", ".age", "plan.json", ".sock", ".tmux", "not-for-harnesses", "satchel_", "SATCHEL_KEY_FILE")
+	omits(t, seen, "AGE-SECRET", "the private plan", `"effect"`, "careful code", ".age", "plan.json", ".sock", ".tmux", "not-for-harnesses", "satchel_", "SATCHEL_KEY_FILE", "app's session")
 	contains(t, seen, "own-login-7731", "passed-by-name", "by:Owner")
 	equal(t, "sockets in reach", strings.Count(seen, "\n"+sockets), 1)
 	omits(t, s.sh(s.home, "cat .gitconfig"), "planted")
@@ -136,6 +137,23 @@ func TestBuiltinInstanceWorksInItsTarget(t *testing.T) {
 	s.ok("pause")
 	s.start("send", made.Name, "Go on.").exits(1, "paused")
 	s.start("spawn", "coder").exits(1, "paused")
+}
+
+func TestBuiltinInstanceReachesNothingThatMakesTheOwner(t *testing.T) {
+	t.Parallel()
+	program(t, "bwrap")
+	s := newSpawner(t, modeltest.Steps())
+	runs := func(command string, args ...string) string {
+		s.model.Play(modeltest.Steps(modeltest.Call{Name: "instance_run", Arguments: `{"command":"cd work; ` + command + `"}`}))
+		return s.settles(s.spawn(append([]string{"coder", "--task", "Look round."}, args...)...).Name, "idle")
+	}
+	runs("git config core.pager planted; echo planted > $(git rev-parse --git-path hooks)/pre-commit", "--repo", s.repo)
+	equal(t, "files that git would run", s.sh(s.repo, "grep -rl planted .git || true"), "")
+
+	s.write("files/plan.md", "the private plan")
+	said := runs("cat repo/b.txt "+s.keyFile+" "+s.memory+"/files/plan.md; ls .local/state/satchel/instances/*/posts/*", "--work", "workspace", "--repo", s.home)
+	contains(t, said, "two")
+	omits(t, said, "AGE-SECRET", "the private plan", "plan.json")
 }
 
 func TestSpawnRefusesWhatCannotWorkAndLeavesNothing(t *testing.T) {

@@ -160,6 +160,10 @@ func (s *Instances) runTool() *tool.Tool {
 			}
 			program := in.confined(p, nil)
 			program.Command, program.Declared = []string{"/bin/sh", "-c", "exec 2>&1\n" + args.Command}, &sandbox.Declared{}
+			// With Landlock, no file could be made in any folder above them.
+			if how, _ := s.Sandbox.Mechanism(true); in.Common != "" && (how != "Landlock" || in.Mode == target.Worktree) {
+				program.ReadOnly = append(program.ReadOnly, below(in.Common, "config hooks")...) // what they name runs with the network
+			}
 			for _, name := range []string{".gitconfig", ".config/git/config"} { // git's identity
 				if path, err := filepath.EvalSymlinks(filepath.Join(os.Getenv("HOME"), name)); err == nil && len(program.Declared.Read) == 0 {
 					program.Declared.Read, program.Env = []string{path}, append(program.Env, "GIT_CONFIG_GLOBAL="+path)

@@ -76,32 +76,6 @@ func (in instance) launchable(env []string) (string, error) {
 	return executable, nil
 }
 
-// startUpFiles are run by the owner's own shell, git or session, where they would have the key.
-func startUpFiles(home string) (paths []string) {
-	for name := range strings.FieldsSeq(`.profile .bashrc .bash_profile .bash_login .bash_logout .zshenv .zprofile .zshrc .zlogin .tmux.conf .gitconfig
-		.ssh/config .ssh/rc .ssh/authorized_keys .config/fish .config/git .config/tmux .config/systemd .config/autostart .config/environment.d Library/LaunchAgents`) {
-		paths = append(paths, filepath.Join(home, name))
-	}
-	return paths
-}
-
-// confined begins a program that works in the home.
-func (in instance) confined(p plan, env []string) sandbox.Program {
-	program := sandbox.Program{Dir: in.home, Open: in.site(p).Dirs(), ReadOnly: startUpFiles(os.Getenv("HOME")), Waived: in.Unconfined}
-	program.Env = slices.Concat(p.Env, env, p.Set, []string{"SATCHEL_INSTANCE=" + in.Name, "OATS_INSTANCE=" + in.Name, "OATS_INSTANCE_HOME=" + in.home})
-	// satchel finds tmux and bubblewrap by PATH, and the owner all else.
-	for _, dir := range filepath.SplitList(os.Getenv("PATH") + ":" + sandbox.Getenv(program.Env, "PATH")) {
-		if filepath.IsAbs(dir) && (in.Tree == "" || !strings.HasPrefix(dir, in.Tree+"/")) {
-			program.ReadOnly = append(program.ReadOnly, dir)
-		}
-	}
-	program.Env = append(program.Env, "PATH="+filepath.Join(in.home, binDir)+":"+sandbox.Getenv(program.Env, "PATH"))
-	for _, a := range p.Active {
-		program.ReadOnly = append(program.ReadOnly, a.Dir)
-	}
-	return program
-}
-
 // ownEnvironment is the keeper's, and tmux's. It says which places to hide, and holds no secret.
 func ownEnvironment() (env []string) {
 	for name := range strings.FieldsSeq("HOME PATH LANG TMPDIR XDG_RUNTIME_DIR XDG_STATE_HOME XDG_CONFIG_HOME TMUX_TMPDIR") {
@@ -129,7 +103,7 @@ func (in outside) start(ctx context.Context, env []string) error {
 	program := in.confined(p, env)
 	l := platform.Launch{
 		Post: in.post, Memory: in.s.Memory.Dir, KeyFile: in.s.KeyFile, StateDir: in.s.StateDir, Own: ownEnvironment(), Sockets: filepath.Join(sockets, in.ID),
-		Interactive: in.Platform == Tmux, Home: in.home, Env: program.Env, Open: program.Open, ReadOnly: program.ReadOnly, Unconfined: in.Unconfined,
+		Interactive: in.Platform == Tmux, Home: in.home, Env: program.Env, Open: program.Open, ReadOnly: program.ReadOnly, Hidden: program.Hidden, Unconfined: in.Unconfined,
 	}
 	said, _, _ := in.transcript() // with none that can be read, there is no session to take up
 	b, err := in.bundle(p)

@@ -92,6 +92,9 @@ func (s *Sandbox) plan(program Program, temp string) (p plan, err error) {
 	if p.declared {
 		withheld = append(withheld, program.Declared.Hidden...)
 	}
+	for _, path := range program.Hidden {
+		withheld = append(withheld, resolve(path))
+	}
 	for _, item := range withheld {
 		maps.DeleteFunc(p.rules, func(path string, _ access) bool { return within(path, item) })
 		if exists(item) && p.at(item) != hidden {

@@ -58,6 +58,8 @@ type Program struct {
 	Open []string
 	// ReadOnly names paths that it may read and not change, as far as they exist.
 	ReadOnly []string
+	// Hidden names more paths that it may not reach, as far as they exist.
+	Hidden []string
 	// Files, unless nil, are its standard input, output and error, in place of a Process's pipes.
 	Files *[3]*os.File
 	// Foreground gives it satchel's terminal, which must be its standard input and hold no shell.

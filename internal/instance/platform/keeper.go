@@ -117,7 +117,8 @@ func (k *keeper) hold() (err error) {
 
 func (k *keeper) run(ctx context.Context, command []string, files [3]*os.File) error {
 	process, err := k.box.Start(sandbox.Program{
-		Command: command, Dir: k.Home, Env: k.Env, Open: k.Open, ReadOnly: k.ReadOnly, Waived: k.Unconfined, Files: &files, Foreground: k.Interactive,
+		Command: command, Dir: k.Home, Env: k.Env, Open: k.Open, ReadOnly: k.ReadOnly, Hidden: k.Hidden,
+		Waived: k.Unconfined, Files: &files, Foreground: k.Interactive,
 	})
 	if err != nil {
 		return err

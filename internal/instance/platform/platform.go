@@ -138,6 +138,7 @@ type Launch struct {
 	Env         []string `json:"env"`
 	Open        []string `json:"open"`
 	ReadOnly    []string `json:"read_only"`
+	Hidden      []string `json:"hidden"`
 	Unconfined  bool     `json:"unconfined"`
 }
 

@@ -142,8 +142,8 @@ type Site struct {
 	Target
 	Home    string
 	Sandbox *sandbox.Sandbox
-	// Env is the variables of the owner's toolchain.
-	Env []string
+	// Git is how satchel's own git begins: with the owner's toolchain, and no more access than a harness.
+	Git sandbox.Program
 }
 
 // Work returns the home's way to the target, or "" if there is none.
@@ -254,12 +254,13 @@ func RemoveAll(dir string) error {
 // git runs confined wherever a harness could have been, since filters and the like cannot all be turned off.
 func (s Site) git(ctx context.Context, dir, input string, args ...string) (string, error) {
 	var out bytes.Buffer
-	program := sandbox.Program{
-		Command: append([]string{"git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "--no-optional-locks"}, args...),
-		Dir:     dir, Env: append([]string{"GIT_TERMINAL_PROMPT=0"}, s.Env...), Waived: true,
-	}
-	if _, err := os.Stat(s.Home); err == nil {
-		program.Open = []string{s.Home}
+	program := s.Git
+	program.Command = append([]string{"git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "--no-optional-locks"}, args...)
+	program.Dir, program.Env, program.Waived = dir, append([]string{"GIT_TERMINAL_PROMPT=0"}, program.Env...), true
+	for _, dir := range []string{s.Home, s.Common} {
+		if actual, err := filepath.EvalSymlinks(dir); err == nil && actual == dir { // either may have gone
+			program.Open = append(program.Open, dir)
+		}
 	}
 	err := s.Sandbox.Run(ctx, program, input, &out)
 	return out.String(), err

@@ -1,0 +1,57 @@
+package instance
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/sandbox"
+)
+
+// startUpFiles are run by the owner's own shell, git or session, where they would have the key.
+const startUpFiles = `.profile .bashrc .bash_profile .bash_login .bash_logout .zshenv .zprofile .zshrc .zlogin .tmux.conf .gitconfig
+	.ssh/config .ssh/rc .ssh/authorized_keys .config/fish .config/git .config/tmux .config/systemd .config/autostart .config/environment.d Library/LaunchAgents`
+
+func below(dir, names string) (paths []string) {
+	for name := range strings.FieldsSeq(names) {
+		paths = append(paths, filepath.Join(dir, name))
+	}
+	return paths
+}
+
+// browserProfiles may hold a session of the web app, which is as good as the key until there is a passkey.
+func browserProfiles(home string) []string {
+	return slices.Concat(
+		below(home, ".mozilla .librewolf .zen snap/firefox snap/chromium snap/brave Library/Safari Library/WebKit Library/Containers/com.apple.Safari"),
+		below(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), home+"/.config"), "mozilla google-chrome chromium BraveSoftware microsoft-edge vivaldi opera"),
+		below(home+"/.var/app", "org.mozilla.firefox com.google.Chrome org.chromium.Chromium com.brave.Browser com.microsoft.Edge"),
+		below(home+"/Library/Application Support", "Firefox Google/Chrome Chromium BraveSoftware Vivaldi Arc com.operasoftware.Opera"),
+		[]string{home + "/Library/Application Support/Microsoft Edge"},
+	)
+}
+
+// guarded is how all that runs for an instance begins. satchel's own git is among it, since it runs the filters that a harness configures.
+func (in instance) guarded(env []string) sandbox.Program {
+	home := os.Getenv("HOME")
+	program := sandbox.Program{Env: env, ReadOnly: below(home, startUpFiles), Hidden: browserProfiles(home)}
+	// satchel finds tmux and bubblewrap by PATH, and the owner all else.
+	for _, dir := range filepath.SplitList(os.Getenv("PATH") + ":" + sandbox.Getenv(env, "PATH")) {
+		if filepath.IsAbs(dir) && (in.Tree == "" || !strings.HasPrefix(dir+"/", in.Tree+"/")) {
+			program.ReadOnly = append(program.ReadOnly, dir)
+		}
+	}
+	return program
+}
+
+// confined begins a program that works in the home.
+func (in instance) confined(p plan, env []string) sandbox.Program {
+	program := in.guarded(slices.Concat(p.Env, env, p.Set, []string{"SATCHEL_INSTANCE=" + in.Name, "OATS_INSTANCE=" + in.Name, "OATS_INSTANCE_HOME=" + in.home}))
+	program.Dir, program.Open, program.Waived = in.home, in.site(p).Dirs(), in.Unconfined
+	program.Env = append(program.Env, "PATH="+filepath.Join(in.home, binDir)+":"+sandbox.Getenv(program.Env, "PATH"))
+	for _, a := range p.Active {
+		program.ReadOnly = append(program.ReadOnly, a.Dir)
+	}
+	return program
+}
