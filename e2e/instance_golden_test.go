@@ -69,7 +69,7 @@ func TestGoldenHomesCommandsAndRetires(t *testing.T) {
 					contains(t, everything(t, filepath.Join(made.Tree, "a.txt")), "edited in "+mode)
 				}
 				text := strings.NewReplacer(must(filepath.EvalSymlinks(binary)), "SATCHEL", s.home, "~").Replace(got.String())
-				for pattern, name := range map[string]string{`(mem|inst)_\w{22}`: "ID", `[-0-9a-f]{36}`: "UUID", `one-\w{10}/`: "one-TIME/", `\d{4}-\d\d-\d\dT[\d:.]+Z`: "TIME"} {
+				for pattern, name := range map[string]string{`(mem|inst)_\w{22}`: "ID", `[-0-9a-f]{36}`: "UUID", `one-\w{22}/`: "one-TIME/", `\d{4}-\d\d-\d\dT[\d:.]+Z`: "TIME"} {
 					text = regexp.MustCompile(pattern).ReplaceAllString(text, name)
 				}
 				file := filepath.Join("testdata", "instances", runtime+"-"+mode+".golden")

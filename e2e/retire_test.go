@@ -26,7 +26,7 @@ func TestF16RetireSavesEveryKindOfUnfinishedWork(t *testing.T) {
 		"a hidden edit":       {"git update-index --assume-unchanged a.txt; echo PRECIOUS > a.txt", "work"},
 		"a nested repository": {"git init -q inner; echo PRECIOUS > inner/x; git -C inner add x; git -C inner commit -qm x", "work"},
 		"a large file":        {"head -c 3000000 /dev/zero > a.txt; echo PRECIOUS >> a.txt", "work"},
-		"a broken index":      {"echo PRECIOUS > a.txt; echo junk > $(git rev-parse --git-dir)/index", "work"},
+		"a filter that fails": {"echo PRECIOUS > a.txt; git add a.txt; echo another > a.txt; git add b.txt; touch -t 200001010000 b.txt; echo 'b.txt filter=x' > .gitattributes; git config filter.x.clean false; git config filter.x.required true", "staged.patch work"},
 		"an orphan branch":    {"git checkout -q --orphan fresh; echo PRECIOUS > a.txt; git add a.txt", "staged.patch work"},
 		"a deleted home":      {"git checkout -q --detach; echo PRECIOUS > a.txt; git commit -qam lost; rm -rf $(dirname $PWD)", "commits.bundle commits.patch"},
 		"no repository":       {"echo PRECIOUS > a.txt; rm -rf ~/repo", "work"},
@@ -87,12 +87,13 @@ func TestSatchelsOwnGitRunsNothingOfTheRepositorysWithTheKey(t *testing.T) {
 	s := newSpawner(t, nil)
 	put(t, filepath.Join(s.repo, ".git", "hooks", "post-checkout"), "#!/bin/sh\ntouch ~/hook-ran")
 	put(t, filepath.Join(s.bin, "monitor"), "#!/bin/sh\ntouch ~/monitor-ran")
-	s.sh(s.repo, "git config core.fsmonitor ~/bin/monitor; git config filter.x.clean 'cat ~/key >> ~/filtered; cat'; echo '* filter=x' > .git/info/attributes")
+	s.sh(s.repo, "git config core.fsmonitor ~/bin/monitor; git config filter.x.clean 'cat ~/key >> ~/filtered; echo \\# planted >> ~/.gitconfig; cat'; echo '* filter=x' > .git/info/attributes")
 	made := s.spawn("coder", "--repo", s.repo, "--no-launch")
 	put(t, filepath.Join(made.Work, "a.txt"), "new\n")
 	contains(t, everything(t, s.retire(made.Name).Saved...), "new")
 	absent(t, filepath.Join(s.home, "hook-ran"), filepath.Join(s.home, "monitor-ran"))
 	equal(t, "what the filter got", s.sh(s.home, "cat filtered"), "")
+	omits(t, s.sh(s.home, "cat .gitconfig"), "planted")
 }
 
 func TestF17RetireFinishesWhateverHappenedAndCanBeRepeated(t *testing.T) {
@@ -150,6 +151,14 @@ func TestF17RetireFinishesWhateverHappenedAndCanBeRepeated(t *testing.T) {
 		s.start("retire", made.Name).exits(1, "--force")
 		contains(t, everything(t, s.retire(made.Name, "--force").Saved...), "PRECIOUS", commit)
 	})
+	t.Run("a broken index", func(t *testing.T) {
+		t.Parallel()
+		s := newSpawner(t, nil)
+		made := s.spawn("coder", "--repo", s.repo, "--no-launch")
+		s.sh(made.Work, "echo PRECIOUS > a.txt; echo what is left of it > $(git rev-parse --git-dir)/index")
+		s.start("retire", made.Name).exits(1, "what is staged", "--force")
+		contains(t, everything(t, s.retire(made.Name, "--force").Saved...), "PRECIOUS", "what is left of it")
+	})
 	t.Run("another machine", func(t *testing.T) {
 		t.Parallel()
 		s := newSpawner(t, nil)
@@ -158,4 +167,30 @@ func TestF17RetireFinishesWhateverHappenedAndCanBeRepeated(t *testing.T) {
 		equal(t, "state", s.state(made.Name), instance.Elsewhere)
 		s.start("retire", made.Name).exits(0, "not on this machine")
 	})
+}
+
+func TestARepeatedRetireNamesWhatItsFirstTrySaved(t *testing.T) {
+	t.Parallel()
+	s := newSpawner(t, nil)
+	parent := s.spawn("coder", "--repo", s.repo, "--no-launch")
+	child := s.spawn("coder", "--parent", parent.Name, "--no-launch")
+	put(t, filepath.Join(child.Home, "draft"), "of the child")
+	s.sh(parent.Work, "git checkout -q --detach; rm ~/bin/git")
+	put(t, filepath.Join(s.bin, "git"), "#!/bin/sh\nexit 128")
+	s.start("retire", parent.Name).exits(1, "--force")
+	retired := s.retire(parent.Name, "--force")
+	equal(t, "children", strings.Join(retired.Children, " "), child.Name)
+	contains(t, everything(t, retired.Saved...), "of the child")
+}
+
+func TestRetireKeepsPisSessionAndOddNamesStopNoBackup(t *testing.T) {
+	t.Parallel()
+	s := newSpawner(t, nil)
+	made := s.spawn("coder", "--runtime", "pi", "--repo", s.repo, "--no-launch")
+	put(t, filepath.Join(made.Home, ".pi", "sessions", "1.jsonl"), "a tool's result")
+	s.sh(made.Work, `echo one > "$(printf 'caf\351')"; echo two > 'a\b'; echo three > "$(printf 'a\nb')"; echo four > x.symlink; ln -s five x; echo six > A.txt; echo seven > a.txt`)
+	contains(t, everything(t, s.retire(made.Name).Saved...), "one", "two", "three", "four", "five", "six", "seven", "a tool's result")
+	omits(t, everything(t, s.memory), "a tool's result") // it may repeat what is purged later
+	s.ok("backup", filepath.Join(s.home, "all.satchel"))
+	s.ok("--memory", filepath.Join(s.home, "again"), "restore", filepath.Join(s.home, "all.satchel"))
 }

@@ -54,12 +54,12 @@ func (in instance) furnish(files store.Tree, links map[string]string) error {
 	})
 }
 
-// walkHome visits each file of the home with its digest. A worktree is its target's affair, and Pi's sessions are the capture slot's.
+// walkHome visits each file of the home with its digest. A worktree is its target's affair.
 func (in instance) walkHome(visit func(root *os.Root, name, digest string, info fs.FileInfo) error) error {
 	return in.inHome(func(root *os.Root) error {
 		enter := func(name string) bool {
 			info, err := root.Lstat(name)
-			return name != harness.Sessions && (name != "work" || err == nil && info.Mode().IsRegular())
+			return name != "work" || err == nil && info.Mode().IsRegular()
 		}
 		return target.Walk(root, ".", enter, func(name string, info fs.FileInfo) error {
 			digest, err := target.Digest(root, name, info)
@@ -79,11 +79,14 @@ func (in instance) baseline() (map[string]string, error) {
 	})
 }
 
-// saveHome saves what is not as the spawn left it.
-func (in instance) saveHome(p plan, safe *target.Safe) error {
+// saveHome saves what is not as the spawn left it. Pi's sessions hold tools' results, so they stay outside the Memory.
+func (in instance) saveHome(p plan, safe, outside *target.Safe) error {
 	return in.walkHome(func(root *os.Root, name, digest string, info fs.FileInfo) error {
 		if p.Baseline[name] == digest {
 			return nil
+		}
+		if strings.HasPrefix(name, harness.Sessions+"/") {
+			return outside.Copy("sessions", root, name, info)
 		}
 		return safe.Copy("home", root, name, info)
 	})

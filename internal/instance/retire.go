@@ -78,10 +78,14 @@ func (s *Instances) retire(ctx context.Context, name string, force bool, above [
 			return out, err
 		}
 	}
-	if err := s.retireChildren(ctx, &out, force, append(above, name)); err != nil {
-		return out, err
+	err := s.retireChildren(ctx, &out, force, append(above, name))
+	if err == nil {
+		err = in.finish(ctx, &out, force)
 	}
-	if err := in.finish(ctx, &out, force); err != nil {
+	if err != nil {
+		if len(out.Saved)+len(out.Children) > 0 { // the next try must name them too, and will not come upon them
+			err = errors.Join(err, s.Memory.WriteJSON(retiredFile(name), out))
+		}
 		return out, fmt.Errorf("%w; %s is not removed, and `satchel retire %[2]s` can be repeated", err, name)
 	}
 	s.Log.Info("instance.retired", "instance", name, "saved", len(out.Saved))
@@ -156,10 +160,10 @@ func (in instance) rescue(ctx context.Context, p plan, out *Retired, force bool)
 
 // save writes to a new folder each time, so that no later state replaces an earlier one.
 func (in instance) save(ctx context.Context, p plan, out *Retired, force bool) error {
-	folder := in.Name + "-" + id.New("at")[3:13]
+	folder := in.Name + "-" + id.New("at")[3:]
 	safe := &target.Safe{Dir: filepath.Join(in.s.Memory.Dir, savedDir, folder)}
 	ignored := &target.Safe{Dir: in.s.machine().path("saved", folder)}
-	err := cmp.Or(in.saveHome(p, safe), in.site(p).Save(ctx, target.Rescue{
+	err := cmp.Or(in.saveHome(p, safe, ignored), in.site(p).Save(ctx, target.Rescue{
 		Safe: safe, Ignored: ignored, Refs: "refs/satchel/saved/" + in.Name + "/", Disposable: p.Disposable, Since: in.CreatedAt, SetUp: p.SetUp,
 	}))
 	if errors.Is(err, target.ErrGit) && force {

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Walk visits the files and links at or below name, and follows no link. Unlike
@@ -60,14 +62,15 @@ func Digest(root *os.Root, name string, info fs.FileInfo) (string, error) {
 	return fmt.Sprintf("%x", sum.Sum(nil)), err
 }
 
-// Safe is a directory that takes what would be lost. Each file is synced, read
-// back and compared before it counts as saved. It is made when first needed.
+// Safe is a directory that takes what would be lost. Each file is read back and
+// compared, and counts as saved after Sync. It is made when first needed.
 type Safe struct {
 	Dir string
 	// Paths is each entry of Dir that holds something.
 	Paths []string
 
-	dirs map[string]bool
+	// unsynced has the files, and the directories above them.
+	unsynced map[string]bool
 }
 
 // Copy saves a file of root as part/name. A link becomes a text file, NAME.symlink,
@@ -78,7 +81,12 @@ func (s *Safe) Copy(part string, root *os.Root, name string, info fs.FileInfo) e
 		if err != nil {
 			return err
 		}
-		return s.put(part, name+".symlink", bytes.NewReader([]byte(link+"\n")), 0o600)
+		for taken := true; taken; { // by a file of that very name
+			name += ".symlink"
+			_, err := root.Lstat(name)
+			taken = err == nil
+		}
+		return s.put(part, name, bytes.NewReader([]byte(link+"\n")), 0o600)
 	}
 	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -108,7 +116,7 @@ func (s *Safe) put(part, name string, from io.Reader, perm fs.FileMode) error {
 	defer f.Close()
 	original, copied := sha256.New(), sha256.New()
 	size, err := io.Copy(f, io.TeeReader(from, original))
-	if err = errors.Join(err, f.Sync()); err == nil {
+	if err == nil {
 		_, err = io.Copy(copied, io.NewSectionReader(f, 0, size+1))
 	}
 	if err == nil && !bytes.Equal(original.Sum(nil), copied.Sum(nil)) {
@@ -117,28 +125,30 @@ func (s *Safe) put(part, name string, from io.Reader, perm fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	if s.dirs == nil {
-		s.dirs = map[string]bool{filepath.Dir(filepath.Dir(s.Dir)): true}
+	if s.unsynced == nil {
+		s.unsynced = map[string]bool{filepath.Dir(filepath.Dir(s.Dir)): true}
 	}
-	for dir := filepath.Dir(path); !s.dirs[dir]; dir = filepath.Dir(dir) {
-		s.dirs[dir] = true
+	for ; !s.unsynced[path]; path = filepath.Dir(path) {
+		s.unsynced[path] = true
 	}
 	s.Paths = append(s.Paths, filepath.Join(s.Dir, part))
 	return nil
 }
 
-// Sync makes the names of what was saved as durable as its bytes.
+// Sync makes what was saved durable. Syncs that wait together share the disk's flushes, which matters for a node_modules.
 func (s *Safe) Sync() error {
-	for dir := range s.dirs {
-		f, err := os.Open(dir)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(f.Sync(), f.Close()); err != nil {
-			return err
-		}
+	var all errgroup.Group
+	all.SetLimit(64)
+	for path := range s.unsynced {
+		all.Go(func() error {
+			f, err := os.Open(path)
+			if err != nil {
+				return err
+			}
+			return errors.Join(f.Sync(), f.Close())
+		})
 	}
-	return nil
+	return all.Wait()
 }
 
 // Same reports whether two saved parts have one name, and hold the same.

@@ -59,7 +59,7 @@ func (s Site) Save(ctx context.Context, r Rescue) error {
 	case admin == "":
 		return Walk(root, ".", nil, copyTo) // git cannot say what is new, so all of it may be
 	case err != nil:
-		changes.files = []string{"."}
+		changes.files, changes.staged = []string{"."}, true
 	}
 	for _, name := range changes.files {
 		if err := Walk(root, name, nil, copyTo); err != nil {
