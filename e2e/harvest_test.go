@@ -58,6 +58,24 @@ func TestInstancesTalkClaimAndWhatOneLearnsTheNextFinds(t *testing.T) {
 	s.model.Play(harvesting)
 }
 
+func TestAnAgentsNotesAndConversationsStayWithTheirRepository(t *testing.T) {
+	t.Parallel()
+	s := newSpawner(t, modeltest.Steps(modeltest.Call{Name: "instance_run", Arguments: `{"command":"echo The hinges are $(echo pewter)."}`}))
+	s.write("agents/coder/work/general.md", "All hinges need oil.")
+	here, there := s.launch("coder", "--repo", s.repo).Name, s.launch("coder", "--repo", s.newRepo("other")).Name
+	s.calls(here, "memory_write", `{"path":"agents/coder/work/gate.md","content":"The hinges are brass."}`)
+	s.settles(s.spawn("coder", "--repo", s.repo, "--task", "Look at the hinges.").Name, "idle")
+
+	const look = `satchel tool call memory_search '{"query":"hinges"}'; satchel tool call memory_list '{"path":"agents/coder/work"}'`
+	contains(t, s.does(here, look), "brass", "pewter", "need oil", "gate.md")
+	seen := s.does(there, look)
+	contains(t, seen, "need oil")
+	omits(t, seen, "brass", "pewter", "gate.md")
+	const note = `{"path":"agents/coder/work/gate.md"}`
+	contains(t, s.calls(there, "memory_read", note), "another repository")
+	contains(t, s.ok("tool", "call", "--agent", "coder", "memory_read", note), "brass")
+}
+
 func TestF18AHarvesterThatDiesBlocksNothingAndLosesNoNotes(t *testing.T) {
 	t.Parallel()
 	asked, release := make(chan struct{}, 10), make(chan struct{})

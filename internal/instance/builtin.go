@@ -178,7 +178,7 @@ func (s *Instances) runTool() *tool.Tool {
 			}
 			result := tool.Result{Value: tool.Quote(out.String())}
 			if in.Mode != target.None { // anyone may have written what is there
-				result.Origins = memory.Origins{"repository:" + in.Place}
+				result.Origins = memory.Origins{repositoryOrigin + in.Place}
 			}
 			return result, nil
 		}),

@@ -45,6 +45,9 @@ func (sp *spawn) resolve(by string) error {
 			return err
 		}
 	}
+	if sp.Runtime != Builtin && sp.Place != "" {
+		sp.Origins = sp.Origins.With(repositoryOrigin + sp.Place)
+	}
 	return nil
 }
 

@@ -3,11 +3,13 @@ package instance
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/inbox"
+	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/slot"
 	"github.com/satchel/satchel/internal/tool"
@@ -61,6 +63,18 @@ func (s *Instances) behind(scope string) (record, error) {
 		err = problem.New(problem.NotPermitted, "the instance that asked for this has retired")
 	}
 	return record{}, err
+}
+
+// repositoryOrigin, with a place's name, is the origin of all that is read there.
+const repositoryOrigin = "repository:"
+
+// LearnedElsewhere reports whether a call is an instance's, and the origins are those of work on other repositories than its own.
+func (s *Instances) LearnedElsewhere(call tool.Call, origins memory.Origins) bool {
+	if !slices.ContainsFunc(origins, func(origin string) bool { return strings.HasPrefix(origin, repositoryOrigin) }) {
+		return false
+	}
+	r, err := s.behind(call.FlowScope)
+	return err != nil || r.Name != "" && !slices.Contains(origins, repositoryOrigin+r.Place)
 }
 
 func (s *Instances) worker(call tool.Call) (slot.Worker, error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/model"
 	"github.com/satchel/satchel/internal/sandbox"
+	"github.com/satchel/satchel/internal/tool"
 )
 
 func (s *system) wireInstances(box *sandbox.Sandbox, active func() (*model.Model, error)) {
@@ -26,6 +27,11 @@ func (s *system) wireInstances(box *sandbox.Sandbox, active func() (*model.Model
 	g.Reach = g.Instances.Types.Reach
 	s.whileServing(g.Instances.Attend)
 	s.stayFor(g.Instances.Busy)
+}
+
+// learnedElsewhere is for the memory tools, which are made before the instances are.
+func (s *system) learnedElsewhere(call tool.Call, origins memory.Origins) bool {
+	return s.Instances.LearnedElsewhere(call, origins)
 }
 
 // Keep is the keeper of one instance. It never opens the vault: it has the

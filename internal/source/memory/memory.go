@@ -5,7 +5,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -41,6 +44,8 @@ type request struct {
 	arguments
 	tool.Call
 	at memory.Path
+	// apart reports whether a path is kept from this work.
+	apart func(name string) bool
 }
 
 func (r request) author() memory.Author {
@@ -50,8 +55,34 @@ func (r request) author() memory.Author {
 	return memory.Author{Actor: r.ActorID, Origins: r.Origins}
 }
 
+// Elsewhere reports whether what has those origins was learned in a repository that a call's work is not in.
+type Elsewhere func(tool.Call, memory.Origins) bool
+
+// own reports whether a path is one that agents fill by themselves, and not one that the owner shares with them.
+func own(name string) bool {
+	parts := strings.Split(name, "/")
+	return parts[0] == "conversations" || len(parts) > 3 && strings.HasPrefix(name, agent.WorkDir(parts[1])+"/")
+}
+
+// definer makes the tools that take a path.
+type definer struct {
+	memory    *memory.Memory
+	elsewhere Elsewhere
+}
+
+// apart leaves folders open, since two repositories' notes may share one.
+func (d definer) apart(call tool.Call, name string) bool {
+	at, err := memory.ParsePath(name)
+	if err != nil || !own(name) || !d.elsewhere(call, d.memory.NameOrigins(at)) {
+		return false
+	}
+	info, err := os.Lstat(filepath.Join(d.memory.Dir, name))
+	return err != nil || !info.IsDir()
+}
+
 // Source returns the memory tools.
-func Source(m *memory.Memory, index *search.Index) tool.Source {
+func Source(m *memory.Memory, index *search.Index, elsewhere Elsewhere) tool.Source {
+	define := definer{m, elsewhere}.define
 	const text = `{"type":"string"}`
 	tools := []*tool.Tool{
 		define("read", "read", "Read a text file. A long one comes in pages: pass next_offset as offset.",
@@ -77,11 +108,11 @@ func Source(m *memory.Memory, index *search.Index) tool.Source {
 	for _, t := range tools[:5] {
 		t.Core = true
 	}
-	return tool.Builtin("memory", append(tools, searchTool(index))...)
+	return tool.Builtin("memory", append(tools, searchTool(index, elsewhere))...)
 }
 
 // define makes a tool that takes a path and the given properties, and needs an action on that path.
-func define(name, action, description, properties, required string, run func(request) (tool.Result, error)) *tool.Tool {
+func (d definer) define(name, action, description, properties, required string, run func(request) (tool.Result, error)) *tool.Tool {
 	if properties != "" {
 		properties = "," + properties
 	}
@@ -113,7 +144,11 @@ func define(name, action, description, properties, required string, run func(req
 			if _, isResult := memory.ResultOf(at.String()); foreign(at.String(), call) || isResult && action != "read" {
 				return tool.Result{}, problem.New(problem.NotPermitted, "%s is a long tool result, which only its own conversation can read, and no tool can change", at)
 			}
-			return run(request{arguments: args, Call: call, at: at})
+			apart := func(name string) bool { return d.apart(call, name) }
+			if apart(at.String()) {
+				return tool.Result{}, problem.New(problem.NotPermitted, "%s was written in work on another repository, and stays with it; use another name", at)
+			}
+			return run(request{arguments: args, Call: call, at: at, apart: apart})
 		}),
 	}
 }
@@ -191,7 +226,9 @@ func places(call tool.Call) (tool.Result, error) {
 }
 
 func list(m *memory.Memory, r request) (tool.Result, error) {
-	entries, more, err := m.List(r.at, r.Recursive, maxListed, func(name string) bool { return !foreign(name, r.Call) && r.Allowed(resource(name), "read") })
+	entries, more, err := m.List(r.at, r.Recursive, maxListed, func(name string) bool {
+		return !foreign(name, r.Call) && r.Allowed(resource(name), "read") && !r.apart(name)
+	})
 	if err != nil {
 		return tool.Result{}, err
 	}

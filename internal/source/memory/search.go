@@ -3,6 +3,7 @@ package memory
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -30,13 +31,13 @@ type found struct {
 }
 
 // searchTool needs no permission of its own, since each result needs that of reading it.
-func searchTool(index *search.Index) *tool.Tool {
+func searchTool(index *search.Index, elsewhere Elsewhere) *tool.Tool {
 	return &tool.Tool{
 		Name: "memory_search", Description: "Find passages in files and past conversations. Ask in plain words.",
 		Parameters: jsontext.Value(`{"type":"object","properties":{"query":{"type":"string"},"path":{"type":"string"},"type":{"type":"string","enum":["content","filename"]},"limit":{"type":"integer"}},"required":["query"],"additionalProperties":false}`),
 		Effect:     tool.Read, Core: true, Needs: tool.NeedsNothing,
 		Run: tool.Typed(func(ctx context.Context, call tool.Call, args searchArguments) (tool.Result, error) {
-			results, err := index.Search(ctx, search.Query{
+			query := search.Query{
 				Text: args.Query, Under: args.Path, Names: args.Type == "filename", Limit: cmp.Or(args.Limit, defaultHits), Asking: call.ConversationID,
 				MayRead: func(path, agent string) bool {
 					if strings.HasPrefix(path, "conversations/") {
@@ -45,7 +46,15 @@ func searchTool(index *search.Index) *tool.Tool {
 					}
 					return call.Allowed(resource(path), "read")
 				},
-			})
+			}
+			results, err := index.Search(ctx, query)
+			apart := func(hit search.Hit) bool { return own(hit.Path) && elsewhere(call, hit.Origins) }
+			if limit := query.Limit; err == nil && slices.ContainsFunc(results.Hits, apart) {
+				query.Limit = search.MaxLimit // to fill their places
+				results, err = index.Search(ctx, query)
+				results.Hits = slices.DeleteFunc(results.Hits, apart)
+				results.Hits = results.Hits[:min(len(results.Hits), limit)]
+			}
 			if err != nil {
 				return tool.Result{}, err
 			}
