@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -110,4 +111,19 @@ func TestOperations7AnUnknownOutcomeHoldsForEveryInterface(t *testing.T) {
 	contains(t, strings.Join(o.pending().Reasons, " "), "may or may not have taken effect")
 	o.denies(other)
 	equal(t, "exchanges", len(s.Exchanges()), 0)
+}
+
+func TestHandedOnWorkReachesOnlyTheConversationsThatItStarted(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, obliging)
+	o.addShop()
+	o.ok("agent", "new", "helper")
+	o.ok("grant", "helper", "external:shop", "--level", "full")
+	handOn := func(call string) string {
+		return o.ok("ask", `do agent_ask {"agent":"helper","message":`+strconv.Quote("do "+call)+`}`)
+	}
+	own := talkIn(o.ok("tool", "call", "--agent", "helper", "shop_converse", `{"text":"Hello"}`))
+	handed := talkIn(handOn(`shop_converse {"text":"Hello"}`))
+	equal(t, "the first that is listed", talkIn(handOn(`shop_replies {}`)), handed)
+	contains(t, handOn("shop_replies "+inTalk(own, "")), "not this agent's")
 }

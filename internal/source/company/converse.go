@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -63,15 +64,17 @@ func (c *company) conversationTools(o *offer) []*tool.Tool {
 // Direct Conversation, is as if it were not there.
 func (c *company) callersTalk(call tool.Call, talkID string) (*talk, error) {
 	t, err := c.talk(talkID)
-	if err == nil && !t.opensTo(call.ActorID) {
+	if err == nil && !t.opensTo(call) {
 		err = problem.New(problem.NotPermitted, "conversation %s is not this agent's: it is another's, or a Direct Conversation, which is the owner's alone", talkID)
 	}
 	return t, err
 }
 
-func (t *talk) opensTo(actorID string) bool {
+// opensTo keeps handed-on work to the talks that it began, since whoever handed it on will read the answer.
+func (t *talk) opensTo(call tool.Call) bool {
 	state, _ := t.snapshot()
-	return state.Parent == "" && state.ActorID == actorID || t.Auth.View(actorID).Actor().Type == auth.Owner
+	own := state.Parent == "" && state.ActorID == call.ActorID && (len(call.Callers) == 0 || slices.Equal(call.Callers, state.Callers))
+	return own || t.Auth.View(call.ActorID).Actor().Type == auth.Owner
 }
 
 // talkAccount makes the Account of a tool of conversations. A talk stays with its
@@ -187,7 +190,7 @@ func (c *company) converse(ctx context.Context, call tool.Call, args talkArgumen
 	if err != nil {
 		return tool.Result{}, tool.NotDone(err)
 	}
-	t, v, err := s.startTalk(ctx, talkID, max(args.Agent-1, 0), message, talkState{ActorID: call.ActorID, ConversationID: call.ConversationID, Account: call.Account.Label})
+	t, v, err := s.startTalk(ctx, talkID, max(args.Agent-1, 0), message, talkState{ActorID: call.ActorID, Callers: call.Callers, ConversationID: call.ConversationID, Account: call.Account.Label})
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -266,7 +269,7 @@ func (c *company) openTalks(call tool.Call) (tool.Result, error) {
 	var all []listed
 	open, _ := c.talksIn(c.openDir()) // the owner's list names any that is damaged
 	for _, t := range open {
-		if state, _ := t.snapshot(); t.opensTo(call.ActorID) {
+		if state, _ := t.snapshot(); t.opensTo(call) {
 			all = append(all, listed{t.id, state.Account, id.Time(t.id), t.hasNews()})
 		}
 	}

@@ -33,6 +33,8 @@ const (
 type talkState struct {
 	// ActorID started it, and alone may go on with it, besides the owner.
 	ActorID string `json:"actor_id"`
+	// Callers handed on the work that started it.
+	Callers []string `json:"callers,omitempty"`
 	// ConversationID is the owner's conversation that it was last used in.
 	ConversationID string `json:"conversation_id,omitzero"`
 	// Account is the label that it belongs to; "" until it has used one.
