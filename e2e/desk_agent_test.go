@@ -97,6 +97,7 @@ func TestAPublishedModelProposesAndNeverPerforms(t *testing.T) {
 	equal(t, "requests", filed(), 1)
 	contains(t, staff.page, firstCustomer, "99.00 EUR", "too small")
 	contains(t, customer.performs(http.StatusUnprocessableEntity, "return_order", returnOf1001), "requested already")
+	contains(t, customer.performs(http.StatusUnprocessableEntity, "return_order", `{"order_id":" 1001","reason":"in other words"}`), "requested already")
 	equal(t, "requests after asking again", filed(), 1)
 
 	talk.then("Did that work?")

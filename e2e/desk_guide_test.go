@@ -88,6 +88,7 @@ func TestTheGuideLeadsToAnOrderDeskThatASecondSatchelUses(t *testing.T) {
 	staff := browser()
 	contains(t, staff.post("/staff/sign-in", "name", "sam", "password", printed["sam"]), "yours to carry out", firstCustomer, "129.00 EUR")
 	equal(t, "requests", strings.Count(staff.page, "Mark as finished"), 1)
+	staff.post(regexp.MustCompile(`/staff/requests/rcp\w+`).FindString(staff.page))
 
 	// One agent asks the other, and the owner is asked once, about the terms.
 	o.addModel(func(r modeltest.Request) modeltest.Reply {
@@ -105,5 +106,5 @@ func TestTheGuideLeadsToAnOrderDeskThatASecondSatchelUses(t *testing.T) {
 	contains(t, approval.Summary, "wrong colour", "129.00 EUR")
 	o.ok("approvals", "approve", approval.RequestID)
 	ask.exits(0, "Done. Return Rain jacket")
-	equal(t, "requests", strings.Count(staff.get("/staff"), "Mark as finished"), 2)
+	equal(t, "requests", strings.Count(staff.get("/staff"), "Mark as finished"), 1)
 }

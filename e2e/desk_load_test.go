@@ -8,6 +8,8 @@ import (
 	"flag"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"sync"
@@ -76,8 +78,13 @@ func (d *testDesk) carry(n int) {
 	}
 	measure("a signed-out read", n, func(int) { stranger.gets(http.StatusOK, "policy", "", nil) })
 	measure("a signed-in read", n, func(int) { customer.gets(http.StatusOK, "orders", "", nil) })
+	returns, orders := d.customer(secondCustomer), string(must(os.ReadFile(filepath.Join(d.dir, "orders.csv"))))
+	for i := range n/10 + 1 {
+		orders += fmt.Sprintf("R%d,%s,Socks,9.00 EUR,delivered\n", i, secondCustomer)
+	}
+	d.save("orders.csv", orders)
 	measure("an operation, proposed and performed", n/10, func(i int) {
-		customer.performs(http.StatusOK, "return_order", fmt.Sprintf(`{"order_id":"1001","reason":"%d"}`, i))
+		returns.performs(http.StatusOK, "return_order", fmt.Sprintf(`{"order_id":"R%d","reason":"too small"}`, i))
 	})
 	measure("a conversation of one turn and one tool call", n/10, func(int) {
 		talk := customer.asks("Where is my order?")

@@ -15,11 +15,13 @@ type Request struct {
 	Terms             jsontext.Value
 	Created, Closed   time.Time
 	ClosedBy          string
+	// Subject is what it is about. It is only compared, and is not read back.
+	Subject string
 }
 
-// AddRequest files a request, unless the same one is open.
+// AddRequest files a request, unless one of that tool, account and subject is open.
 func (s *Store) AddRequest(ctx context.Context, r Request) (added bool, err error) {
-	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", r.Tool, r.Account, r.Terms))
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", r.Tool, r.Account, r.Subject))
 	rows, err := s.exec(ctx, s.durable, "INSERT INTO requests (id, tool, account, terms, digest, created_at, closed_by) VALUES ($1, $2, $3, $4, $5, $6, '') ON CONFLICT DO NOTHING",
 		r.ID, r.Tool, r.Account, string(r.Terms), digest[:], millis(time.Now()))
 	return rows == 1, err

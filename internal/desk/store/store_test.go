@@ -198,10 +198,13 @@ func requests(t *testing.T, a, b *Store) {
 	equal(t, "filed", must(a.AddRequest(ctx, r)), true)
 	equal(t, "filed again", must(b.AddRequest(ctx, request("ada"))), false)
 	equal(t, "another customer's", must(b.AddRequest(ctx, request("ben"))), true)
+	other := request("ada")
+	other.Subject = "another order"
+	equal(t, "about something else", must(b.AddRequest(ctx, other)), true)
 	equal(t, "closed", must(b.CloseRequest(ctx, r.ID, "sam")), true)
 	equal(t, "closed again", must(a.CloseRequest(ctx, r.ID, "kim")), false)
 	equal(t, "filed once closed", must(a.AddRequest(ctx, request("ada"))), true)
-	equal(t, "open", len(must(a.Requests(ctx, true, ""))), 2)
+	equal(t, "open", len(must(a.Requests(ctx, true, ""))), 3)
 	equal(t, "closed by", must(a.Requests(ctx, false, ""))[0].ClosedBy, "sam")
 }
 

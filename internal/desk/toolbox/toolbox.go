@@ -99,20 +99,6 @@ func (b *Toolbox) add(name string) (err error) {
 	return err
 }
 
-// request files an approved operation for staff to carry out.
-func (b *Toolbox) request(name string) func(context.Context, tool.Call) (tool.Result, error) {
-	return func(ctx context.Context, call tool.Call) (tool.Result, error) {
-		added, err := b.config.Store.AddRequest(ctx, store.Request{ID: call.RequestID, Tool: name, Account: call.ActorID, Terms: call.Args})
-		if err != nil {
-			return tool.Result{}, err
-		}
-		if !added {
-			return tool.Result{}, refusal("This has been requested already, and staff have not finished with it yet.")
-		}
-		return tool.Of(map[string]string{"status": "Staff have the request, and will carry it out.", "reference": call.RequestID})
-	}
-}
-
 func refusal(text string) error { return tool.NotDone(action.Refusal(text)) }
 
 // object is a call's arguments, or an operation's terms. Its values stay as they were written, so no amount is rounded.

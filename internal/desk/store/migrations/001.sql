@@ -71,7 +71,7 @@ CREATE TABLE requests (
   tool       TEXT   NOT NULL,
   account    TEXT   NOT NULL,
   terms      TEXT   NOT NULL,
-  digest     {bytes} NOT NULL, -- of the three above
+  digest     {bytes} NOT NULL, -- of the tool, the account and the terms that say what it is about
   created_at BIGINT NOT NULL,
   closed_at  BIGINT,
   closed_by  TEXT   NOT NULL
