@@ -1,12 +1,15 @@
 package e2e
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
 	"flag"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"sync"
@@ -43,7 +46,7 @@ func TestWhatOneReplicaCarries(t *testing.T) {
 			if d.site = (&paptest.Site{Domain: domain, Origin: "https://" + domain}); database == "PostgreSQL" {
 				d.env = append(d.env, "SATCHEL_DATABASE="+postgrestest.Start(t).Database())
 			}
-			d.declare("limits: {user_requests_per_minute: 10000000, agent_requests_per_minute: 10000000, customer_tokens_per_day: 100000000}")
+			d.declare("limits: {user_requests_per_minute: 10000000, agent_requests_per_minute: 10000000, customer_tokens_per_day: 100000000, customer_mib_per_day: 1000}")
 			d.publish(append(d.tlsFiles(d.world), "--listen", domain)...)
 			d.carry(*deskLoad)
 		})
@@ -75,8 +78,13 @@ func (d *testDesk) carry(n int) {
 	}
 	measure("a signed-out read", n, func(int) { stranger.gets(http.StatusOK, "policy", "", nil) })
 	measure("a signed-in read", n, func(int) { customer.gets(http.StatusOK, "orders", "", nil) })
+	returns, orders := d.customer(secondCustomer), string(must(os.ReadFile(filepath.Join(d.dir, "orders.csv"))))
+	for i := range n/10 + 1 {
+		orders += fmt.Sprintf("R%d,%s,Socks,9.00 EUR,delivered\n", i, secondCustomer)
+	}
+	d.save("orders.csv", orders)
 	measure("an operation, proposed and performed", n/10, func(i int) {
-		customer.performs(http.StatusOK, "return_order", fmt.Sprintf(`{"order_id":"1001","reason":"%d"}`, i))
+		returns.performs(http.StatusOK, "return_order", fmt.Sprintf(`{"order_id":"R%d","reason":"too small"}`, i))
 	})
 	measure("a conversation of one turn and one tool call", n/10, func(int) {
 		talk := customer.asks("Where is my order?")
@@ -85,16 +93,20 @@ func (d *testDesk) carry(n int) {
 	})
 	equal(t, "operations performed", int(d.metric(`satchel_tool_calls_total{tool="return_order",outcome="done"}`)), n/10+1)
 
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
 	memory := d.metric("satchel_memory_bytes")
 	for open := 0; open < n; {
 		v := d.visitor()
 		place := v.asks("Hello?").Place()
 		for service, last := must(v.Service(place.Endpoint)), min(open+50, n); open < last; open++ {
-			req := must(http.NewRequestWithContext(t.Context(), http.MethodGet, place.Endpoint+"/"+place.ID+"/events?cursor="+place.Cursor, nil))
+			req := must(http.NewRequestWithContext(ctx, http.MethodGet, place.Endpoint+"/"+place.ID+"/events?cursor="+place.Cursor, nil))
 			req.Header.Set("Accept", "text/event-stream")
 			equal(t, "a stream's status", must(service.RoundTrip(req)).StatusCode, http.StatusOK)
 		}
 	}
 	equal(t, "streams held", int(d.metric("satchel_streams")), n)
 	t.Logf("an idle stream: %.0f KiB of the server's memory, garbage included, above %.0f MiB", (d.metric("satchel_memory_bytes")-memory)/float64(n)/1024, memory/(1<<20))
+	leave()
+	eventually(t, "the streams of agents that left end", func() bool { return d.metric("satchel_streams") == 0 })
 }

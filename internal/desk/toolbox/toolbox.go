@@ -22,9 +22,6 @@ import (
 	"github.com/satchel/satchel/internal/tool"
 )
 
-// maxArgument is the most characters in one string that a caller gives.
-const maxArgument = 2000
-
 // Config is what tools are made from.
 type Config struct {
 	Definition *definition.Definition
@@ -102,59 +99,7 @@ func (b *Toolbox) add(name string) (err error) {
 	return err
 }
 
-// request files an approved operation for staff to carry out.
-func (b *Toolbox) request(name string) func(context.Context, tool.Call) (tool.Result, error) {
-	return func(ctx context.Context, call tool.Call) (tool.Result, error) {
-		added, err := b.config.Store.AddRequest(ctx, store.Request{ID: call.RequestID, Tool: name, Account: call.ActorID, Terms: call.Args})
-		if err != nil {
-			return tool.Result{}, err
-		}
-		if !added {
-			return tool.Result{}, refusal("This has been requested already, and staff have not finished with it yet.")
-		}
-		return tool.Of(map[string]string{"status": "Staff have the request, and will carry it out.", "reference": call.RequestID})
-	}
-}
-
 func refusal(text string) error { return tool.NotDone(action.Refusal(text)) }
-
-// Schema is the JSON Schema of a tool's arguments, or of one of them.
-type Schema struct {
-	Type        string            `json:"type"`
-	Description string            `json:"description,omitzero"`
-	Enum        []string          `json:"enum,omitempty"`
-	MinLength   int               `json:"minLength,omitzero"`
-	MaxLength   int               `json:"maxLength,omitzero"`
-	Minimum     *int              `json:"minimum,omitzero"`
-	Maximum     int               `json:"maximum,omitzero"`
-	Properties  map[string]Schema `json:"properties,omitzero"`
-	Required    []string          `json:"required,omitempty"`
-	Additional  *bool             `json:"additionalProperties,omitzero"`
-}
-
-// SchemaOf returns the schema of a tool's arguments.
-func (b *Toolbox) SchemaOf(name string) Schema { return schemaOf(b.config.Definition.Tools[name]) }
-
-func schemaOf(t *definition.Tool) Schema {
-	s := Schema{Type: "object", Properties: map[string]Schema{}, Additional: new(false)}
-	for _, name := range definition.Names(t.Parameters) {
-		p := t.Parameters[name]
-		property := Schema{Type: p.Type, Description: p.Description, Enum: p.Choices}
-		required := !p.Optional && t.Table == ""
-		if p.Type == "" || p.Type == "string" {
-			if property.Type, property.MaxLength = "string", maxArgument; required {
-				property.MinLength = 1
-			}
-		}
-		if s.Properties[name] = property; required {
-			s.Required = append(s.Required, name)
-		}
-	}
-	if t.Page != "" || t.Table != "" {
-		s.Properties[definition.Paging] = Schema{Type: "integer", Minimum: new(0), Maximum: maxTable, Description: "To read on: next_offset of the answer before"}
-	}
-	return s
-}
 
 // object is a call's arguments, or an operation's terms. Its values stay as they were written, so no amount is rounded.
 type object = map[string]jsontext.Value

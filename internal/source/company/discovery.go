@@ -5,15 +5,12 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/problem"
-	"github.com/satchel/satchel/internal/source/openapi"
 	"github.com/satchel/satchel/pap"
 	"github.com/satchel/satchel/pap/client"
 )
@@ -31,7 +28,20 @@ type verification struct {
 	company     *client.Company
 	unsupported []string
 	at          time.Time
+	// borrowed says that its APIs and scopes are those last seen, from which no request may be made.
+	borrowed bool
 }
+
+// depth is how much of a company's documents a caller needs.
+type depth int
+
+const (
+	// outlined leaves the OpenAPI descriptions unread while the rest is as it was. They
+	// may be large or out of reach, and a conversation or a sign-out has no use for them.
+	outlined depth = iota
+	described
+	afresh
+)
 
 // visit verifies a domain that has not been added.
 func (s *Companies) visit(ctx context.Context, name, domain string, allowPrivate bool) (*company, *verification, error) {
@@ -56,8 +66,8 @@ func (s *Companies) visit(ctx context.Context, name, domain string, allowPrivate
 	}), v, nil
 }
 
-// verified returns documents that have passed every check: just now, if afresh.
-func (c *company) verified(ctx context.Context, afresh bool) (*verification, error) {
+// verified returns documents that have passed every check.
+func (c *company) verified(ctx context.Context, need depth) (*verification, error) {
 	if c.damage != nil {
 		return nil, c.damage
 	}
@@ -67,7 +77,7 @@ func (c *company) verified(ctx context.Context, afresh bool) (*verification, err
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	v, err := c.fetch(ctx, afresh)
+	v, err := c.fetch(ctx, need)
 	if err != nil {
 		c.Log.Warn("company.refused", "company", c.name, "error", err)
 		return nil, err
@@ -79,7 +89,7 @@ func (c *company) verified(ctx context.Context, afresh bool) (*verification, err
 	return v, nil
 }
 
-func (c *company) fetch(ctx context.Context, afresh bool) (*verification, error) {
+func (c *company) fetch(ctx context.Context, need depth) (*verification, error) {
 	p := c.party()
 	transport, err := p.transport()
 	if err != nil {
@@ -89,15 +99,21 @@ func (c *company) fetch(ctx context.Context, afresh bool) (*verification, error)
 		c.discovery = &client.Discovery{Domain: c.domain, Identifier: c.identifier, Transport: transport, Manners: p.manners}
 	}
 	get := c.discovery.Company
-	if afresh {
+	if need == afresh {
 		get = c.discovery.Refresh
 	}
 	found, err := get(ctx)
 	if err != nil {
 		return nil, explain(c.domain, err)
 	}
-	if v := c.current.Load(); !afresh && v != nil && v.company == found && time.Since(v.at) < trustFor {
+	if v := c.current.Load(); v != nil && v.company == found && (need == outlined || need == described && !v.borrowed && time.Since(v.at) < trustFor) {
 		return v, nil
+	}
+	if need == outlined {
+		if v, known := outline(found), c.known(); known != nil && known.Outline == v.Outline {
+			v.APIs, v.Scopes, v.borrowed = known.APIs, known.Scopes, true
+			return v, nil
+		}
 	}
 	return describe(ctx, p.manners.Transport(transport), found)
 }
@@ -137,63 +153,6 @@ func (c *company) noteChanges(found *client.Company) {
 // missing returns those of wanted that are not in have.
 func missing(wanted, have []string) []string {
 	return slices.DeleteFunc(slices.Clone(wanted), func(s string) bool { return slices.Contains(have, s) })
-}
-
-// describe reads what a verified company offers. Its MCP servers are only named: listing one takes a Session.
-func describe(ctx context.Context, transport http.RoundTripper, found *client.Company) (*verification, error) {
-	v := &verification{company: found, at: time.Now(), offer: offer{
-		Format: cacheFormat, Operations: found.Document.Lists(pap.Operations()), HasIssuer: found.Issuer != nil,
-		CanSignIn: found.CanSignIn() == nil, Scopes: found.Scopes(), Tasks: found.Document.Tasks != nil,
-	}}
-	if v.Agents = found.Document.Conversations(); len(v.Agents) == 0 && found.Document.Agent != nil {
-		v.unsupported = append(v.unsupported, "its agent, which speaks only other protocols")
-	}
-	v.Agents = v.Agents[:min(len(v.Agents), maxAPIs)]
-	for _, api := range found.Document.APIs {
-		switch {
-		case api.Type == pap.TypeMCP && len(v.Servers) < maxAPIs:
-			v.Servers = append(v.Servers, server{URL: api.URL})
-		case api.Type == pap.TypeOpenAPI && len(v.APIs) < maxAPIs:
-			if err := v.addAPI(ctx, transport, api.URL); err != nil {
-				return nil, explain(found.Domain, fmt.Errorf("the OpenAPI description at %s: %w", api.URL, err))
-			}
-		default:
-			v.unsupported = append(v.unsupported, plain.Brief("the "+api.Type+" API at "+api.URL, 200))
-		}
-	}
-	return v, nil
-}
-
-func (v *verification) addAPI(ctx context.Context, transport http.RoundTripper, at string) error {
-	f, err := pap.Fetch(ctx, transport, at, 5, openapi.MaxDescription)
-	if err != nil {
-		return err
-	}
-	api, err := openapi.Parse(f.Body, f.URL)
-	if err != nil {
-		return err
-	}
-	v.unsupported = append(v.unsupported, api.Skipped...)
-	api.Operations = slices.DeleteFunc(api.Operations, func(op *openapi.Operation) bool {
-		_, err := pap.ParseURL(op.Server)
-		if err != nil {
-			v.unsupported = append(v.unsupported, plain.Brief(op.Method+" "+op.Path+": its server "+err.Error(), 300))
-		}
-		return err != nil
-	})
-	named := maps.Clone(api.Scopes)
-	for _, op := range api.Operations {
-		for _, scope := range op.Scopes {
-			named[scope] = api.Scopes[scope]
-		}
-	}
-	for scope, description := range named {
-		if v.Scopes[scope] == "" { // poppy.json's description comes first (4.7)
-			v.Scopes[scope] = description
-		}
-	}
-	v.APIs, v.Descriptions = append(v.APIs, api), append(v.Descriptions, at)
-	return nil
 }
 
 // explain adds the next step to an error from discovery.
