@@ -54,7 +54,9 @@ func (r *run) descend(f *frame, s *step, p *progress) {
 	case r.broken != nil || slices.ContainsFunc(in.active, func(child *frame) bool { return child.workers > 0 }):
 		return
 	case in.stopped != nil:
-		r.abandon(p.Step + "/")
+		if !r.abandon(p.Step + "/") {
+			return
+		}
 		l.Status, l.Output, l.Error, l.Finishes = in.stopped.stop.Status, in.stopped.stop.Result, in.stopped.stop.Error, in.stopped.finishes
 	case len(in.active) > 0:
 		return

@@ -73,25 +73,24 @@ func (s *state) account() string {
 	return strings.Join(lines, "\n")
 }
 
-// tellWaiting tells the owner what the task has so far, and what it now waits for.
-func (w *worker) tellWaiting(l line) error {
-	text := fmt.Sprintf("%s waits for %s.", w.start.title(), l.Wait.Text)
-	w.run.lock.Lock()
-	soFar := w.run.account()
-	w.run.lock.Unlock()
+// waitingNotice says what the task has so far, and what a step's line now waits for.
+func (s *state) waitingNotice(l line) inbox.Notice {
+	text, soFar := fmt.Sprintf("%s waits for %s.", s.title(), l.Wait.Text), s.account()
 	if said := tool.Text(l.Output); said != "" {
-		soFar = strings.TrimSpace(soFar + "\n- " + w.start.Agent + " says " + plain.Quoted(plain.Brief(said, maxTold)))
+		soFar = strings.TrimSpace(soFar + "\n- " + s.Agent + " says " + plain.Quoted(plain.Brief(said, maxTold)))
 	}
 	if soFar != "" {
 		text += "\nSo far:\n" + soFar
 	}
-	return w.Tell(inbox.Notice{ID: w.start.own("ntc", l.Wait.ID), Text: text, TaskID: w.start.ID}, w.start.Channel)
+	return inbox.Notice{ID: s.own("ntc", l.Wait.ID), Text: text, TaskID: s.ID}
 }
 
 // finish ends the task. A crash anywhere in it makes the next process go through it again.
 func (r *run) finish(end *ending) error {
 	if r.broken = nil; r.end == nil {
-		r.abandon("")
+		for _, p := range r.waiting {
+			r.settle(p, line{Status: Cancelled})
+		}
 		r.note(line{End: end})
 	}
 	if err := errors.Join(r.broken, r.log.Sync(), r.Auth.Audit.Sync(), r.Actions.Withdraw(r.id, "its task has ended")); err != nil {

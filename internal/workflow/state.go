@@ -28,6 +28,7 @@ type progress struct {
 	round int
 }
 
+// ended leaves out a step that was cancelled, so that those which wait for it never start.
 func (p *progress) ended() bool { return p.Status == Done || p.Status == Failed || p.Status == skipped }
 
 // asValue returns the step as formulas see it.
@@ -46,6 +47,8 @@ type state struct {
 	order []*progress
 	// waiting holds the steps that have a Wait.
 	waiting map[string]*progress
+	// sent holds those with a call whose outcome the log does not have.
+	sent    map[string]*progress
 	origins memory.Origins
 	// events have come, and no step has taken them. heard has the ID of each that ever came.
 	events []*Event
@@ -120,6 +123,9 @@ func (s *state) applyToStep(l line) {
 	if delete(s.waiting, l.Step); l.Wait != nil {
 		s.waiting[l.Step] = p
 	}
+	if delete(s.sent, l.Step); l.Status == calling || l.Wait != nil && l.Wait.For == ForReceipt {
+		s.sent[l.Step] = p
+	}
 	p.line, p.decoded, s.origins = l, false, s.origins.With(l.Origins...)
 }
 
@@ -131,7 +137,7 @@ func read(m *memory.Memory, taskID string) (_ *state, open bool, err error) {
 			if problem.Is(err, problem.NotFound) {
 				continue
 			}
-			s := &state{steps: map[string]*progress{}, waiting: map[string]*progress{}, heard: map[string]bool{}}
+			s := &state{steps: map[string]*progress{}, waiting: map[string]*progress{}, sent: map[string]*progress{}, heard: map[string]bool{}}
 			for _, l := range lines {
 				s.apply(l)
 			}

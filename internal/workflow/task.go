@@ -58,7 +58,7 @@ func (e *Engine) Get(taskID string) (*Task, error) {
 		status := p.Status
 		if p.Wait != nil {
 			status = Waiting
-		} else if !p.ended() {
+		} else if !p.ended() && status != Cancelled {
 			status = started
 		}
 		t.Steps = append(t.Steps, Step{

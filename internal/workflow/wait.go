@@ -103,7 +103,7 @@ func (r *run) settle(p *progress, l line) {
 	if before.For == ForQuestion {
 		_ = r.Inbox.Drop(before.ID)
 	}
-	if before.For == ForApproval && l.Status == skipped {
+	if before.For == ForApproval && l.Status == Cancelled {
 		if _, _, err := r.Inbox.Decide(before.ID, inbox.Cancelled, "", "its task has gone on without it"); problem.Is(err, problem.Conflict) {
 			_ = r.Inbox.Close(before.ID)
 		}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -65,6 +64,9 @@ func (r *run) progressOf(f *frame, s *step) *progress {
 
 // walk moves each step of a frame that can move. It returns how the frame ended, or nil.
 func (r *run) walk(f *frame) *ending {
+	for _, s := range f.block.order { // so that no step starts after one further down has failed
+		f.heed(s, r.step(f.prefix+s.name))
+	}
 	all := true
 	for _, s := range f.block.order {
 		if r.broken = cmp.Or(r.broken, context.Cause(r.ctx)); r.broken != nil {
@@ -74,19 +76,11 @@ func (r *run) walk(f *frame) *ending {
 			break
 		}
 		p := r.step(f.prefix + s.name)
-		if !p.ended() && !p.busy && !slices.ContainsFunc(s.after, func(other *step) bool { return !r.progressOf(f, other).ended() }) {
+		if !p.ended() && !p.busy && p.Status != Cancelled && !slices.ContainsFunc(s.after, func(other *step) bool { return !r.progressOf(f, other).ended() }) {
 			r.move(f, s, p)
 		}
-		switch {
-		case !p.ended():
-			all = false
-		case p.Finishes:
-			f.stop, f.finishes = &ending{Status: Done, Result: p.Output}, true
-		case p.Status == Failed && !s.tolerated && (s.kind == failStep || s.body != nil || s.cases != nil):
-			f.stop = &ending{Status: Failed, Error: p.Error}
-		case p.Status == Failed && !s.tolerated:
-			f.stop = &ending{Status: Failed, Error: "step " + p.Step + ": " + p.Error}
-		}
+		all = all && p.ended()
+		f.heed(s, p)
 	}
 	if f.stop == nil && (len(r.order) > maxTaskSteps || r.log.Size() > maxLog) {
 		f.stop = &ending{Status: Failed, Error: fmt.Sprintf("the task is over the limit of %d steps or %d MiB", maxTaskSteps, maxLog>>20)}
@@ -95,8 +89,9 @@ func (r *run) walk(f *frame) *ending {
 	case f.workers > 0 || r.broken != nil:
 		return nil
 	case f.stop != nil:
-		r.abandon(f.prefix)
-		return f.stop
+		if r.abandon(f.prefix) {
+			return f.stop
+		}
 	case all:
 		return &ending{Status: Done, Result: r.step(f.prefix + f.block.written[len(f.block.written)-1].name).Output}
 	}
@@ -207,13 +202,4 @@ func (r *run) inputOf(s *step, variables map[string]any) (jsontext.Value, error)
 		err = tool.CheckNesting(raw)
 	}
 	return raw, err
-}
-
-// abandon ends the waits of the steps whose keys start with prefix, since nothing will take their outcome.
-func (r *run) abandon(prefix string) {
-	for key, p := range r.waiting {
-		if strings.HasPrefix(key, prefix) {
-			r.settle(p, line{Status: skipped})
-		}
-	}
 }

@@ -84,7 +84,10 @@ func (w *worker) work() (l line, err error) {
 		l, err = w.question()
 	}
 	if err == nil && l.Wait != nil && l.Wait.needsOwner() && (w.Wait == nil || w.Wait.ID != l.Wait.ID) {
-		err = w.tellWaiting(l)
+		w.run.lock.Lock()
+		notice := w.run.waitingNotice(l)
+		w.run.lock.Unlock()
+		err = w.Tell(notice, w.start.Channel)
 	}
 	return l, err
 }

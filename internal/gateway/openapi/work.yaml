@@ -251,7 +251,7 @@ components:
       additionalProperties: false
       properties:
         step: {type: string, description: "Its name, after those of the steps and the numbers of the items that it is in, such as pay/3/send"}
-        status: {enum: [started, waiting, done, failed, skipped]}
+        status: {enum: [started, waiting, done, failed, skipped, cancelled]}
         at: {$ref: '#/components/schemas/Time'}
         input: {}
         output: {}
