@@ -46,7 +46,9 @@ func (w *worker) call() (line, error) {
 	case result.Outcome == action.Failed && result.Resolved:
 		l = failed(fmt.Errorf("%s was sent %d times, and never took effect", w.step.target, maxResends+1))
 	case result.Outcome != action.Done:
-		l = w.failure(errors.New(tool.Text(result.Value)), result.Outcome == action.Failed)
+		// With no receipt to say otherwise, one that had begun may have done a part, as an agent that was handed work may have paid.
+		unchanged := result.Outcome == action.Failed && (result.ReceiptID != "" || w.ReceiptID == "")
+		l = w.failure(errors.New(tool.Text(result.Value)), unchanged)
 		if l.Origins = result.Origins; l.Status == Failed {
 			l.ReceiptID = result.ReceiptID
 		}
