@@ -38,7 +38,7 @@ func (a *Actions) approvedAhead(c *call, terms *tool.Proposal) (h ahead) {
 	if c.Task == nil {
 		return h
 	}
-	if c.Task.Doubted && c.effect.Outside() {
+	if c.Task.Doubted && (c.effect.Outside() || c.tool.Delegates) {
 		h.reasons = []string{"Another copy of this Memory was in use, and may have done this already."}
 	}
 	var given *Authority

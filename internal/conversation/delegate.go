@@ -29,6 +29,7 @@ func (s *Service) askTool() *tool.Tool {
 		Description: "Delegate: hand a task to another installed agent, and get its answer. It sees only your message.",
 		Parameters:  jsontext.Value(`{"type":"object","properties":{"agent":{"type":"string"},"message":{"type":"string"}},"required":["agent","message"],"additionalProperties":false}`),
 		Effect:      tool.Write,
+		Delegates:   true,
 		Run: tool.Typed(func(ctx context.Context, call tool.Call, args arguments) (tool.Result, error) {
 			if len(call.Callers) >= maxDepth {
 				return tool.Result{}, fmt.Errorf("work can be handed on at most %d times; do it yourself", maxDepth)

@@ -102,6 +102,8 @@ type Tool struct {
 	Proposes bool
 	// Distrust is called when a tool that Proposes has acted without an approval.
 	Distrust func()
+	// Delegates says that it hands work to an agent, which may act outside whatever its own Effect.
+	Delegates bool
 	// Deduplicates promises that calls with one RequestID act once.
 	Deduplicates bool
 	// Needs returns the permission that a call to a tool with no Origin needs.
