@@ -131,7 +131,7 @@ func (s *Receipts) closeCharge(r *Receipt) error {
 }
 
 func (s *Receipts) finish(r *Receipt, outcome string, result jsontext.Value, by string) error {
-	if len(result) > tool.MaxShown {
+	if len(result) > tool.MaxShown && r.TaskID == "" { // after a crash, a task goes on from this copy
 		result = tool.Quote(plain.Start(tool.Text(result), tool.MaxShown) + "…")
 	}
 	r.Outcome, r.Result, r.ResolvedBy, r.FinishedAt = outcome, result, by, time.Now().UTC()
