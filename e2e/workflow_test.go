@@ -180,6 +180,10 @@ func TestAValueCannotChangeAURL(t *testing.T) {
 	o.workflow("get", `steps: {page: {call: web_fetch, with: {url: "`+site.url+`/orders/${{ inputs.id }}?q=${{ inputs.id }}"}}}`)
 	contains(t, o.ok("run", "get", "--input", `{"id":"../admin?a=1&b=2#@x"}`), "/orders/..%2Fadmin%3Fa%3D1%26b%3D2%23%40x 1")
 	o.start("run", "get", "--input", `{"id":".."}`).exits(1, "would change the path")
+	o.workflow("get", `steps: {page: {call: web_fetch, with: {url: "`+site.url+`/my orders/${{ inputs.id }}"}}}`)
+	contains(t, o.ok("run", "get", "--input", `{"id":"a/b?c=1"}`), "/my%20orders/a%2Fb%3Fc%3D1 0")
+	o.workflow("get", `steps: {page: {call: web_fetch, with: "${{ inputs }}"}}`)
+	o.start("run", "get", "--input", `{"url":"`+site.url+`"}`).exits(1, "URL's host")
 	o.workflow("get", `steps: {note: {call: memory_write, with: {path: "files/notes/${{ inputs.id }}", content: x}}}`)
 	o.start("run", "get", "--input", `{"id":"../profile.md"}`).exits(1, "would change the path")
 }

@@ -72,7 +72,7 @@ func (w *worker) failure(err error, mayPass bool) line {
 // check settles an unknown outcome by the step's own read, if that gives a clear answer.
 func (w *worker) check(unknown action.Result) (action.Result, error) {
 	c := w.step.check
-	value, err := fill(c.input, w.variables, "")
+	value, err := w.step.fillArguments(c.input, w.variables)
 	args, unfit := encode(value)
 	if err != nil || unfit != nil {
 		return unknown, nil

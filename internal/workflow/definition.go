@@ -228,7 +228,7 @@ func (s *step) arguments(n Node) any {
 		n.Failf("with needs names and values, or one formula that gives them")
 	}
 	object, _ := tree.(map[string]any)
-	if t, _ := object["url"].(*template); t != nil && !t.whole() && !strings.Contains(t.text[0], "://") {
+	if t, _ := object["url"].(*template); t != nil && s.kind == callStep && !t.asURL() {
 		n.Failf("%v", errHost)
 	}
 	return tree

@@ -31,6 +31,8 @@ func TestAMistakeIsFoundAtLoadWithItsLine(t *testing.T) {
 		"  a: {call: x, with: {url: 'https://${{ inputs.host }}/x'}}":               "URL's host",
 		"  a: {call: x, with: {url: 'https://shop.example${{ inputs.path }}'}}":     "URL's host",
 		"  a: {call: x, with: {url: '${{ inputs.base }}/orders'}}":                  "URL's host",
+		"  a: {call: x, with: {url: '${{ inputs.link }}'}}":                         "URL's host",
+		"  a: {call: x, with: {url: 'https://shop.example ${{ inputs.path }}'}}":    "URL's host",
 		"  a: {value: 1}\n  a: {value: 2}":                                          `line 3: "a" is there twice`,
 		"  my-step: {value: 1}":                                                     "cannot name a step",
 		"  - call: x":                                                               "in place of its dash",

@@ -80,6 +80,25 @@ func (t *template) whole() bool {
 	return len(t.formulas) == 1 && strings.TrimSpace(t.text[0]+t.text[1]) == ""
 }
 
+// asURL has every value escaped, and reports whether the host is written out.
+func (t *template) asURL() bool {
+	for i := range t.formulas {
+		t.formulas[i].inURL = true
+	}
+	_, address, _ := strings.Cut(t.text[0], "://")
+	return strings.IndexAny(address, "/?#") > 0
+}
+
+// fillArguments is fill for a step's input. A call's url never comes from one formula that gives all its arguments.
+func (s *step) fillArguments(tree any, variables map[string]any) (any, error) {
+	value, err := fill(tree, variables, "")
+	object, _ := value.(map[string]any)
+	if _, whole := tree.(*template); whole && s.kind == callStep && object["url"] != nil {
+		return nil, errHost
+	}
+	return value, err
+}
+
 // render gives the template's value. member is the name that it stands under.
 func (t *template) render(variables map[string]any, member string) (any, error) {
 	var out strings.Builder

@@ -175,7 +175,7 @@ func holds(condition any, variables map[string]any) (bool, error) {
 }
 
 func (r *run) inputOf(s *step, variables map[string]any) (jsontext.Value, error) {
-	value, err := fill(s.input, variables, "")
+	value, err := s.fillArguments(s.input, variables)
 	if err != nil {
 		return nil, err
 	}
