@@ -165,7 +165,8 @@ func TestARehearsalGivesOneScheduleItsAuthority(t *testing.T) {
   bill: {call: mail_search}
   rent: {call: memory_read, needs: bill, with: {path: files/rent.md}}
   pay: {call: bank_post_orders, with: {json: {amount: "${{ steps.rent.output.content }}"}}}
-  note: {call: memory_append, needs: pay, with: {path: files/paid.md, content: x}}`
+  note: {call: memory_append, needs: pay, with: {path: files/paid.md, content: x}}
+  short: {if: steps.pay.output.balance < 0, fail: overdrawn}`
 	o.workflow("rent", rent)
 	c.serve(o)
 	add := func(name string) {

@@ -129,7 +129,7 @@ func (r *run) first(f *frame, s *step) line {
 		wanted = !slices.ContainsFunc(s.needs, func(other *step) bool { return r.progressOf(f, other).Status == skipped })
 	}
 	if err != nil && r.Rehearsal != nil { // it may hang on the answer to a call that was not made
-		wanted, err = true, nil
+		wanted, err = s.kind != failStep && s.kind != finishStep, nil
 	}
 	if err == nil && !wanted {
 		return line{Status: skipped}
