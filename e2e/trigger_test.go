@@ -124,6 +124,21 @@ func TestANewFileStartsOneRun(t *testing.T) {
 		return strings.Contains(o.read("tasks/schedules/assistant.file.files.json"), "whole.txt.done")
 	})
 	equal(t, "runs", len(result[[]workflow.Task](o, "task", "list")), 2)
+
+	// As when a drive is unplugged: old.txt comes back as it was, and whole.txt as another file.
+	move := func(from, to string) { must(0, os.Rename(filepath.Join(o.memory, from), filepath.Join(o.memory, to))) }
+	move("files/inbox/old.txt", "files/old.txt")
+	move("files/inbox/whole.txt", "files/whole.txt")
+	must(0, os.Remove(filepath.Join(o.memory, "files/inbox/whole.txt.done")))
+	o.write("files/inbox/third.txt", "three")
+	o.comesTo("file", "started done started done started done")
+	move("files/old.txt", "files/inbox/old.txt")
+	o.write("files/inbox/whole.txt", "another")
+	eventually(t, "the other file is copied", func() bool {
+		_, err := os.Stat(filepath.Join(o.memory, "files/inbox/whole.txt.done"))
+		return err == nil
+	})
+	equal(t, "runs in the end", len(result[[]workflow.Task](o, "task", "list")), 4)
 }
 
 func TestACompanysReplyStartsARunWithItsOrigin(t *testing.T) {

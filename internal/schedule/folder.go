@@ -1,7 +1,7 @@
 package schedule
 
 import (
-	"fmt"
+	"cmp"
 	"maps"
 	"os"
 	"path"
@@ -21,8 +21,10 @@ const (
 	// settling is how long a new file must stay as it is, so that it is not taken half written.
 	settling = time.Second
 	// rescan is how often a folder is looked at though nothing said that it changed, as a network's may not.
-	rescan   = 5 * time.Minute
-	maxFiles = 100_000
+	rescan = 5 * time.Minute
+	// remembered is how long a file that has gone is known again, as on a drive that was unplugged.
+	remembered = 30 * 24 * time.Hour
+	maxFiles   = 100_000
 )
 
 // folder returns the one that a schedule watches, or "".
@@ -33,7 +35,7 @@ func (s Spec) folder() string {
 	return ""
 }
 
-// knownFile holds the files of a schedule's folder that are not new, each with when it was first seen.
+// knownFile holds the files of a schedule's folder that are not new.
 func knownFile(scheduleID string) string { return "tasks/schedules/" + scheduleID + ".files.json" }
 
 // list returns the paths of the files in a schedule's folder, but for those that programs are still making.
@@ -69,18 +71,36 @@ func (s *Schedules) takeStock(scheduleID string, spec Spec) error {
 	if !s.Memory.IsDir(dir) {
 		return problem.New(problem.Invalid, "%s is not a folder", dir)
 	}
-	known := map[string]time.Time{}
+	known := map[string]file{}
 	for _, name := range names {
-		known[name] = time.Time{}
+		known[name] = file{fileState: s.stateOf(name)}
 	}
 	return s.Memory.WriteJSON(knownFile(scheduleID), stock{Files: known})
 }
 
 // stock is a schedule's knownFile.
 type stock struct {
-	Files map[string]time.Time `json:"files"`
+	Files map[string]file `json:"files"`
 	// Owed are those of them whose tasks may not have been made yet.
 	Owed []string `json:"owed,omitempty"`
+}
+
+// file is one that has been seen: first at Since, unless it was there from the start.
+type file struct {
+	fileState
+	Since time.Time `json:"since,omitzero"`
+	Gone  time.Time `json:"gone,omitzero"`
+}
+
+// fileState changes for as long as a file is being written.
+type fileState struct {
+	Size     int64 `json:"size"`
+	Modified int64 `json:"modified_ns"`
+}
+
+// is reports whether a file of its name is still this one. An editor that saves it takes it away for a moment.
+func (f file) is(state fileState, now time.Time) bool {
+	return f.Gone.IsZero() || f.fileState == state || now.Sub(f.Gone) < settling
 }
 
 // scan starts a task for each new file that has settled. A file is first noted
@@ -99,17 +119,20 @@ func (s *Schedules) scan(e *entry) error {
 	if err != nil {
 		return err
 	}
-	now, arriving, next := s.Clock.Now(), map[string]string{}, stock{Files: map[string]time.Time{}, Owed: known.Owed}
-	for _, name := range known.Owed {
-		next.Files[name] = known.Files[name]
+	now, arriving, next := s.Clock.Now(), map[string]fileState{}, stock{Files: map[string]file{}, Owed: known.Owed}
+	for name, f := range known.Files {
+		if f.Gone = cmp.Or(f.Gone, now); now.Sub(f.Gone) < remembered || slices.Contains(known.Owed, name) {
+			next.Files[name] = f
+		}
 	}
 	room := maxOpen - len(s.Tasks.OpenOf(e.id))
 	for _, name := range names {
-		if since, ok := known.Files[name]; ok {
-			next.Files[name] = since
-		} else if state := s.stateOf(name); state != e.arriving[name] || len(next.Owed) >= room {
+		state := s.stateOf(name)
+		if f, seen := known.Files[name]; seen && f.is(state, now) {
+			next.Files[name] = file{fileState: state, Since: f.Since}
+		} else if before, noted := e.arriving[name]; !noted || state != before || len(next.Owed) >= room {
 			arriving[name] = state
-		} else if next.Files[name] = now.Add(time.Duration(len(next.Owed)) * time.Millisecond); !s.ownWork(e, name) {
+		} else if next.Files[name] = (file{fileState: state, Since: now.Add(time.Duration(len(next.Owed)) * time.Millisecond)}); !s.ownWork(e, name) {
 			next.Owed = append(next.Owed, name)
 		}
 	}
@@ -134,7 +157,7 @@ func (s *Schedules) triggerOwed(e *entry, known stock) error {
 		return nil
 	}
 	for _, name := range known.Owed {
-		r, err := fileEvent(e.Spec, name).receivedAt(known.Files[name])
+		r, err := fileEvent(e.Spec, name).receivedAt(known.Files[name].Since)
 		if err == nil {
 			err = s.trigger(e, r)
 		}
@@ -150,14 +173,13 @@ func fileEvent(spec Spec, name string) Incoming {
 	return Incoming{Source: spec.Event, ID: name, Origin: spec.Event, Type: "file", Subject: name, Data: data}
 }
 
-// stateOf changes for as long as a file is being written.
-func (s *Schedules) stateOf(name string) string {
+func (s *Schedules) stateOf(name string) fileState {
 	at, _ := memory.ParsePath(name)
 	info, err := os.Lstat(s.Memory.Locate(at))
 	if err != nil {
-		return "gone"
+		return fileState{}
 	}
-	return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
+	return fileState{Size: info.Size(), Modified: info.ModTime().UnixNano()}
 }
 
 // ownWork reports whether the schedule's own agent wrote a file, which would otherwise start it without end.

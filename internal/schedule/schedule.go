@@ -99,7 +99,7 @@ type entry struct {
 	// last is the last line of its history, or nil until that is needed.
 	last *Line
 	// arriving holds the new files of its folder, as they were last seen.
-	arriving map[string]string
+	arriving map[string]fileState
 }
 
 // Open reads nothing yet.
