@@ -42,7 +42,7 @@ type received struct {
 
 func (in Incoming) receivedAt(now time.Time) (r received, err error) {
 	key := sha256.Sum256([]byte(in.Source + " " + in.ID))
-	r = received{At: now, Event: workflow.Event{ID: fmt.Sprintf("%x", key[:16]), Source: in.Source, Origin: in.Origin, ActorID: in.ActorID}}
+	r = received{At: now, Event: workflow.Event{ID: fmt.Sprintf("%x", key[:16]), Source: in.Source, Origin: in.Origin, ActorID: in.ActorID, Time: in.Time}}
 	if in.Time.IsZero() {
 		in.Time = now
 	}

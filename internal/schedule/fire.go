@@ -174,7 +174,11 @@ func (s *Schedules) start(e *entry, l Line, event *workflow.Event) error {
 	if err != nil {
 		start.Problem = err.Error()
 	}
-	start.Doubted = !id.Time(l.TaskID).After(e.last.Doubted)
+	happened := id.Time(l.TaskID)
+	if event != nil && !event.Time.IsZero() && event.Time.Before(happened) { // the other copy may have met it long before this one
+		happened = event.Time
+	}
+	start.Doubted = !happened.After(e.last.Doubted)
 	if err := s.Tasks.Create(start); err != nil {
 		return err
 	}

@@ -157,7 +157,9 @@ func (s *Schedules) triggerOwed(e *entry, known stock) error {
 		return nil
 	}
 	for _, name := range known.Owed {
-		r, err := fileEvent(e.Spec, name).receivedAt(known.Files[name].Since)
+		in := fileEvent(e.Spec, name)
+		in.Time = time.Unix(0, known.Files[name].Modified).UTC()
+		r, err := in.receivedAt(known.Files[name].Since)
 		if err == nil {
 			err = s.trigger(e, r)
 		}

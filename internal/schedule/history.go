@@ -95,7 +95,7 @@ func (s *Schedules) Doubt() (err error) {
 	defer s.mu.Unlock()
 	entries, _ := s.readAll() // one that cannot be read does not run either
 	for _, e := range entries {
-		if e.Status == On {
+		if e.Status != Off { // one that is paused is still owed its events
 			err = errors.Join(err, s.note(e, Line{Outcome: Claimed}, func(l *Line) { l.Doubted = l.At }))
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/agenttype"
 	"github.com/satchel/satchel/internal/gateway"
@@ -67,7 +69,13 @@ func (s *system) hearCompany(e company.Event) error {
 	if !e.Late || !s.Schedules.Wanted(source) {
 		return nil
 	}
-	_, err := s.Schedules.Receive(schedule.Incoming{Source: source, ID: e.Conversation + " " + e.ID, Origin: e.Origin, ActorID: e.ActorID, Type: e.Type, Subject: e.Conversation, Data: e.Data})
+	var entry company.Entry
+	if err := json.Unmarshal(e.Data, &entry); err != nil {
+		return err
+	}
+	_, err := s.Schedules.Receive(schedule.Incoming{
+		Source: source, ID: e.Conversation + " " + e.ID, Origin: e.Origin, ActorID: e.ActorID, Type: e.Type, Subject: e.Conversation, Time: entry.At, Data: e.Data,
+	})
 	return err
 }
 

@@ -101,6 +101,8 @@ type Event struct {
 	Origin string `json:"origin"`
 	// ActorID, unless "", is the one agent that may hear of it.
 	ActorID string `json:"actor_id,omitzero"`
+	// Time is when it happened, as far as its source says.
+	Time time.Time `json:"time,omitzero"`
 	// Value is what formulas see.
 	Value jsontext.Value `json:"value"`
 }
