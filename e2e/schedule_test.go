@@ -39,6 +39,8 @@ func TestF14AMissedRunFollowsItsRuleAndIsRecorded(t *testing.T) {
 	}
 	o.ok("schedule", "add", "dentist", "--at", "2026-10-01T11:00", "--tz", "Europe/Berlin", "--remind", "Dentist!")
 	o.ok("schedule", "add", "tea", "--at", "in 20m", "--remind", "Tea!")
+	o.workflow("quiet", `steps: {news: {if: "false", value: 1}}`)
+	o.ok("schedule", "add", "quiet", "--cron", "0 9 * * *", "--tz", "UTC", "--run", "quiet", "--missed", "all")
 	server.kill()
 	c.set("2026-10-01T09:01:00Z")
 	c.serve(o)
@@ -52,7 +54,8 @@ func TestF14AMissedRunFollowsItsRuleAndIsRecorded(t *testing.T) {
 	c.set("2026-10-04T12:00:00Z") // the machine sleeps, with the server running
 	o.comesTo("once", "started done missed:2 started done")
 	o.comesTo("skip", "missed:1 missed:3")
-	eventually(t, "all have run", func() bool { return strings.Count(o.history("all"), "done") == 4 })
+	eventually(t, "all have run", func() bool { return strings.Count(o.history("all")+o.history("quiet"), "done") == 8 })
+	equal(t, "notices of four runs with no result", strings.Count(o.notices(), "quiet"), 1)
 	equal(t, "reminders of the dentist", strings.Count(o.notices(), "Dentist!"), 1)
 }
 

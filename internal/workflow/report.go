@@ -8,6 +8,7 @@ import (
 
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/conversation"
+	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/plain"
@@ -120,7 +121,7 @@ func (r *run) finish(end *ending) error {
 
 // tell puts the result in the conversation and the inbox.
 func (r *run) tell() error {
-	text, outcome := r.title()+" is done.", action.Done
+	text, outcome, noticeID := r.title()+" is done.", action.Done, r.own("ntc", "end")
 	switch result := tool.Text(r.end.Result); {
 	case r.end.Status == Cancelled:
 		text, outcome = r.title()+" was cancelled.", ""
@@ -130,6 +131,8 @@ func (r *run) tell() error {
 		text = fmt.Sprintf("%s: %s…\n`satchel task show %s` has the rest.", r.title(), plain.Start(result, maxTold), r.id)
 	case result != "" && result != "null":
 		text = r.title() + ": " + result
+	case r.Schedule != "" && r.Rehearsal == nil: // one notice stands for all its runs that have nothing to say
+		noticeID = id.Derived("ntc", time.Unix(0, 0), "done "+r.Schedule)
 	}
 	said := r.end.Status == Done && len(r.order) == 1 && r.order[0].ConversationID == r.conversationID() // by the agent, there
 	if r.damage == nil && !said {
@@ -137,7 +140,7 @@ func (r *run) tell() error {
 			return err
 		}
 	}
-	err := r.Tell(inbox.Notice{ID: r.own("ntc", "end"), Text: plain.Text(text), TaskID: r.id, Outcome: outcome, CorrelationID: r.correlationID()}, r.Channel)
+	err := r.Tell(inbox.Notice{ID: noticeID, Text: plain.Text(text), TaskID: r.id, Outcome: outcome, CorrelationID: r.correlationID()}, r.Channel)
 	if err == nil {
 		r.note(line{Note: noteTold})
 	}
