@@ -82,11 +82,31 @@ func (t *template) whole() bool {
 
 // asURL has every value escaped, and reports whether the host is written out.
 func (t *template) asURL() bool {
-	for i := range t.formulas {
-		t.formulas[i].inURL = true
+	scheme, address, _ := strings.Cut(t.text[0], "://")
+	end := strings.IndexAny(address, "/?#")
+	if end <= 0 {
+		return false
 	}
-	_, address, _ := strings.Cut(t.text[0], "://")
-	return strings.IndexAny(address, "/?#") > 0
+	t.text[0] = scheme + "://" + address[:end] + escapeWritten(address[end:])
+	t.text[len(t.formulas)] = strings.TrimRight(t.text[len(t.formulas)], " \n")
+	for i := range t.formulas {
+		t.formulas[i].inURL, t.text[i+1] = true, escapeWritten(t.text[i+1])
+	}
+	return true
+}
+
+// escapeWritten escapes what people write in a URL and no URL may hold. With any
+// of that in a path, net/url encodes all of it anew, and a value's %2F becomes a /.
+func escapeWritten(text string) string {
+	var out strings.Builder
+	for _, b := range []byte(text) {
+		if b <= ' ' || b > '~' || strings.IndexByte("\"<>\\^`{|}", b) >= 0 {
+			fmt.Fprintf(&out, "%%%02X", b)
+		} else {
+			out.WriteByte(b)
+		}
+	}
+	return out.String()
 }
 
 // fillArguments is fill for a step's input. A call's url never comes from one formula that gives all its arguments.
