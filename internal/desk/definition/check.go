@@ -34,9 +34,9 @@ func Names[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) 
 func (c *checker) check() {
 	c.Name = plain.Line(c.Name)
 	c.need(c.Name != "" && utf8.RuneCountInString(c.Name) <= 100, At{"name"}, "the company needs a name, of up to 100 characters")
-	c.need(len(c.Interfaces) > 0, At{"interfaces"}, "interfaces needs at least one of agent, openapi and mcp")
+	c.need(len(c.Interfaces) > 0, At{"interfaces"}, "interfaces needs at least one of agent, openapi, mcp and web")
 	for i, name := range c.Interfaces {
-		c.need(name == Agent || name == OpenAPI || name == MCP, At{"interfaces", i}, "%q is not an interface; they are agent, openapi and mcp", name)
+		c.need(name == Agent || name == OpenAPI || name == MCP || name == Web, At{"interfaces", i}, "%q is not an interface; they are agent, openapi, mcp and web", name)
 	}
 	// A field that is there and empty must not come to mean the most open setting.
 	for _, field := range []string{"signed_out", "registered_agents"} {
@@ -48,6 +48,7 @@ func (c *checker) check() {
 		c.need(err == nil, At{"registered_agents", i}, "%q is not a client ID, which is an HTTPS URL such as https://atlas.example/agent.json", clientID)
 	}
 	c.need(c.Limits.RetentionDays <= 10000, At{"limits", "retention_days"}, "retention_days is at most 10000")
+	c.need(max(c.Limits.SignedOutMiB, c.Limits.CustomerMiB) <= 1<<20, At{"limits"}, "a limit in MiB is at most %d", 1<<20)
 	c.need(len(c.Tools) > 0 || c.Offers(Agent), At{"interfaces"}, "there is nothing to serve: declare tools, or offer the agent")
 	c.checkScopes()
 	c.checkExcluded()
