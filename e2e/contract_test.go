@@ -23,6 +23,8 @@ type object = map[string]any
 type contract struct {
 	document object
 	routes   *http.ServeMux
+	// compiled holds a function that validates for each schema, since compiling one reads them all.
+	compiled sync.Map
 }
 
 var gatewayContract = sync.OnceValue(func() *contract {
@@ -103,8 +105,10 @@ func (c *contract) check(t *testing.T, resp *http.Response, sent, body string) {
 
 func (c *contract) fits(t *testing.T, what string, schema object, text string) {
 	t.Helper()
-	compiled := must(tool.Compile(must(json.Marshal(object{"allOf": []any{schema}, "$defs": at(c.document, "components", "schemas")}))))
-	if err := compiled.Validate(decode[any](t, text)); err != nil {
+	validator, _ := c.compiled.LoadOrStore(string(must(json.Marshal(schema, json.Deterministic(true)))), sync.OnceValue(func() func(any) error {
+		return must(tool.Compile(must(json.Marshal(object{"allOf": []any{schema}, "$defs": at(c.document, "components", "schemas")})))).Validate
+	}))
+	if err := validator.(func() func(any) error)()(decode[any](t, text)); err != nil {
 		t.Errorf("%s does not fit the description: %v\n%s", what, err, text)
 	}
 }
