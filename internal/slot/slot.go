@@ -20,6 +20,7 @@ import (
 	"github.com/goccy/go-yaml"
 
 	"github.com/satchel/satchel/internal/action"
+	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/memory"
@@ -269,13 +270,11 @@ func withFront(front any, body string) (string, error) {
 
 // readFront returns a Markdown file's body, and decodes any front matter.
 func readFront(text string, front any) (body string, err error) {
-	text = strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")) + "\n"
-	rest, opens := strings.CutPrefix(text, "---\n")
-	head, body, closes := strings.Cut(rest, "\n---\n")
-	if !opens || !closes {
-		return strings.TrimSpace(text), nil
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	if head, body, none := agent.SplitSkill(text); none == nil {
+		return body, yaml.Unmarshal([]byte(head), front)
 	}
-	return strings.TrimSpace(body), yaml.Unmarshal([]byte(head), front)
+	return strings.TrimSpace(text), nil
 }
 
 // heading splits a text into its first line, without any #, and the rest.
