@@ -169,6 +169,14 @@ func TestF17RetireFinishesWhateverHappenedAndCanBeRepeated(t *testing.T) {
 	})
 }
 
+func TestRetireSavesMessagesThatStillWait(t *testing.T) {
+	t.Parallel()
+	s := newSpawner(t, nil)
+	made := s.launch("coder", "--task", "sleep 1000")
+	s.ok("send", made.Name, "And then the fence.")
+	contains(t, everything(t, s.retire(made.Name).Saved...), "And then the fence.")
+}
+
 func TestARepeatedRetireNamesWhatItsFirstTrySaved(t *testing.T) {
 	t.Parallel()
 	s := newSpawner(t, nil)

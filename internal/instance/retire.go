@@ -8,10 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/satchel/satchel/internal/capability"
 	"github.com/satchel/satchel/internal/id"
+	"github.com/satchel/satchel/internal/instance/platform"
 	"github.com/satchel/satchel/internal/instance/target"
 	"github.com/satchel/satchel/internal/problem"
 )
@@ -163,7 +165,7 @@ func (in instance) save(ctx context.Context, p plan, out *Retired, force bool) e
 	folder := in.Name + "-" + id.New("at")[3:]
 	safe := &target.Safe{Dir: filepath.Join(in.s.Memory.Dir, savedDir, folder)}
 	ignored := &target.Safe{Dir: in.s.machine().path("saved", folder)}
-	err := cmp.Or(in.saveHome(p, safe, ignored), in.site(p).Save(ctx, target.Rescue{
+	err := cmp.Or(in.saveHome(p, safe, ignored), in.saveQueue(safe), in.site(p).Save(ctx, target.Rescue{
 		Safe: safe, Ignored: ignored, Refs: "refs/satchel/saved/" + in.Name + "/", Disposable: p.Disposable, Since: in.CreatedAt, SetUp: p.SetUp,
 	}))
 	if errors.Is(err, target.ErrGit) && force {
@@ -183,6 +185,19 @@ func (in instance) save(ctx context.Context, p plan, out *Retired, force bool) e
 		}
 	}
 	return err
+}
+
+// saveQueue saves the owner's messages that a harness never came to.
+func (in instance) saveQueue(safe *target.Safe) error {
+	var texts []string
+	for _, path := range (platform.Process{Post: in.post}).Queued() {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		texts = append(texts, string(text)+"\n")
+	}
+	return safe.Write("unanswered.txt", strings.Join(texts, "\n"))
 }
 
 // remove takes the record last, so that whatever is left can be found.
