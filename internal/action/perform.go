@@ -46,7 +46,7 @@ func done(out tool.Result) Result {
 func (a *Actions) send(ctx context.Context, c *call) (Result, *tool.Proposal) {
 	r := &Receipt{
 		ID: c.receiptID, Tool: c.Tool, ActorID: c.ActorID, Callers: c.Callers, Destination: c.destination, Arguments: c.Args, Account: c.account,
-		ConversationID: c.ConversationID, CorrelationID: c.CorrelationID, TaskID: c.taskID(), Repeatable: c.tool.Deduplicates, Late: c.late,
+		ConversationID: c.ConversationID, CorrelationID: c.CorrelationID, TaskID: c.taskID(), Repeatable: c.tool.Deduplicates, Late: c.late || c.Unheard != nil && c.Unheard(),
 	}
 	if c.approval != nil {
 		if r.ApprovalID = c.approval.RequestID; r.ApprovalID != "" && !a.config.Inbox.IsOpen(r.ApprovalID) {
@@ -189,7 +189,7 @@ func (a *Actions) attend(c *call, call *tool.Call) (done func()) {
 func (a *performer) invoke(ctx context.Context, c *call, r *Receipt) (tool.Result, error) {
 	call := c.forTool()
 	if r != nil {
-		call.Approval, call.Terms = r.Approval, r.Operation
+		call.Approval, call.Terms, call.TaskID = r.Approval, r.Operation, r.TaskID
 	}
 	if c.account != nil {
 		call.Account = *c.account
