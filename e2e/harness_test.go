@@ -125,6 +125,10 @@ func TestRealHarnessesGetTheBundleAndOnlyWhatIsGranted(t *testing.T) {
 			})
 			contains(t, everything(t, filepath.Join(s.memory, "slots", "captures")), "## user\n\nAnything else?", "## assistant\n\nI got: ")
 			saved := s.retire(made.Name).Saved
+			if name == "pi" { // the others keep their sessions outside the home
+				contains(t, everything(t, saved[0]), "/sessions/", "soup of the day")
+				saved = saved[1:]
+			}
 			equal(t, "what it left in its home: "+everything(t, saved...), len(saved), 0)
 		})
 	}
