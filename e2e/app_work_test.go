@@ -78,8 +78,6 @@ func TestAppDemoFromThreeSides(t *testing.T) {
 	w.press("Say it")
 	w.press("Sign in")
 	w.shows("assistant asks for your approval", "Who is asking", "An operation", "POST /oauth/token")
-	w.screen(wide+160, "light")
-	w.picture("demo-approval")
 	w.lacks("An exchange, made once")
 	w.press("Approve")
 	w.shows("Receipt", "An exchange, made once")

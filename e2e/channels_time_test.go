@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"crypto/rand"
 	"flag"
 	"fmt"
 	"io"
@@ -11,9 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp"
-
-	"github.com/satchel/satchel/internal/conversation"
 	"github.com/satchel/satchel/internal/gateway"
 	"github.com/satchel/satchel/internal/model/modeltest"
 )
@@ -22,47 +18,6 @@ var timeChannels = flag.Bool("time-channels", false, "print how long each channe
 
 func median(times []time.Duration) time.Duration {
 	return slices.Sorted(slices.Values(times))[len(times)/2]
-}
-
-// TestTimeChannelsOpeningAConversation is a benchmark too. The two sizes take turns, so that a busy machine slows both.
-func TestTimeChannelsOpeningAConversation(t *testing.T) {
-	if !*timeChannels {
-		t.Skip("-time-channels runs it")
-	}
-	o := newOwner(t, echo)
-	var conversations []string
-	for _, messages := range []int{100, 10_000} {
-		conversationID := result[answer](o, "ask", strings.Repeat("Some **words** of a message. ", 10)).ConversationID
-		file := "conversations/" + conversationID + ".jsonl"
-		header, turn, _ := strings.Cut(o.read(file), "\n")
-		var log strings.Builder
-		for i := range messages/2 - 1 {
-			log.WriteString(strings.ReplaceAll(turn, `"msg_`, fmt.Sprintf(`"msg_%d`, i)))
-		}
-		o.write(file, header+"\n"+log.String()+strings.ReplaceAll(turn, "Some", "Last"))
-		equal(t, "messages", len(result[conversation.Conversation](o, "conversations", "show", conversationID).Messages), messages)
-		conversations = append(conversations, conversationID)
-	}
-	o.serve()
-	w := o.openApp()
-	for way, open := range map[string]func(conversationID string){
-		"satchel chat": func(conversationID string) {
-			o.startWith("", "chat", "--conversation", conversationID).exits(0, "Last")
-		},
-		"the web app, from loading the page": func(conversationID string) {
-			w.do(chromedp.Navigate(inPage[string](w, `() => location.origin`) + "/?" + rand.Text() + "#/chat/" + conversationID))
-			w.shows("You said: Last words")
-		},
-	} {
-		var times [2][]time.Duration
-		for i := range 2 * 11 {
-			started := time.Now()
-			open(conversations[i%2])
-			times[i%2] = append(times[i%2], time.Since(started))
-		}
-		short, long := median(times[0]), median(times[1])
-		t.Logf("%s: %v for 100 messages and %v for 10,000, a ratio of %.2f", way, short, long, long.Seconds()/short.Seconds())
-	}
 }
 
 // TestTimeChannels is a benchmark that needs the tests' rig. It asserts no time.
