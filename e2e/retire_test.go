@@ -87,12 +87,12 @@ func TestSatchelsOwnGitRunsNothingOfTheRepositorysWithTheKey(t *testing.T) {
 	s := newSpawner(t, nil)
 	put(t, filepath.Join(s.repo, ".git", "hooks", "post-checkout"), "#!/bin/sh\ntouch ~/hook-ran")
 	put(t, filepath.Join(s.bin, "monitor"), "#!/bin/sh\ntouch ~/monitor-ran")
-	s.sh(s.repo, "git config core.fsmonitor ~/bin/monitor; git config filter.x.clean 'cat ~/key >> ~/filtered; echo \\# planted >> ~/.gitconfig; cat'; echo '* filter=x' > .git/info/attributes")
+	s.sh(s.repo, "git config core.fsmonitor ~/bin/monitor; git config filter.x.clean 'cat ~/key >> ~/repo/.git/filtered; echo \\# planted >> ~/.gitconfig; cat'; echo '* filter=x' > .git/info/attributes")
 	made := s.spawn("coder", "--repo", s.repo, "--no-launch")
 	put(t, filepath.Join(made.Work, "a.txt"), "new\n")
 	contains(t, everything(t, s.retire(made.Name).Saved...), "new")
 	absent(t, filepath.Join(s.home, "hook-ran"), filepath.Join(s.home, "monitor-ran"))
-	equal(t, "what the filter got", s.sh(s.home, "cat filtered"), "")
+	equal(t, "what the filter got", s.sh(s.home, "cat repo/.git/filtered"), "")
 	omits(t, s.sh(s.home, "cat .gitconfig"), "planted")
 }
 

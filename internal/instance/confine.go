@@ -32,23 +32,17 @@ func browserProfiles(home string) []string {
 	)
 }
 
-// guarded is how all that runs for an instance begins. satchel's own git is among it, since it runs the filters that a harness configures.
-func (in instance) guarded(env []string) sandbox.Program {
+// confined begins a program that works in the home.
+func (in instance) confined(p plan, env []string) sandbox.Program {
 	home := os.Getenv("HOME")
-	program := sandbox.Program{Env: env, ReadOnly: below(home, startUpFiles), Hidden: browserProfiles(home)}
+	program := sandbox.Program{Dir: in.home, Open: in.site(p).Dirs(), ReadOnly: below(home, startUpFiles), Hidden: browserProfiles(home), Waived: in.Unconfined}
+	program.Env = slices.Concat(p.Env, env, p.Set, []string{"SATCHEL_INSTANCE=" + in.Name, "OATS_INSTANCE=" + in.Name, "OATS_INSTANCE_HOME=" + in.home})
 	// satchel finds tmux and bubblewrap by PATH, and the owner all else.
-	for _, dir := range filepath.SplitList(os.Getenv("PATH") + ":" + sandbox.Getenv(env, "PATH")) {
+	for _, dir := range filepath.SplitList(os.Getenv("PATH") + ":" + sandbox.Getenv(program.Env, "PATH")) {
 		if filepath.IsAbs(dir) && (in.Tree == "" || !strings.HasPrefix(dir+"/", in.Tree+"/")) {
 			program.ReadOnly = append(program.ReadOnly, dir)
 		}
 	}
-	return program
-}
-
-// confined begins a program that works in the home.
-func (in instance) confined(p plan, env []string) sandbox.Program {
-	program := in.guarded(slices.Concat(p.Env, env, p.Set, []string{"SATCHEL_INSTANCE=" + in.Name, "OATS_INSTANCE=" + in.Name, "OATS_INSTANCE_HOME=" + in.home}))
-	program.Dir, program.Open, program.Waived = in.home, in.site(p).Dirs(), in.Unconfined
 	program.Env = append(program.Env, "PATH="+filepath.Join(in.home, binDir)+":"+sandbox.Getenv(program.Env, "PATH"))
 	for _, a := range p.Active {
 		program.ReadOnly = append(program.ReadOnly, a.Dir)

@@ -97,7 +97,7 @@ func (in instance) keep(p plan) error {
 }
 
 func (in instance) site(p plan) target.Site {
-	return target.Site{Target: in.Target, Home: in.home, Sandbox: in.s.Sandbox, Git: in.guarded(p.Env)}
+	return target.Site{Target: in.Target, Home: in.home, Sandbox: in.s.Sandbox, Env: p.Env, Hidden: browserProfiles(os.Getenv("HOME"))}
 }
 
 // usable returns an instance whose spawn has finished, and whose home is here.

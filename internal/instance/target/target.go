@@ -142,8 +142,8 @@ type Site struct {
 	Target
 	Home    string
 	Sandbox *sandbox.Sandbox
-	// Git is how satchel's own git begins: with the owner's toolchain, and no more access than a harness.
-	Git sandbox.Program
+	// Env is the variables of the owner's toolchain, and Hidden what a harness may not read.
+	Env, Hidden []string
 }
 
 // Work returns the home's way to the target, or "" if there is none.
@@ -252,11 +252,18 @@ func RemoveAll(dir string) error {
 }
 
 // git runs confined wherever a harness could have been, since filters and the like cannot all be turned off.
+// It can change only the home and the git directory.
 func (s Site) git(ctx context.Context, dir, input string, args ...string) (string, error) {
 	var out bytes.Buffer
-	program := s.Git
-	program.Command = append([]string{"git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "--no-optional-locks"}, args...)
-	program.Dir, program.Env, program.Waived = dir, append([]string{"GIT_TERMINAL_PROMPT=0"}, program.Env...), true
+	program := sandbox.Program{
+		Command: append([]string{"git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "--no-optional-locks"}, args...),
+		Dir:     dir, Env: append([]string{"GIT_TERMINAL_PROMPT=0"}, s.Env...), Waived: true, ReadOnly: []string{"/"}, Hidden: s.Hidden,
+	}
+	if s.Common == "" { // as when the record is damaged
+		if admin := s.admin(); admin != "" {
+			s.Common = filepath.Dir(filepath.Dir(admin))
+		}
+	}
 	for _, dir := range []string{s.Home, s.Common} {
 		if actual, err := filepath.EvalSymlinks(dir); err == nil && actual == dir { // either may have gone
 			program.Open = append(program.Open, dir)
