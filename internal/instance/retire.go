@@ -8,10 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/satchel/satchel/internal/capability"
 	"github.com/satchel/satchel/internal/id"
+	"github.com/satchel/satchel/internal/instance/platform"
 	"github.com/satchel/satchel/internal/instance/target"
 	"github.com/satchel/satchel/internal/problem"
 )
@@ -78,10 +80,14 @@ func (s *Instances) retire(ctx context.Context, name string, force bool, above [
 			return out, err
 		}
 	}
-	if err := s.retireChildren(ctx, &out, force, append(above, name)); err != nil {
-		return out, err
+	err := s.retireChildren(ctx, &out, force, append(above, name))
+	if err == nil {
+		err = in.finish(ctx, &out, force)
 	}
-	if err := in.finish(ctx, &out, force); err != nil {
+	if err != nil {
+		if len(out.Saved)+len(out.Children) > 0 { // the next try must name them too, and will not come upon them
+			err = errors.Join(err, s.Memory.WriteJSON(retiredFile(name), out))
+		}
 		return out, fmt.Errorf("%w; %s is not removed, and `satchel retire %[2]s` can be repeated", err, name)
 	}
 	s.Log.Info("instance.retired", "instance", name, "saved", len(out.Saved))
@@ -156,10 +162,10 @@ func (in instance) rescue(ctx context.Context, p plan, out *Retired, force bool)
 
 // save writes to a new folder each time, so that no later state replaces an earlier one.
 func (in instance) save(ctx context.Context, p plan, out *Retired, force bool) error {
-	folder := in.Name + "-" + id.New("at")[3:13]
+	folder := in.Name + "-" + id.New("at")[3:]
 	safe := &target.Safe{Dir: filepath.Join(in.s.Memory.Dir, savedDir, folder)}
 	ignored := &target.Safe{Dir: in.s.machine().path("saved", folder)}
-	err := cmp.Or(in.saveHome(p, safe), in.site(p).Save(ctx, target.Rescue{
+	err := cmp.Or(in.saveHome(p, safe, ignored), in.saveQueue(safe), in.site(p).Save(ctx, target.Rescue{
 		Safe: safe, Ignored: ignored, Refs: "refs/satchel/saved/" + in.Name + "/", Disposable: p.Disposable, Since: in.CreatedAt, SetUp: p.SetUp,
 	}))
 	if errors.Is(err, target.ErrGit) && force {
@@ -179,6 +185,19 @@ func (in instance) save(ctx context.Context, p plan, out *Retired, force bool) e
 		}
 	}
 	return err
+}
+
+// saveQueue saves the owner's messages that a harness never came to.
+func (in instance) saveQueue(safe *target.Safe) error {
+	var texts []string
+	for _, path := range (platform.Process{Post: in.post}).Queued() {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		texts = append(texts, string(text)+"\n")
+	}
+	return safe.Write("unanswered.txt", strings.Join(texts, "\n"))
 }
 
 // remove takes the record last, so that whatever is left can be found.

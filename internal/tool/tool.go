@@ -102,6 +102,8 @@ type Tool struct {
 	Proposes bool
 	// Distrust is called when a tool that Proposes has acted without an approval.
 	Distrust func()
+	// Delegates says that it hands work to an agent, which may act outside whatever its own Effect.
+	Delegates bool
 	// Deduplicates promises that calls with one RequestID act once.
 	Deduplicates bool
 	// Needs returns the permission that a call to a tool with no Origin needs.
@@ -166,6 +168,8 @@ type Call struct {
 	RequestID string
 	// Approval is the owner's approval of the terms that the tool proposed, or nil.
 	Approval *pap.Approval
+	// TaskID names the run that makes a call which changes something outside, if one does.
+	TaskID string
 	// Terms are those that Approval approves.
 	Terms *Proposal
 	// Account is what the tool's Account gave when the call was first made.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/conversation"
+	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/plain"
@@ -73,25 +74,24 @@ func (s *state) account() string {
 	return strings.Join(lines, "\n")
 }
 
-// tellWaiting tells the owner what the task has so far, and what it now waits for.
-func (w *worker) tellWaiting(l line) error {
-	text := fmt.Sprintf("%s waits for %s.", w.start.title(), l.Wait.Text)
-	w.run.lock.Lock()
-	soFar := w.run.account()
-	w.run.lock.Unlock()
+// waitingNotice says what the task has so far, and what a step's line now waits for.
+func (s *state) waitingNotice(l line) inbox.Notice {
+	text, soFar := fmt.Sprintf("%s waits for %s.", s.title(), l.Wait.Text), s.account()
 	if said := tool.Text(l.Output); said != "" {
-		soFar = strings.TrimSpace(soFar + "\n- " + w.start.Agent + " says " + plain.Quoted(plain.Brief(said, maxTold)))
+		soFar = strings.TrimSpace(soFar + "\n- " + s.Agent + " says " + plain.Quoted(plain.Brief(said, maxTold)))
 	}
 	if soFar != "" {
 		text += "\nSo far:\n" + soFar
 	}
-	return w.Tell(inbox.Notice{ID: w.start.own("ntc", l.Wait.ID), Text: text, TaskID: w.start.ID}, w.start.Channel)
+	return inbox.Notice{ID: s.own("ntc", l.Wait.ID), Text: text, TaskID: s.ID}
 }
 
 // finish ends the task. A crash anywhere in it makes the next process go through it again.
 func (r *run) finish(end *ending) error {
 	if r.broken = nil; r.end == nil {
-		r.abandon("")
+		for _, p := range r.waiting {
+			r.settle(p, line{Status: Cancelled})
+		}
 		r.note(line{End: end})
 	}
 	if err := errors.Join(r.broken, r.log.Sync(), r.Auth.Audit.Sync(), r.Actions.Withdraw(r.id, "its task has ended")); err != nil {
@@ -121,7 +121,7 @@ func (r *run) finish(end *ending) error {
 
 // tell puts the result in the conversation and the inbox.
 func (r *run) tell() error {
-	text, outcome := r.title()+" is done.", action.Done
+	text, outcome, noticeID := r.title()+" is done.", action.Done, r.own("ntc", "end")
 	switch result := tool.Text(r.end.Result); {
 	case r.end.Status == Cancelled:
 		text, outcome = r.title()+" was cancelled.", ""
@@ -131,6 +131,8 @@ func (r *run) tell() error {
 		text = fmt.Sprintf("%s: %s…\n`satchel task show %s` has the rest.", r.title(), plain.Start(result, maxTold), r.id)
 	case result != "" && result != "null":
 		text = r.title() + ": " + result
+	case r.Schedule != "" && r.Rehearsal == nil: // one notice stands for all its runs that have nothing to say
+		noticeID = id.Derived("ntc", time.Unix(0, 0), "done "+r.Schedule)
 	}
 	said := r.end.Status == Done && len(r.order) == 1 && r.order[0].ConversationID == r.conversationID() // by the agent, there
 	if r.damage == nil && !said {
@@ -138,7 +140,7 @@ func (r *run) tell() error {
 			return err
 		}
 	}
-	err := r.Tell(inbox.Notice{ID: r.own("ntc", "end"), Text: plain.Text(text), TaskID: r.id, Outcome: outcome, CorrelationID: r.correlationID()}, r.Channel)
+	err := r.Tell(inbox.Notice{ID: noticeID, Text: plain.Text(text), TaskID: r.id, Outcome: outcome, CorrelationID: r.correlationID()}, r.Channel)
 	if err == nil {
 		r.note(line{Note: noteTold})
 	}

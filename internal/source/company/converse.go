@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -63,15 +64,17 @@ func (c *company) conversationTools(o *offer) []*tool.Tool {
 // Direct Conversation, is as if it were not there.
 func (c *company) callersTalk(call tool.Call, talkID string) (*talk, error) {
 	t, err := c.talk(talkID)
-	if err == nil && !t.opensTo(call.ActorID) {
+	if err == nil && !t.opensTo(call) {
 		err = problem.New(problem.NotPermitted, "conversation %s is not this agent's: it is another's, or a Direct Conversation, which is the owner's alone", talkID)
 	}
 	return t, err
 }
 
-func (t *talk) opensTo(actorID string) bool {
+// opensTo keeps handed-on work to the talks that it began, since whoever handed it on will read the answer.
+func (t *talk) opensTo(call tool.Call) bool {
 	state, _ := t.snapshot()
-	return state.Parent == "" && state.ActorID == actorID || t.Auth.View(actorID).Actor().Type == auth.Owner
+	own := state.Parent == "" && state.ActorID == call.ActorID && (len(call.Callers) == 0 || slices.Equal(call.Callers, state.Callers))
+	return own || t.Auth.View(call.ActorID).Actor().Type == auth.Owner
 }
 
 // talkAccount makes the Account of a tool of conversations. A talk stays with its
@@ -158,10 +161,15 @@ func (c *company) shared(present bool) pap.Context {
 }
 
 func (c *company) converse(ctx context.Context, call tool.Call, args talkArguments) (tool.Result, error) {
+	// Only what the receipt holds may count, since a message that is sent again must be the same (8.3).
+	present := call.ConversationID != "" && call.TaskID == "" && len(call.Callers) == 0
 	// Whoever made the call, a tool's words are the agent's (8.8).
-	message := pap.Message{Author: pap.Author{Type: pap.AuthorAgent}, Text: args.Text, Data: args.Data, Context: c.shared(call.ConversationID != "")}
+	message := pap.Message{Author: pap.Author{Type: pap.AuthorAgent}, Text: args.Text, Data: args.Data, Context: c.shared(present)}
 	if args.Conversation != "" {
 		return c.inTalk(ctx, call, args.Conversation, func(t *talk, s *session, v *client.Conversation) (tool.Result, error) {
+			if err := s.checkReadOnly(); err != nil {
+				return tool.Result{}, tool.NotDone(err)
+			}
 			if err := v.Send(ctx, call.RequestID, message); err != nil {
 				return tool.Result{}, t.refused(ctx, s, err)
 			}
@@ -176,10 +184,13 @@ func (c *company) converse(ctx context.Context, call tool.Call, args talkArgumen
 		})
 	}
 	s, err := c.enter(ctx, call.Account, false)
+	if err == nil {
+		err = s.checkReadOnly()
+	}
 	if err != nil {
 		return tool.Result{}, tool.NotDone(err)
 	}
-	t, v, err := s.startTalk(ctx, talkID, max(args.Agent-1, 0), message, talkState{ActorID: call.ActorID, ConversationID: call.ConversationID, Account: call.Account.Label})
+	t, v, err := s.startTalk(ctx, talkID, max(args.Agent-1, 0), message, talkState{ActorID: call.ActorID, Callers: call.Callers, ConversationID: call.ConversationID, Account: call.Account.Label})
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -258,7 +269,7 @@ func (c *company) openTalks(call tool.Call) (tool.Result, error) {
 	var all []listed
 	open, _ := c.talksIn(c.openDir()) // the owner's list names any that is damaged
 	for _, t := range open {
-		if state, _ := t.snapshot(); t.opensTo(call.ActorID) {
+		if state, _ := t.snapshot(); t.opensTo(call) {
 			all = append(all, listed{t.id, state.Account, id.Time(t.id), t.hasNews()})
 		}
 	}
