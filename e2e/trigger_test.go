@@ -101,6 +101,14 @@ func TestAStepWaitsForItsEventEvenIfThatComesEarly(t *testing.T) {
 	hook.post(s, 200, "3", `{"n":3}`)
 	hook.post(s, 200, "4", `{"n":4}`)
 	eventually(t, "a run has taken the event after its own", func() bool { return strings.Contains(o.notices(), "pair: 3 4") })
+
+	o.ok("agent", "new", "other")
+	o.write("agents/other/definition/workflows/listen.yaml", `steps: {heard: {event: "webhook:shop"}, done: {finish: "${{ steps.heard.output.data.n }}"}}`)
+	o.start("run", "other.listen").exits(1, "may not hear of the webhook shop")
+	o.ok("grant", "other", "external:webhook-shop", "--level", "read")
+	listening := result[workflow.Task](o, "run", "other.listen").ID
+	hook.post(s, 200, "5", `{"n":5}`)
+	equal(t, "once it is granted", compact(o.ended(listening)), "5")
 }
 
 func TestANewFileStartsOneRun(t *testing.T) {

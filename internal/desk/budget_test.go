@@ -17,7 +17,7 @@ func TestACallThatItsVisitorCutsShortIsStillPaidFor(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer s.Close()
+	t.Cleanup(func() { _ = s.Close() }) // its directory goes next
 	d := &desk{store: s, model: &model.Model{}, Definition: &definition.Definition{}}
 	d.model.Context, d.Limits = 100_000, definition.Limits{ModelCalls: 1, SignedOutTokens: 10_000}
 	ctx, closeConversation := context.WithCancel(t.Context())

@@ -11,6 +11,7 @@ import (
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/workflow"
 )
 
 // Rule is a rule of the policy, with its subject's name.
@@ -90,6 +91,7 @@ func (g *Gateway) resource(r *request, text string) (resource string, notes []st
 		if text = "memory:/" + at.String(); below || strings.HasSuffix(name, "/") || g.Memory.IsDir(at) {
 			text += "/*"
 		}
+	case strings.HasPrefix(text, workflow.WebhookResource):
 	case family == "external":
 		if _, ok := g.Actions.SourceOf(name + "_"); !ok {
 			notes = append(notes, fmt.Sprintf("nothing is named %q yet, so this has no effect for now", name))

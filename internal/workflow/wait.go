@@ -3,11 +3,14 @@ package workflow
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/satchel/satchel/internal/agent"
+	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/event"
 	"github.com/satchel/satchel/internal/expression"
 	"github.com/satchel/satchel/internal/inbox"
@@ -34,12 +37,32 @@ func (r *run) waitForTime(p *progress) {
 	}
 }
 
+// WebhookResource starts the resource on which an agent is granted a webhook's events.
+const WebhookResource = "external:webhook-"
+
+// mayHear refuses an agent a webhook's events unless it is the default one, or was granted them. A company's are for the agent that began the conversation.
+func (r *run) mayHear(source string) error {
+	name, isWebhook := strings.CutPrefix(source, "webhook:")
+	if !isWebhook {
+		return nil
+	}
+	d, err := r.Auth.Check(auth.Request{ActorID: r.ActorID, Resources: []string{WebhookResource + name}, Actions: []string{"read"}, Free: r.Agent == agent.Default})
+	if err == nil && (!d.Allowed || d.RequiresApproval) {
+		err = fmt.Errorf("%s may not hear of the webhook %s; `satchel grant %[1]s %[3]s%[2]s --level read` lets it", r.Agent, name, WebhookResource)
+	}
+	return err
+}
+
 // waitForEvent takes the first event that fits of those that have come since the task began.
 func (r *run) waitForEvent(f *frame, s *step, p *progress) {
 	if p.round == r.round && p.Wait != nil {
 		return
 	}
 	p.round = r.round
+	if err := r.mayHear(s.target); err != nil {
+		r.settle(p, failed(err))
+		return
+	}
 	variables := r.variables(f, s)
 	for _, e := range r.events {
 		variables["event"], _ = expression.Decode(e.Value)

@@ -75,7 +75,7 @@ func (s *Server) streamOn(conn net.Conn, r *reader, stop func()) {
 		_, _ = conn.Read(make([]byte, 1)) // the agent has nothing to send, so this returns when the connection ends
 	}()
 	go func() {
-		defer conn.Close()
+		defer func() { _ = conn.Close() }() // the reader may have gone
 		defer stop()
 		if s.begin() {
 			defer s.work.Done()
