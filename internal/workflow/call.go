@@ -46,7 +46,9 @@ func (w *worker) call() (line, error) {
 	case result.Outcome == action.Failed && result.Resolved:
 		l = failed(fmt.Errorf("%s was sent %d times, and never took effect", w.step.target, maxResends+1))
 	case result.Outcome != action.Done:
-		l = w.failure(errors.New(tool.Text(result.Value)), result.Outcome == action.Failed)
+		// With no receipt to say otherwise, one that had begun may have done a part, as an agent that was handed work may have paid.
+		unchanged := result.Outcome == action.Failed && (result.ReceiptID != "" || w.ReceiptID == "")
+		l = w.failure(errors.New(tool.Text(result.Value)), unchanged)
 		if l.Origins = result.Origins; l.Status == Failed {
 			l.ReceiptID = result.ReceiptID
 		}
@@ -70,7 +72,7 @@ func (w *worker) failure(err error, mayPass bool) line {
 // check settles an unknown outcome by the step's own read, if that gives a clear answer.
 func (w *worker) check(unknown action.Result) (action.Result, error) {
 	c := w.step.check
-	value, err := fill(c.input, w.variables, "")
+	value, err := w.step.fillArguments(c.input, w.variables)
 	args, unfit := encode(value)
 	if err != nil || unfit != nil {
 		return unknown, nil
