@@ -227,13 +227,18 @@ func (in *Inbox) Decide(approvalID, decision, by, reason string) (a *Approval, u
 	return a, !waiting, in.settle(a, decision, by, reason)
 }
 
-// CancelUnattended withdraws pending approvals that match and that no work waits for.
+// CancelUnattended is Cancel for those that no work waits for.
 func (in *Inbox) CancelUnattended(reason string, match func(*Approval) bool) error {
+	return in.Cancel(reason, func(a *Approval) bool { return in.waiters[a.RequestID] == nil && match(a) })
+}
+
+// Cancel withdraws the pending approvals that match.
+func (in *Inbox) Cancel(reason string, match func(*Approval) bool) error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	all, _ := readAll[*Approval](in.memory, openDir) // a damaged one cannot be approved either
 	for _, a := range all {
-		if a != nil && id.Valid("apr", a.RequestID) && a.Status == Pending && in.waiters[a.RequestID] == nil && match(a) {
+		if a != nil && id.Valid("apr", a.RequestID) && a.Status == Pending && match(a) {
 			if err := in.settle(a, Cancelled, "", reason); err != nil {
 				return err
 			}

@@ -45,7 +45,8 @@ func (in instance) withdraw() error {
 			(*cancel.(*context.CancelCauseFunc))(action.ErrWithdrawn)
 		}
 	}
-	return in.s.Inbox.CancelUnattended("its instance retired", func(a *inbox.Approval) bool {
+	// Whether or not a call still waits: one whose harness has just hung up is about to leave its question open.
+	return in.s.Inbox.Cancel("its instance retired", func(a *inbox.Approval) bool {
 		return a.FlowScope != "" && (a.FlowScope == in.ID || a.FlowScope == in.ConversationID)
 	})
 }
