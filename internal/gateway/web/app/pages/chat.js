@@ -77,7 +77,7 @@ export function conversation(signal, id, tail) {
     for (const [key, node] of heard) entries.push([key, () => node])
     entries.push(...cards)
     if (working && !cards.length) entries.push(['working', () => h('div', { class: 'working', role: 'img', 'aria-label': 'Working' }, h('i'), h('i'), h('i'))])
-    if (!entries.length) entries.push(['greeting', () => h('div', { class: 'greeting' }, h('p', {}, 'What can I do for you?'), h('p', { class: 'detail' }, 'Anything that sends or spends waits for your approval.'))])
+    if (!entries.length) entries.push(['greeting', () => h('div', { class: 'greeting' }, h('p', {}, 'What can I do for you?'), h('p', { class: 'detail' }, 'I act only as far as you allow.'))])
     show(entries)
     busy(working)
   }
