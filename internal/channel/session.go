@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/satchel/satchel/internal/alarm"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/gateway/client"
 	"github.com/satchel/satchel/internal/plain"
@@ -101,13 +102,6 @@ func (s *session) lastFailure() error {
 	return s.failure
 }
 
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}
-
 func (s *session) receive(ctx context.Context) {
 	attend := sync.OnceFunc(func() {
 		if s.now().Taking {
@@ -119,7 +113,7 @@ func (s *session) receive(ctx context.Context) {
 	cursor := s.now().Cursor
 	for pause := time.Second; ctx.Err() == nil && s.state() != Expired; {
 		if s.usable(s.record) != nil {
-			sleep(ctx, time.Second)
+			_ = alarm.Sleep(ctx, time.Second) // the loop looks at ctx
 			continue
 		}
 		if s.state() == Paired {
@@ -132,7 +126,7 @@ func (s *session) receive(ctx context.Context) {
 			if cursor = ""; s.now().Cursor != "" {
 				err = s.save(func(st *state) { st.Cursor = "" })
 			}
-			sleep(ctx, 200*time.Millisecond-time.Since(started)) // in case it does not hold a request open
+			_ = alarm.Sleep(ctx, 200*time.Millisecond-time.Since(started)) // in case it does not hold a request open
 		}
 		for _, u := range updates {
 			if s.usable(s.record) != nil { // the rest stay at the messenger
@@ -144,7 +138,7 @@ func (s *session) receive(ctx context.Context) {
 			cursor = u.Cursor
 		}
 		if s.report(err); err != nil {
-			sleep(ctx, pause)
+			_ = alarm.Sleep(ctx, pause) // the loop looks at ctx
 			pause = min(2*pause, time.Minute)
 		} else {
 			pause = time.Second

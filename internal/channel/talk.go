@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/agent"
+	"github.com/satchel/satchel/internal/alarm"
 	"github.com/satchel/satchel/internal/conversation"
 	"github.com/satchel/satchel/internal/event"
 	"github.com/satchel/satchel/internal/gateway/client"
@@ -174,7 +175,7 @@ func (s *session) relay(ctx context.Context, resp *http.Response) {
 	typing, stopTyping := context.WithCancel(ctx)
 	defer stopTyping()
 	s.running.Go(func() {
-		for sleep(typing, 300*time.Millisecond); typing.Err() == nil; sleep(typing, 4*time.Second) {
+		for pause := 300 * time.Millisecond; alarm.Sleep(typing, pause) == nil; pause = 4 * time.Second {
 			if !waiting.Load() && s.usable(s.record) == nil {
 				s.link.Typing(typing, s.Chat)
 			}

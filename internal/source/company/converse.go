@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/satchel/satchel/internal/alarm"
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/plain"
@@ -249,7 +250,7 @@ func (c *company) replies(ctx context.Context, call tool.Call, args talkArgument
 		for until := time.Now().Add(time.Duration(args.Wait) * time.Second); err == nil && time.Until(until) >= time.Second && !t.hasNews(); {
 			began := time.Now()
 			if err = v.Read(limited, min(time.Until(until), replyWait), t.store); err == nil && !t.hasNews() {
-				err = sleep(limited, time.Second-time.Since(began)) // a company need not hold a request
+				err = alarm.Sleep(limited, time.Second-time.Since(began)) // a company need not hold a request
 			}
 		}
 		if err != nil && !t.hasNews() {
@@ -307,13 +308,4 @@ func (t *talk) close(ctx context.Context, s *session, v *client.Conversation, re
 	}
 	_ = t.await(ctx, v) // its last words, if they can be had
 	return t.change(nil, func(s *talkState) { s.Place.Closed = true })
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

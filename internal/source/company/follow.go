@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/satchel/satchel/internal/alarm"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/tool"
 	"github.com/satchel/satchel/pap"
@@ -105,7 +106,7 @@ func (t *talk) follow(ctx context.Context) {
 					": %s wants the account that it used, or no longer has it. Sign in with `satchel company login`, or run `satchel company conversation close %s`.", t.domain, t.id))
 			}
 		}
-		_ = sleep(ctx, pause) // the loop's condition meets the end of ctx
+		_ = alarm.Sleep(ctx, pause) // the loop's condition meets the end of ctx
 		pause = min(2*pause, time.Minute)
 	}
 }

@@ -116,7 +116,7 @@ export function signInCard({ domain, company, account, link, code, scopes, expir
 const choicesOf = p => p.enum?.map(value => [String(value), visible(String(value))]) ?? (p.oneOf ?? p.anyOf)?.map(one => [one.const, visible(one.title ?? one.const)])
 
 /** @param {Api['Question']} question */
-export function questionCard({ id, from, tool_name, message, schema, link, expires_at }) {
+function questionCard({ id, from, tool_name, message, schema, link, expires_at }) {
   /** @type {Record<string, FormField>} */
   const properties = /** @type {any} */ (schema?.properties) ?? {}, required = /** @type {string[]} */ (schema?.required ?? [])
   const controls = Object.entries(properties).sort(([a], [b]) => Number(required.includes(b)) - Number(required.includes(a))).map(([name, p]) => {

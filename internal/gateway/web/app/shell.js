@@ -4,6 +4,7 @@ import { fill, h } from './dom.js'
 import { page } from './format.js'
 import { icon } from './icons.js'
 import { live, waiting, watch } from './live.js'
+import { search } from './pages/search.js'
 import { button, searchBox, toasts } from './widgets.js'
 
 /** @type {[import('./icons.js').IconName, string][]} */
@@ -40,7 +41,7 @@ export function shell() {
   // On a narrow screen it is a popover, which the browser closes and gives the focus.
   const side = h('div', { class: 'side', id: 'menu', popover: 'auto' }, h('nav', { 'aria-label': 'Main' },
     brand(),
-    searchBox('Search everything', '', query => { location.hash = `${page('search')}?${new URLSearchParams({ query })}` }),
+    searchBox('Search everything', '', search),
     h('ul', {},
       h('li', {}, h('a', { href: page('chat') }, icon('plus'), 'New chat')),
       places.map(([name, label]) => h('li', {}, h('a', { href: page(name) }, icon(name), label, name === 'inbox' && counts[0])))),

@@ -52,7 +52,7 @@ export async function chatPage(visit) {
  * Shows a conversation and keeps it current, whichever channel its turns come from.
  * @param {AbortSignal} signal @param {() => string} id @param {Api['ConversationTail']} [tail]
  */
-export function conversation(signal, id, tail) {
+function conversation(signal, id, tail) {
   let messages = tail?.messages ?? [], before = tail?.before, following = 0, reading = Promise.resolve()
   let busy = (/** @type {boolean} */ _) => {}
   /** The approvals that its turns have raised. One that a helping agent raises names another conversation. */

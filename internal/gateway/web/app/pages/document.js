@@ -84,7 +84,7 @@ async function versions(path, { again }) {
 }
 
 /** @param {string[]} lines those of a unified diff */
-export function differences(lines) {
+function differences(lines) {
   if (!lines.length) return h('p', { class: 'detail' }, 'The text did not change.')
   return h('pre', { class: 'diff' }, lines.map((line, i) =>
     line.startsWith('@@') ? i > 0 && h('span', { class: 'detail' }, '⋯') : h(line[0] === '+' ? 'ins' : line[0] === '-' ? 'del' : 'span', {}, `${line[0]} ${visible(line.slice(1))}`)))

@@ -17,7 +17,7 @@ export function crumbs(path) {
 }
 
 /** @param {string} folder */
-export async function listing(folder) {
+async function listing(folder) {
   const found = await get('/documents/listing', { path: folder })
   const isFolder = (/** @type {{path: string}} */ entry) => entry.path.endsWith('/')
   return [warnings(found.warnings), list(found.items.toSorted((a, b) => Number(isFolder(b)) - Number(isFolder(a))).map(entry => row(
