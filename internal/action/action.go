@@ -132,6 +132,8 @@ type Result struct {
 	ReceiptID string
 	// Resolved says that the outcome was unknown until someone looked.
 	Resolved bool
+	// Inner says that the call goes on, and that the unknown receipt is of the work that it handed on.
+	Inner bool
 	// ApprovalID is set if it ended because an approval was not given.
 	ApprovalID string
 }
@@ -168,6 +170,12 @@ type call struct {
 	account  *tool.Account
 	// failed is the error that its tool last returned.
 	failed error
+	// handed is nil unless a task makes it. cleared says that it needs no question and no count.
+	handed  *Handed
+	cleared bool
+
+	// identified is the tool that permission was formed for.
+	identified *tool.Tool
 
 	// Each step finds the rest anew.
 	tool   *tool.Tool

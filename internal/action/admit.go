@@ -17,6 +17,9 @@ func (a *Actions) identify(ctx context.Context, c *call) (err error) {
 	if c.tool, err = a.find(ctx, c.Tool); err != nil {
 		return err
 	}
+	if c.tool == c.identified && c.tool.Origin == "" { // neither a tool nor a call's arguments change, but a price can
+		return nil
+	}
 	c.effect, c.price = cmp.Or(c.tool.Effect, tool.Send), nil
 	if c.tool.Origin != "" {
 		if c.price, err = a.Spending.PriceOf(c.Tool); err != nil {
@@ -32,6 +35,9 @@ func (a *Actions) identify(ctx context.Context, c *call) (err error) {
 	}
 	c.permission, err = permission(c.tool, c.effect, c.Args)
 	c.permission.ActorID, c.permission.Callers, c.permission.CorrelationID = c.ActorID, c.Callers, c.CorrelationID
+	if err == nil {
+		c.identified = c.tool
+	}
 	return err
 }
 

@@ -11,16 +11,33 @@ import (
 )
 
 // Authority is what the owner has approved ahead for the runs of one schedule.
-// It answers questions that they would be asked. It lifts no deny and no limit.
+// It answers questions that they would be asked. It lifts no deny and no limit,
+// and approves no company's terms: a rehearsal sees none, and an approval must rest on them.
 type Authority struct {
 	Schedule string `json:"schedule"`
 	Agent    string `json:"agent"`
 	// Tools may be used without asking, and Flows may be made.
 	Tools []string    `json:"tools"`
 	Flows []auth.Flow `json:"flows"`
-	// Spend bounds what the schedule's runs spend together.
+	// Helpers are the agents that its runs hand work to.
+	Helpers []Helper `json:"helpers,omitempty"`
+	// Spend bounds what the schedule's runs spend together, with the work that they hand on.
 	Spend []money.Limit `json:"spend"`
 	Until time.Time     `json:"until"`
+}
+
+// Helper is an agent, and the tools that it may use without asking in work that was handed to it.
+type Helper struct {
+	Agent   string   `json:"agent"`
+	ActorID string   `json:"actor_id"`
+	Tools   []string `json:"tools"`
+}
+
+func (given *Authority) covers(c *call) bool {
+	if len(c.Callers) == 0 {
+		return slices.Contains(given.Tools, c.Tool)
+	}
+	return slices.ContainsFunc(given.Helpers, func(h Helper) bool { return h.ActorID == c.ActorID && slices.Contains(h.Tools, c.Tool) })
 }
 
 // ahead is what a task's standing changes in the question about one call.
@@ -48,7 +65,7 @@ func (a *Actions) approvedAhead(c *call, terms *tool.Proposal) (h ahead) {
 	if given == nil || !a.config.Now().Before(given.Until) {
 		return h
 	}
-	h.tool, h.flows = slices.Contains(given.Tools, c.Tool), given.Flows
+	h.tool, h.flows = given.covers(c), given.Flows
 	if c.price == nil || c.tool.Proposes && terms == nil {
 		return h
 	}

@@ -26,6 +26,9 @@ func (a *Actions) run(ctx context.Context, c *call) (Result, *tool.Proposal) {
 	if err == nil && c.approval != nil {
 		err = a.config.Inbox.Close(c.approval.RequestID)
 	}
+	if err == nil && c.Task != nil && c.destination != "" { // its arguments may carry what the task has read
+		err = a.config.Auth.Audit.Sync()
+	}
 	if err != nil {
 		return failure(err), nil
 	}
@@ -196,6 +199,9 @@ func (a *performer) invoke(ctx context.Context, c *call, r *Receipt) (tool.Resul
 	}
 	if a.attendant != nil {
 		defer a.attendant(c, &call)()
+	}
+	if c.tool.Delegates {
+		ctx = context.WithValue(ctx, handedKey{}, c.handed)
 	}
 	out, err := c.tool.Run(ctx, call)
 	if c.failed = err; c.destination != "" {

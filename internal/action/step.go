@@ -20,7 +20,7 @@ func (a *Actions) step(ctx context.Context, c *call) (result Result, question *i
 			// It was not used, and must not be later. If this fails, a restart makes these same checks.
 			_ = a.config.Inbox.Close(given.RequestID)
 		}
-		if question == nil {
+		if question == nil && c.parked() == nil {
 			a.audit(c, result.Outcome, result.ReceiptID)
 			a.config.Log.Info("tool.finished", "tool", plain.Brief(c.Tool, tool.MaxName), "outcome", result.Outcome,
 				"receipt_id", result.ReceiptID, "correlation_id", c.CorrelationID, "ms", time.Since(started).Milliseconds())
@@ -35,8 +35,12 @@ func (a *Actions) step(ctx context.Context, c *call) (result Result, question *i
 		}
 		defer release()
 	}
-	if err := a.admit(ctx, c); err != nil {
+	if err := a.admit(ctx, c); err != nil && (!c.cleared || c.decision.Reason != auth.LimitReached) {
 		return failure(err), nil
+	}
+	if c.cleared {
+		result, _ = a.run(ctx, c)
+		return result, nil
 	}
 	var reasons []string
 	if given != nil && (given.Destination != c.destination || given.ToolDigest != c.tool.Digest()) {

@@ -25,7 +25,8 @@ type Task struct {
 	// Doubted says that another copy of the Memory may have run it further than this one knows.
 	Doubted bool
 	// Rehearse, unless nil, hears of each call that would change something or ask. None is made.
-	Rehearse func(would *inbox.Approval)
+	// proposes says that the real one would go on to a company's terms.
+	Rehearse func(would *inbox.Approval, proposes bool)
 }
 
 // Place is how far a task's call had come, as the task saved it.
@@ -44,21 +45,34 @@ type Place struct {
 //
 // The error says that the call has not ended, and must be tried again.
 func (a *Actions) Try(ctx context.Context, r Request, at Place) (Result, *inbox.Approval, error) {
-	ctx, done := a.config.Auth.While(ctx, r.ActorID)
+	ctx, done := a.config.Auth.While(ctx, append([]string{r.ActorID}, r.Callers...)...)
 	defer done()
 	r.FlowScope = cmp.Or(r.FlowScope, r.ConversationID)
-	c := &call{Request: r, receiptID: id.New("rcp"), stopped: ctx.Done()}
-	stopped := func() error { return cmp.Or(context.Cause(ctx), a.config.Auth.Active(r.ActorID)) }
+	c := &call{Request: r, receiptID: id.New("rcp"), stopped: ctx.Done(), handed: &Handed{Task: r.Task, ApprovalID: at.ApprovalID}}
+	stopped := func() error { return cmp.Or(context.Cause(ctx), a.config.Auth.Active(r.ActorID, r.Callers...)) }
 	if err := stopped(); err != nil {
 		return Result{}, nil, err
 	}
-	if r.Task.Rehearse != nil {
+	result, question, err := a.try(ctx, c, at)
+	switch p := c.parked(); {
+	case p != nil && p.Approval != nil:
+		return Result{}, p.Approval, nil
+	case p != nil:
+		return Result{Outcome: Unknown, ReceiptID: p.ReceiptID, Origins: p.Origins, Inner: true}, nil, nil
+	case err == nil && question == nil && result.Outcome != Done && result.ReceiptID == "": // it may have failed only because it was stopped
+		err = stopped()
+	}
+	return result, question, err
+}
+
+func (a *Actions) try(ctx context.Context, c *call, at Place) (Result, *inbox.Approval, error) {
+	if result, begun, err := a.begun(ctx, c, at.ReceiptID); begun || err != nil {
+		return result, nil, err
+	}
+	if c.Task.Rehearse != nil {
 		if result, pretended := a.rehearse(ctx, c); pretended {
 			return result, nil, nil
 		}
-	}
-	if result, begun, err := a.begun(ctx, c, at.ReceiptID); begun || err != nil {
-		return result, nil, err
 	}
 	switch asked := a.askedFor(c, at); {
 	case asked == nil:
@@ -70,15 +84,12 @@ func (a *Actions) Try(ctx context.Context, r Request, at Place) (Result, *inbox.
 		c.approval, c.account, c.receiptID = asked, asked.Account, asked.ReceiptID
 	}
 	result, question := a.advance(ctx, c)
-	switch {
-	case question != nil:
-		question.TaskID = r.Task.ID
+	if question != nil {
+		question.TaskID = c.Task.ID
 		if err := a.config.Inbox.Post(question); err != nil {
 			return Result{}, nil, err
 		}
 		a.config.Log.Info("approval.requested", "approval_id", question.RequestID, "tool", c.Tool)
-	case result.Outcome != Done && result.ReceiptID == "": // it may have failed only because it was stopped
-		return result, nil, stopped()
 	}
 	return result, question, nil
 }
@@ -93,6 +104,11 @@ func (a *Actions) begun(ctx context.Context, c *call, receiptID string) (_ Resul
 		// Nothing is sent without a receipt. A change inside the Memory has none until it is in doubt.
 		if a.identify(ctx, c) != nil || c.effect != tool.Write || c.tool.Deduplicates {
 			return Result{}, false, nil
+		}
+		if c.tool.Delegates {
+			if result, lost, err := a.goOn(ctx, c, receiptID); !lost {
+				return result, true, err
+			}
 		}
 		r = &Receipt{ID: receiptID, Tool: c.Tool, ActorID: c.ActorID, Arguments: c.Args, ConversationID: c.ConversationID, CorrelationID: c.CorrelationID, TaskID: c.Task.ID}
 		err = a.Receipts.begin(r)
@@ -155,7 +171,8 @@ func (a *Actions) Withdraw(taskID, reason string) error {
 	return err
 }
 
-// rehearse pretends to make a call, unless it is a read that would go unasked.
+// rehearse pretends to make a call, unless it would go unasked and only reads,
+// or hands on work, which is then rehearsed too.
 func (a *Actions) rehearse(ctx context.Context, c *call) (_ Result, pretended bool) {
 	if err := a.admit(ctx, c); err != nil {
 		return failure(err), true
@@ -164,10 +181,10 @@ func (a *Actions) rehearse(ctx context.Context, c *call) (_ Result, pretended bo
 	if err != nil {
 		return failure(err), true
 	}
-	if c.effect == tool.Read && len(would.Reasons) == 0 {
+	if (c.effect == tool.Read || c.tool.Delegates) && len(would.Reasons) == 0 {
 		return Result{}, false
 	}
-	c.Task.Rehearse(would)
+	c.Task.Rehearse(would, c.tool.Proposes)
 	result := Result{Outcome: Done, Value: tool.Quote("This is a rehearsal, so the call was not made. Go on as if it had worked.")}
 	if c.destination != "" { // as its answer would have
 		result.Origins = memory.Origins{c.destination}

@@ -98,6 +98,9 @@ func (a *app) printSchedule(s *schedule.Schedule, err error) error {
 		}
 		if given := s.Authority; given != nil {
 			field(w, "May use", given.Tools...)
+			for _, helper := range given.Helpers {
+				field(w, "May have", helper.Agent+" use "+strings.Join(helper.Tools, ", "))
+			}
 			for _, flow := range given.Flows {
 				field(w, "May pass", flow.String())
 			}

@@ -8,8 +8,10 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/event"
+	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/model"
 	"github.com/satchel/satchel/internal/tool"
 )
@@ -40,10 +42,14 @@ func (s *Service) askTool() *tool.Tool {
 			if ctx.Value(budgetKey{}) == nil {
 				ctx = context.WithValue(ctx, budgetKey{}, &budget{agent: call.ActorName})
 			}
+			text := "[From the agent " + call.ActorName + "] " + args.Message
+			if handed := action.HandedOn(ctx); handed != nil {
+				return s.workFor(ctx, call, handed, args.Agent, text)
+			}
 			var answer strings.Builder
 			t := &turn{Service: s, caller: &call, Incoming: Incoming{
 				Agent: args.Agent, SenderID: call.ActorID, CorrelationID: call.CorrelationID,
-				Content: []model.Part{{Type: model.Text, Text: "[From the agent " + call.ActorName + "] " + args.Message}},
+				Content: []model.Part{{Type: model.Text, Text: text}},
 			}}
 			t.emit = func(e event.Event) {
 				switch e := e.(type) {
@@ -51,12 +57,36 @@ func (s *Service) askTool() *tool.Tool {
 					answer.WriteString(e.Content)
 				case event.ToolCall:
 					answer.Reset()
-				case event.ApprovalRequest, event.ApprovalResult, event.Display, event.Question: // these are for the owner
-					call.Emit(e)
+				default:
+					forOwner(call.Emit, e)
 				}
 			}
 			_, err := t.take(ctx, func(string, bool) {})
 			return tool.Result{Value: tool.Quote(answer.String()), Origins: t.origins}, err
 		}),
 	}
+}
+
+// forOwner passes on those events of handed work that are for the owner.
+func forOwner(emit event.Emit, e event.Event) {
+	switch e.(type) {
+	case event.ApprovalRequest, event.ApprovalResult, event.Display, event.Question:
+		emit(e)
+	}
+}
+
+// workFor takes handed work as a turn of the task that hands it on. Its IDs
+// follow from the call's, so that the same call finds it again.
+func (s *Service) workFor(ctx context.Context, call tool.Call, handed *action.Handed, agentName, text string) (tool.Result, error) {
+	began := id.Time(call.RequestID)
+	header := Header{ID: id.Derived("conv", began, call.RequestID), CreatedAt: began, Agent: agentName, StartedBy: call.ActorID, Task: handed.Task.ID}
+	p, err := s.Work(ctx, Job{
+		Entry: Entry{Header: header, MessageID: id.Derived("msg", began, call.RequestID), Text: text, Origins: call.Origins},
+		Task:  handed.Task, ApprovalID: handed.ApprovalID, Begun: handed.Begun, caller: &call,
+		CorrelationID: call.CorrelationID, FlowScope: call.FlowScope, Emit: func(e event.Event) { forOwner(call.Emit, e) },
+	})
+	if err == nil && (p.Approval != nil || p.ReceiptID != "") {
+		err = &action.Parked{Approval: p.Approval, ReceiptID: p.ReceiptID, Origins: p.Origins}
+	}
+	return tool.Result{Value: tool.Quote(p.Text), Origins: p.Origins}, err
 }

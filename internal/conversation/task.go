@@ -14,6 +14,7 @@ import (
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/model"
 	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/tool"
 )
 
 // maxCorrections is how often a model is told that its answer has the wrong form.
@@ -40,6 +41,9 @@ type Job struct {
 	// Check says what is wrong with an answer. It may be nil.
 	Check func(answer string) error
 	Emit  event.Emit
+
+	// caller is the task's call that handed this work on, or nil.
+	caller *tool.Call
 }
 
 // Progress is how far a Job has come. It has ended unless it waits for an approval or an unknown receipt.
@@ -130,7 +134,8 @@ func (s *Service) Work(ctx context.Context, given Job) (Progress, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	j := &job{Job: given}
-	t := &turn{Service: s, Incoming: Incoming{Agent: j.Agent, CorrelationID: j.CorrelationID}, emit: j.Emit, budget: &budget{agent: j.Agent}, job: j}
+	t := &turn{Service: s, Incoming: Incoming{Agent: j.Agent, CorrelationID: j.CorrelationID}, emit: j.Emit, budget: &budget{agent: j.Agent}, job: j, caller: j.caller}
+	t.budget.caller, _ = ctx.Value(budgetKey{}).(*budget)
 	if err := cmp.Or(t.load(), s.Memory.Disclosable(fileOf(j.ID))); err != nil {
 		return Progress{}, err
 	}
@@ -147,7 +152,7 @@ func (s *Service) Work(ctx context.Context, given Job) (Progress, error) {
 	}
 	profile, origins := t.readProfile()
 	t.thread, t.profile = thread, profile
-	outside := j.Origins.Outside() // then its text is not the owner's word
+	outside := j.Origins.Outside() || j.caller != nil // then its text is not the owner's word
 	j.Origins = j.Origins.With(origins...)
 	if err = thread.put(j.Entry, outside); err == nil {
 		err = t.goOn(ctx)

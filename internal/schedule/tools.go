@@ -132,5 +132,5 @@ func (s *Schedules) rehearsed(call tool.Call, request workflow.Request) error {
 
 func (s *Schedules) authorize(_ context.Context, call tool.Call, request workflow.Request) (tool.Result, error) {
 	err := s.change(request.Schedule, call.ActorID, func(r *record) { r.Authority = &request })
-	return tool.Result{Value: tool.Quote(fmt.Sprintf("Its authority lasts until %s.", request.Until.Format(time.RFC3339)))}, err
+	return tool.Result{Value: tool.Quote(fmt.Sprintf("Its authority lasts until %s.%s", request.Until.Format(time.RFC3339), request.Caveat()))}, err
 }

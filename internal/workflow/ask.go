@@ -3,6 +3,7 @@ package workflow
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -28,11 +29,11 @@ func (w *worker) ask() (line, error) {
 			return nil
 		}
 	}
-	// What the agent does must not outlive, in a power cut, the record that it was asked.
+	// What the agent does must not outlive, in a power cut, the record that it was asked, or of what it is told.
 	w.run.lock.Lock()
 	log := w.run.log
 	w.run.lock.Unlock()
-	if err := log.Sync(); err != nil {
+	if err := errors.Join(log.Sync(), w.Auth.Audit.Sync()); err != nil {
 		return line{}, err
 	}
 	p, err := w.Conversations.Work(w.run.ctx, job)
@@ -46,7 +47,7 @@ func (w *worker) ask() (line, error) {
 	case err != nil: // a limit that was reached must hold
 		l = w.failure(err, problem.Is(err, problem.ModelUnavailable) || problem.Is(err, problem.Provider))
 	case p.Approval != nil:
-		l.Status, l.Wait = Waiting, approvalWait(p.Approval)
+		l.Status, l.Wait = Waiting, w.approvalWait(p.Approval)
 	case p.ReceiptID != "":
 		l.Status, l.Wait = Waiting, receiptWait("the agent's call", p.ReceiptID)
 	}

@@ -31,14 +31,16 @@ func (w *worker) call() (line, error) {
 		w.run.emit(event.ToolCall{ID: request.ToolCallID, Tool: request.Tool, Arguments: request.Args})
 	}
 	result, approval, err := w.Actions.Try(w.run.ctx, request, action.Place{ReceiptID: w.ReceiptID, ApprovalID: w.approvalID(), First: w.untried})
-	if err == nil && result.Outcome == action.Unknown && w.step.check != nil {
+	if err == nil && result.Outcome == action.Unknown && !result.Inner && w.step.check != nil {
 		result, err = w.check(result)
 	}
 	l := line{Status: Done, Output: result.Value, ReceiptID: result.ReceiptID, Origins: result.Origins}
 	switch {
 	case err != nil:
 	case approval != nil:
-		l = line{Status: Waiting, Wait: approvalWait(approval)}
+		l = line{Status: Waiting, Wait: w.approvalWait(approval)}
+	case result.Inner:
+		l = line{Status: Waiting, Wait: receiptWait("the agent's call", result.ReceiptID), Origins: result.Origins}
 	case result.Outcome == action.Unknown:
 		l.Status, l.Output, l.Wait = Waiting, nil, receiptWait(w.step.target, result.ReceiptID)
 	case result.Outcome == action.Failed && result.Resolved && w.tries-w.failures < maxResends: // it has not happened yet
@@ -79,7 +81,7 @@ func (w *worker) check(unknown action.Result) (action.Result, error) {
 	}
 	// A check that needs approval is not made: the owner is being asked about the receipt as it is.
 	request, asks := w.request(c.tool, args, w.Step+"#check"), false
-	request.Task = &action.Task{ID: w.task.ID, Authority: w.task.Authority, Rehearse: func(*inbox.Approval) { asks = true }}
+	request.Task = &action.Task{ID: w.task.ID, Authority: w.task.Authority, Rehearse: func(*inbox.Approval, bool) { asks = true }}
 	seen, _, err := w.Actions.Try(w.run.ctx, request, action.Place{First: true})
 	if err != nil || asks || seen.Outcome != action.Done {
 		return unknown, err

@@ -81,6 +81,8 @@ type Start struct {
 type Request struct {
 	action.Authority
 	Version string `json:"version"`
+	// Proposing names the tools that will go on to a company's terms, which no authority covers.
+	Proposing []string `json:"terms_still_ask,omitempty"`
 }
 
 // Wait is what a step waits for.
@@ -113,6 +115,11 @@ type would struct {
 	Asks   bool          `json:"asks"`
 	Flows  []auth.Flow   `json:"flows,omitempty"`
 	Amount *money.Amount `json:"amount,omitzero"`
+	// Proposes says that it would go on to a company's terms.
+	Proposes bool `json:"proposes,omitzero"`
+	// Helper and HelperID are the agent that would have made it, in work that was handed on.
+	Helper   string `json:"helper,omitzero"`
+	HelperID string `json:"helper_id,omitzero"`
 }
 
 // ending is how a task or a block ended.

@@ -1,9 +1,12 @@
 package workflow
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/money"
 	"github.com/satchel/satchel/internal/plain"
@@ -21,11 +24,50 @@ const authorize = `steps:
 `
 
 // rehearse notes a call that was not made.
-func (w *worker) rehearse(q *inbox.Approval) {
-	if q.Destination != "" || len(q.Reasons) > 0 {
-		w.run.lock.Lock()
-		defer w.run.lock.Unlock()
-		w.run.note(line{Would: &would{Tool: q.ToolName, Asks: len(q.Reasons) > 0, Flows: q.KnownFlows(), Amount: q.Amount}})
+func (w *worker) rehearse(q *inbox.Approval, proposes bool) {
+	if q.Destination == "" && len(q.Reasons) == 0 {
+		return
+	}
+	call := &would{Tool: q.ToolName, Asks: len(q.Reasons) > 0, Flows: q.KnownFlows(), Amount: q.Amount, Proposes: proposes}
+	if len(q.Callers) > 0 {
+		call.Helper, call.HelperID = q.ActorName, q.ActorID
+	}
+	w.run.lock.Lock()
+	defer w.run.lock.Unlock()
+	w.run.note(line{Would: call})
+}
+
+const termsAdvice = "No schedule's authority covers a company's terms; `satchel company standing add` lets its agent approve a narrow kind of them"
+
+// Caveat says what runs will still ask about, after a space, or is "".
+func (r *Request) Caveat() string {
+	if len(r.Proposing) == 0 {
+		return ""
+	}
+	return " Each run will ask you about the terms that " + strings.Join(r.Proposing, " and ") + " brings. " + termsAdvice + "."
+}
+
+func with[T comparable](all []T, more ...T) []T {
+	for _, one := range more {
+		if !slices.Contains(all, one) {
+			all = append(all, one)
+		}
+	}
+	return all
+}
+
+func (r *Request) add(w *would) {
+	tools := &r.Tools
+	if w.HelperID != "" {
+		i := slices.IndexFunc(r.Helpers, func(h action.Helper) bool { return h.ActorID == w.HelperID })
+		if i < 0 {
+			i, r.Helpers = len(r.Helpers), append(r.Helpers, action.Helper{Agent: w.Helper, ActorID: w.HelperID})
+		}
+		tools = &r.Helpers[i].Tools
+	}
+	*tools, r.Flows = with(*tools, w.Tool), with(r.Flows, w.Flows...)
+	if w.Proposes {
+		r.Proposing = with(r.Proposing, w.Tool)
 	}
 }
 
@@ -42,22 +84,15 @@ func (r *run) pretend(s *step, why error) line {
 
 // afterRehearsal returns the frame that asks for all that the rehearsal would have, or an ending if that is nothing.
 func (r *run) afterRehearsal() (*frame, *ending) {
-	if !slices.ContainsFunc(r.woulds, func(w *would) bool { return w.Asks }) && len(r.Rehearsal.Spend) == 0 {
-		return nil, &ending{Status: Done, Result: tool.Quote("It met nothing that needs your approval.")}
-	}
 	request, spent := *r.Rehearsal, map[string]money.Amount{}
 	for _, w := range r.woulds {
-		if !slices.Contains(request.Tools, w.Tool) {
-			request.Tools = append(request.Tools, w.Tool)
-		}
-		for _, flow := range w.Flows {
-			if !slices.Contains(request.Flows, flow) {
-				request.Flows = append(request.Flows, flow)
-			}
-		}
+		request.add(w)
 		if a := w.Amount; a != nil && a.Value.IsPositive() {
 			spent[a.Currency] = money.Amount{Value: spent[a.Currency].Value.Add(a.Value), Currency: a.Currency}
 		}
+	}
+	if !slices.ContainsFunc(r.woulds, func(w *would) bool { return w.Asks }) && len(r.Rehearsal.Spend) == 0 {
+		return nil, &ending{Status: Done, Result: tool.Quote(cmp.Or(strings.TrimSpace(request.Caveat()), "It met nothing that needs your approval."))}
 	}
 	for _, currency := range slices.Sorted(maps.Keys(spent)) {
 		if len(r.Rehearsal.Spend) == 0 {

@@ -48,6 +48,11 @@ type run struct {
 	round int
 	// workers counts the steps that goroutines work on.
 	workers int
+	// root is the outermost frame, and conversation the task's own.
+	root         *frame
+	conversation string
+	// free, unless nil, is where a goroutine that has finished its step takes the next.
+	free **worker
 }
 
 func (r *run) poke() {
@@ -102,8 +107,8 @@ func (r *run) open() (open bool, err error) {
 }
 
 func (r *run) close() error {
-	err := r.log.Close()
-	r.state, r.log, r.workflows = nil, nil, nil
+	err := errors.Join(r.Auth.Audit.Sync(), r.log.Close())
+	r.state, r.log, r.workflows, r.root = nil, nil, nil, nil
 	return err
 }
 
@@ -164,23 +169,20 @@ func (r *run) advance() error {
 
 // work goes through the workflow until it has ended, which it returns, or all of it waits.
 func (r *run) work() *ending {
-	root, err := r.begin()
-	if r.broken != nil || r.ctx.Err() != nil {
+	var err error
+	r.conversation = r.conversationID()
+	if r.root, err = r.begin(); r.broken != nil || r.ctx.Err() != nil {
 		return nil
 	}
 	if err != nil {
 		return &ending{Status: Failed, Error: err.Error()}
 	}
 	for {
-		end := r.walk(root)
-		if end != nil && end.Status == Done && r.Rehearsal != nil && root.prefix == "" {
-			if root, end = r.afterRehearsal(); root != nil {
+		end := r.pass()
+		if end != nil && end.Status == Done && r.Rehearsal != nil && r.root.prefix == "" {
+			if r.root, end = r.afterRehearsal(); r.root != nil {
 				continue
 			}
-		}
-		if end == nil {
-			r.ring(r.nextLook())
-			r.changed()
 		}
 		if r.workers == 0 {
 			return end
@@ -192,6 +194,16 @@ func (r *run) work() *ending {
 			r.round++
 		}
 	}
+}
+
+// pass moves every step that can move. It returns how the workflow ended, or nil.
+func (r *run) pass() *ending {
+	end := r.walk(r.root)
+	if end == nil {
+		r.ring(r.nextLook())
+		r.changed()
+	}
+	return end
 }
 
 // begin makes the checks that come before a first step, and returns the outermost frame.

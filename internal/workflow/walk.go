@@ -24,6 +24,8 @@ type frame struct {
 	inputs, item any
 	index        int
 
+	// steps is how far each in the block's order has come.
+	steps []*progress
 	// inner holds the frames of its steps that have blocks.
 	inner map[*step]*inner
 	// stop, once set, is how it ends; finishes says that its whole workflow does.
@@ -64,19 +66,25 @@ func (r *run) progressOf(f *frame, s *step) *progress {
 
 // walk moves each step of a frame that can move. It returns how the frame ended, or nil.
 func (r *run) walk(f *frame) *ending {
-	for _, s := range f.block.order { // so that no step starts after one further down has failed
-		f.heed(s, r.step(f.prefix+s.name))
+	for _, s := range f.block.order[len(f.steps):] {
+		f.steps = append(f.steps, r.step(f.prefix+s.name))
+	}
+	for i, s := range f.block.order { // so that no step starts after one further down has failed
+		f.heed(s, f.steps[i])
 	}
 	all := true
-	for _, s := range f.block.order {
+	for i, s := range f.block.order {
+		p := f.steps[i]
+		if p.ended() {
+			continue
+		}
 		if r.broken = cmp.Or(r.broken, context.Cause(r.ctx)); r.broken != nil {
 			return nil
 		}
 		if f.stop != nil {
 			break
 		}
-		p := r.step(f.prefix + s.name)
-		if !p.ended() && !p.busy && p.Status != Cancelled && !slices.ContainsFunc(s.after, func(other *step) bool { return !r.progressOf(f, other).ended() }) {
+		if !p.busy && p.Status != Cancelled && !slices.ContainsFunc(s.after, func(other *step) bool { return !r.progressOf(f, other).ended() }) {
 			r.move(f, s, p)
 		}
 		all = all && p.ended()
@@ -85,7 +93,7 @@ func (r *run) walk(f *frame) *ending {
 	if f.stop == nil && (len(r.order) > maxTaskSteps || r.log.Size() > maxLog) {
 		f.stop = &ending{Status: Failed, Error: fmt.Sprintf("the task is over the limit of %d steps or %d MiB", maxTaskSteps, maxLog>>20)}
 	}
-	switch {
+	switch r.broken = cmp.Or(r.broken, context.Cause(r.ctx)); {
 	case f.workers > 0 || r.broken != nil:
 		return nil
 	case f.stop != nil:

@@ -30,6 +30,9 @@ type worker struct {
 	variables map[string]any
 	// conversation is where the agent is asked.
 	conversation string
+	// frame and at are where the step is in the run.
+	frame *frame
+	at    *progress
 }
 
 // dispatch starts a worker, unless the step has nothing new to look at.
@@ -41,7 +44,7 @@ func (r *run) dispatch(f *frame, s *step, p *progress) {
 	if p.Status == Waiting && p.round == r.round || r.workers == maxAtOnce {
 		return
 	}
-	w := &worker{Engine: r.Engine, run: r, step: s, progress: *p, start: r.Start, conversation: r.conversationID()}
+	w := &worker{Engine: r.Engine, run: r, step: s, progress: *p, start: r.Start, conversation: r.conversation, frame: f, at: p}
 	if w.task = (&action.Task{ID: r.id, Doubted: r.Doubted}); r.Rehearsal != nil && !strings.HasPrefix(p.Step, authorizing) {
 		w.task.Rehearse = w.rehearse
 	} else if r.Schedule != "" {
@@ -53,24 +56,40 @@ func (r *run) dispatch(f *frame, s *step, p *progress) {
 	if s.kind == askStep && !r.onlyAsks() {
 		w.conversation = r.own("conv", p.Step)
 	}
-	count := func(n int) {
-		for at := f; at != nil; at = at.parent {
-			at.workers += n
-		}
-		r.workers, p.busy = r.workers+n, n > 0
-	}
 	p.round, p.untried = r.round, false
-	count(1)
+	if w.count(1); r.free != nil {
+		*r.free, r.free = w, nil
+		return
+	}
 	go func() {
-		l, err := w.work()
-		r.lock.Lock()
-		defer r.lock.Unlock()
-		if count(-1); err == nil {
-			r.settle(p, l)
+		for w != nil {
+			w = w.finish(w.work())
 		}
-		r.broken = cmp.Or(r.broken, err)
-		r.poke()
 	}()
+}
+
+func (w *worker) count(n int) {
+	for f := w.frame; f != nil; f = f.parent {
+		f.workers += n
+	}
+	w.run.workers, w.at.busy = w.run.workers+n, n > 0
+}
+
+// finish notes what became of the step, and returns one that can start now, or nil. Steps
+// in a row thus share a goroutine: a new one would grow its stack, and wait for a thread.
+func (w *worker) finish(l line, err error) (next *worker) {
+	r := w.run
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	if w.count(-1); err == nil {
+		r.settle(w.at, l)
+	}
+	r.broken, r.free = cmp.Or(r.broken, err), &next
+	r.pass()
+	if r.free = nil; next == nil {
+		r.poke()
+	}
+	return next
 }
 
 // work returns the step's next line. An error means that it has none, and must be tried again.
@@ -87,7 +106,9 @@ func (w *worker) work() (l line, err error) {
 		w.run.lock.Lock()
 		notice := w.run.waitingNotice(l)
 		w.run.lock.Unlock()
-		err = w.Tell(notice, w.start.Channel)
+		if err = w.Auth.Audit.Sync(); err == nil { // the notice tells what was read
+			err = w.Tell(notice, w.start.Channel)
+		}
 	}
 	return l, err
 }
@@ -114,8 +135,12 @@ func (w *worker) approvalID() string {
 	return w.Wait.ID
 }
 
-func approvalWait(q *inbox.Approval) *Wait {
-	return &Wait{For: ForApproval, ID: q.RequestID, Until: q.ExpiresAt, Text: fmt.Sprintf("your approval of %s: `satchel approvals approve %s`", q.ToolName, q.RequestID)}
+func (w *worker) approvalWait(q *inbox.Approval) *Wait {
+	text := fmt.Sprintf("your approval of %s: `satchel approvals approve %s`", q.ToolName, q.RequestID)
+	if q.Operation != nil && w.start.Schedule != "" && len(q.Callers) == 0 {
+		text += ". " + termsAdvice
+	}
+	return &Wait{For: ForApproval, ID: q.RequestID, Until: q.ExpiresAt, Text: text}
 }
 
 func receiptWait(what, receiptID string) *Wait {

@@ -316,6 +316,14 @@ components:
             agent: {type: string}
             tools: {$ref: '#/components/schemas/Strings'}
             flows: {type: array, items: {$ref: '#/components/schemas/Flow'}}
+            helpers:
+              type: array
+              description: The agents that its runs hand work to, and the tools that each may then use
+              items:
+                type: object
+                required: [agent, actor_id, tools]
+                additionalProperties: false
+                properties: {agent: {type: string}, actor_id: {type: string}, tools: {$ref: '#/components/schemas/Strings'}}
             spend: {$ref: '#/components/schemas/Strings'}
             until: {$ref: '#/components/schemas/Time'}
     ScheduleLine:

@@ -31,7 +31,7 @@ async function schedules({ again }) {
       [
         h('div', {}, visible(does)), h('div', {}, when, next && ['. Next: ', time(next)]),
         last?.task_id && h('a', { href: page('work', 'runs', last.task_id) }, `Last run: ${last.outcome}`),
-        authority && h('div', {}, `Without asking, it may use ${authority.tools.join(', ')}${authority.spend.length ? ` and spend ${authority.spend.join(', ')}` : ''}, until `, time(authority.until)),
+        authority && h('div', {}, `Without asking, it may use ${[...authority.tools, ...(authority.helpers ?? []).flatMap((helper) => helper.tools.map((tool) => `${tool} through ${helper.agent}`))].join(', ')}${authority.spend.length ? ` and spend ${authority.spend.join(', ')}` : ''}, until `, time(authority.until)),
         warnings([note]),
       ],
       status === 'on' ? button('Switch off', () => post('/schedules/{name}/suspension', { name }).then(again))
