@@ -1,7 +1,9 @@
 package auth
 
 import (
+	"bytes"
 	"cmp"
+	"hash"
 	"strings"
 	"sync"
 	"time"
@@ -68,12 +70,15 @@ type Audit struct {
 	log  *memory.Log
 	last link // what the next record follows, while log is open
 	head head
+	// line and mac are used anew for each record.
+	line bytes.Buffer
+	mac  hash.Hash
 }
 
 // Chain gives the log its keys, oldest first, and a directory outside the
 // Memory for its head. Call it before any other method. It reads nothing yet.
 func (a *Audit) Chain(keys [][]byte, stateDir string) {
-	a.keys, a.head = keys, headOf(a.memory, stateDir)
+	a.keys, a.mac, a.head = keys, nil, headOf(a.memory, stateDir)
 }
 
 // Write adds a record, and fills in its ID and time. Call Sync before telling
@@ -96,7 +101,7 @@ func (a *Audit) Write(r Record) error {
 	if err != nil {
 		return err
 	}
-	if err := a.log.Write(line); err != nil {
+	if err := a.log.WriteLines(append(line, '\n')); err != nil {
 		return err
 	}
 	a.last = next

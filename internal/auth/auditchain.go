@@ -6,8 +6,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"hash"
 	"io/fs"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -40,7 +40,10 @@ type signed struct {
 func (s signed) link() link { return link{s.Details.Seq, s.Details.MAC} }
 
 func macOf(key, body []byte) []byte {
-	h := hmac.New(sha256.New, key)
+	return macBy(hmac.New(sha256.New, key), body)
+}
+
+func macBy(h hash.Hash, body []byte) []byte {
 	h.Write(body)
 	return hex.AppendEncode(nil, h.Sum(nil)[:macLength/2])
 }
@@ -55,16 +58,21 @@ func (a *Audit) signingKeys() [][]byte {
 
 // sign returns the line of a record that follows prev. The MAC is of the bytes
 // and not of the fields, so any program can check it, whatever fields it knows.
+// The line is good until the next call.
 func (a *Audit) sign(r Record, prev link) (jsontext.Value, link, error) {
 	r.Details.Seq, r.Details.Prev, r.Details.MAC = prev.seq+1, prev.mac, ""
-	body, err := json.Marshal(&r, jsontext.AllowInvalidUTF8(true))
-	if err != nil {
+	a.line.Reset()
+	if err := json.MarshalWrite(&a.line, &r, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return nil, link{}, err
 	}
-	body = bytes.TrimSuffix(body, []byte("}}"))
-	keys := a.signingKeys()
-	mac := macOf(keys[len(keys)-1], body)
-	return slices.Concat(body, []byte(macStart), mac, []byte(macEnd)), link{r.Details.Seq, string(mac)}, nil
+	a.line.Truncate(a.line.Len() - len("}}"))
+	if keys := a.signingKeys(); a.mac == nil {
+		a.mac = hmac.New(sha256.New, keys[len(keys)-1])
+	}
+	a.mac.Reset()
+	mac := macBy(a.mac, a.line.Bytes())
+	a.line.WriteString(macStart + string(mac) + macEnd)
+	return a.line.Bytes(), link{r.Details.Seq, string(mac)}, nil
 }
 
 func splitMAC(line []byte) (body, mac []byte, ok bool) {

@@ -44,6 +44,9 @@ func (m *Memory) unrecorded(p Path) Origins { return m.entrusted(p).With(p.ownOr
 
 // entrusted returns the origins of whatever programs may have put at a path.
 func (m *Memory) entrusted(p Path) (origins Origins) {
+	if m.Absent(entrustedFile) {
+		return nil
+	}
 	var all map[string]Origins
 	if err := m.ReadJSON(entrustedFile, &all); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return origins.With(UnknownOrigin)

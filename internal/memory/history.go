@@ -74,6 +74,9 @@ func (m *Memory) History(p Path) ([]Version, []Damage, error) {
 // by hand does not make outside text the owner's own.
 func (m *Memory) provenance(p Path, version string) (Version, error) {
 	name := historyDir(p) + "log.jsonl"
+	if m.Absent(name) {
+		return Version{}, nil
+	}
 	var last Version
 	err := m.LastRecord(name, &last)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && last.Version == version && last.Path == p.String() {

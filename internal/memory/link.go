@@ -39,6 +39,9 @@ func (m *Memory) Conceal(paths ...string) { m.concealed = append([]string{m.Dir}
 
 // Links returns the linked folders.
 func (m *Memory) Links() ([]Link, error) {
+	if m.Absent(linksFile) {
+		return nil, nil
+	}
 	links, err := m.links.Get()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

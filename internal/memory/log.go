@@ -99,8 +99,16 @@ func (l *Log) Write(records ...any) error {
 		if err != nil {
 			return err
 		}
-		lines = append(append(lines, line...), '\n')
+		if lines != nil {
+			line = append(lines, line...)
+		}
+		lines = append(line, '\n')
 	}
+	return l.WriteLines(lines)
+}
+
+// WriteLines is Write for records that are encoded, each with its newline.
+func (l *Log) WriteLines(lines []byte) error {
 	defer l.memory.changing(l.name)()
 	l.mu.Lock()
 	defer l.mu.Unlock()

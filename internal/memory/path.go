@@ -79,7 +79,7 @@ func (m *Memory) enter(p Path) (root *os.Root, rest string, err error) {
 		return root, rest, err
 	}
 	for name := p.String(); name != "."; name = path.Dir(name) {
-		if info, err := m.root.Lstat(name); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+		if info, err := os.Lstat(m.Dir + "/" + name); err == nil && info.Mode()&fs.ModeSymlink != 0 {
 			return nil, "", problem.New(problem.NotPermitted, "%s is a symbolic link, and links are not followed", name)
 		}
 	}

@@ -55,6 +55,9 @@ func (t *Tool) Check(args jsontext.Value) error {
 
 // CheckNesting refuses JSON that is malformed or deeper than MaxNesting.
 func CheckNesting(data []byte, options ...jsontext.Options) error {
+	if len(data) <= 2*MaxNesting && jsontext.Value(data).IsValid(options...) { // too short to be deep, and this allocates nothing
+		return nil
+	}
 	d := jsontext.NewDecoder(bytes.NewBuffer(data), options...)
 	for d.StackDepth() <= MaxNesting {
 		if _, err := d.ReadToken(); errors.Is(err, io.EOF) {
