@@ -2,10 +2,15 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/chromedp/chromedp"
 
 	"github.com/satchel/satchel/pap"
 )
@@ -20,6 +25,81 @@ func (b *formBrowser) Open(_ context.Context, link string) (at, code string, err
 func (b *formBrowser) Submit(context.Context) (int, error) {
 	b.post("")
 	return b.status, nil
+}
+
+// Open is that of client.Browser.
+func (b tab) Open(_ context.Context, link string) (at, code string, err error) {
+	b.goes("join", chromedp.Navigate(link))
+	return b.says("location.href"), b.says("document.forms[0].code.value"), nil
+}
+
+// Submit is that of client.Browser.
+func (b tab) Submit(context.Context) (int, error) {
+	status, _ := b.submits("button")
+	return status, nil
+}
+
+func (b tab) says(script string) string {
+	return must(chromedp.Run(b.ctx, chromedp.Evaluate[string](script, chromedp.EvalAwaitPromise)))
+}
+
+// submits presses a button, and returns the status and header of the page that it leads to.
+func (b tab) submits(button string) (int, http.Header) {
+	response, header := must(chromedp.RunResponse(b.ctx, chromedp.Click(chromedp.CSS(button)))), http.Header{}
+	for name, value := range response.Headers {
+		header.Set(name, fmt.Sprint(value))
+	}
+	return int(response.Status), header
+}
+
+func TestTheFormsOfAJoinedBrowserInChromium(t *testing.T) {
+	t.Parallel()
+	chromium, axe := program(t, "chromium"), string(must(os.ReadFile(filepath.Join(npmPackage(t, "axe-core"), "axe.min.js"))))
+	d := newDesk(t, nil)
+	d.declare("interfaces: [openapi, web]")
+	d.publish()
+	b, staff := newTab(t, chromium, &testShop{world: d.world}), d.staff()
+	shows := func(phrases ...string) {
+		t.Helper()
+		contains(t, b.says("document.body.innerText"), phrases...)
+		equal(t, "faults on the page", b.says(axe+`;axe.run({preload: false}).then(r => document.title == "taken" ? "it ran a customer's markup" :
+			"Found:" + r.violations.map(v => v.id + " at " + v.nodes[0].html))`), "Found:")
+	}
+	fills := func(form string, fields ...string) (int, http.Header) {
+		t.Helper()
+		b.goes("forms", chromedp.Navigate(d.site.Origin))
+		form = `form[action="/web/` + form + `"] `
+		for i := 0; i < len(fields); i += 2 {
+			equal(t, "typing", chromedp.Do(b.ctx, chromedp.SendKeys(chromedp.CSS(form+"[name="+fields[i]+"]"), fields[i+1])), nil)
+		}
+		return b.submits(form + "button")
+	}
+
+	// A code that no agent has authorized joins nothing.
+	b.goes("unauthorized", chromedp.Navigate(d.site.Origin+"/poppy/browser-session"))
+	equal(t, "the status of an unauthorized code", must(b.Submit(t.Context())), http.StatusBadRequest)
+	contains(t, b.goes("front", chromedp.Navigate(d.site.Origin)), "Give your agent this address")
+
+	must(d.visitor().Join(t.Context(), b, false))
+	shows("Not signed in")
+	equal(t, "cookies that a script can read", b.says("document.cookie"), "")
+	fills("policy")
+	shows("30 days")
+	fills("orders")
+	shows("needs to sign in with the scopes orders:read")
+
+	joined := must(d.customer(firstCustomer, pap.ScopeBrowser).Join(t.Context(), b, true))
+	fills("orders")
+	shows("1001", "1002")
+	lacksAll(t, b.says("document.body.innerText"), "1003")
+	status, header := fills("return_order", "order_id", "1001", "reason", hostileWords)
+	equal(t, "the status before approval", status, http.StatusForbidden)
+	shows("Nothing has been done yet")
+	waiting := must(joined.Waiting(t.Context(), header))
+	must(waiting.Approve(t.Context(), *approvalOf(waiting.Operation)))
+	b.submits("button")
+	shows("Staff have the request")
+	contains(t, staff.get("/staff/requests"), hostileWords)
 }
 
 func TestAnAgentsBrowserJoinsAPublishedCompany(t *testing.T) {
