@@ -155,7 +155,7 @@ func TestPublishRefusesWhatWouldBeUnsafe(t *testing.T) {
 	d.launch("--tls-cert", files[1], "--tls-key", d.save("key.pem", "")).exits(2, "inside the definition's folder")
 
 	d.save("mcp.json", "{}")
-	d.start("desk", "check", d.dir).exits(0, "does not read mcp.json", "cannot answer yet")
+	d.start("desk", "check", d.dir).exits(0, "left out: mcp.json", "cannot answer yet")
 
 	d.account("staff", "sam")
 	d.save("company.yaml", strings.Replace(d.block(), "name: Example Outfitters", "name: Another Shop", 1))

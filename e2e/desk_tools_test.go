@@ -112,11 +112,8 @@ func TestABackendGetsOnlyTheDeclaredArgumentsAndTheVerifiedAccount(t *testing.T)
 	contains(t, asked.Load().(string), `"number":8`)
 }
 
-func TestAPublishedMCPCommandIsStartedFromTheDefinition(t *testing.T) {
-	t.Parallel()
-	program(t, "bwrap")
-	d := newDesk(t, nil)
-	d.save("stock.sh", `#!/bin/sh
+// stockServer says that it has as many as its first argument.
+const stockServer = `#!/bin/sh
 while read -r line; do
   id=$(echo "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
   case $line in
@@ -127,7 +124,13 @@ while read -r line; do
   esac
   echo '{"jsonrpc":"2.0","id":'$id',"result":'$result'}'
 done
-`)
+`
+
+func TestAPublishedMCPCommandIsStartedFromTheDefinition(t *testing.T) {
+	t.Parallel()
+	program(t, "bwrap")
+	d := newDesk(t, nil)
+	d.save("stock.sh", stockServer)
 	d.declare("backends:\n  stock: {command: [./stock.sh, '42']}", "tools:\n  stock: {description: Stock, backend: stock, call: count, public: true}")
 	d.start("desk", "try", d.dir, "stock").exits(1, "does more than read")
 	d.save("company.yaml", strings.Replace(d.block(), "call: count,", "call: count, effect: read,", 1))

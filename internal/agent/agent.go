@@ -117,7 +117,7 @@ func (s *Agents) Get(name string) (Agent, error) {
 	if err := Blocked(name, findings); err != nil {
 		return Agent{}, err
 	}
-	skills, tools := introduce(d.Skills)
+	skills, tools := Introduce(d.Skills)
 	return Agent{Actor: actor, Instructions: instructions + skills + missing(name, len(d.Broken), s.Waiting(name, d.Programs)) + degraded(findings), Tools: tools}, err
 }
 

@@ -19,7 +19,7 @@ func BenchmarkTurn(b *testing.B) {
 					if state == "cold" {
 						f = &folder{memory: f.memory, dir: f.dir}
 					}
-					introduce(f.read(false, everySkill).Skills)
+					Introduce(f.read(false, everySkill).Skills)
 				}
 			})
 		}

@@ -47,6 +47,14 @@ type Program struct {
 // ScriptDir returns where in the definition a program's scripts are.
 func (p Program) ScriptDir() string { return path.Join(cmp.Or(p.Folder, "skills/"+p.Skill), "scripts") }
 
+// Server returns the program of a server that mcp.json names so, or nil.
+func (d Definition) Server(name string) *Program {
+	if i := slices.IndexFunc(d.Programs, func(p Program) bool { return p.Server != nil && p.Name == programName(name) }); i >= 0 {
+		return &d.Programs[i]
+	}
+	return nil
+}
+
 // Needs returns all that it needs: what it declares, and the extensions that it requires.
 func (d Definition) Needs() []Need {
 	needs := slices.Clone(d.Declaration.Needs)

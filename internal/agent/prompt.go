@@ -16,9 +16,9 @@ const (
 // skillBudget is how many bytes of names and descriptions go to the model in every request.
 const skillBudget = 2000
 
-// introduce returns what a model is told of the skills, and the tools that it needs for them.
+// Introduce returns what a model is told of the skills, and the tools that it needs for them.
 // Descriptions are shortened before any skill is left out.
-func introduce(skills []Skill) (text string, tools []string) {
+func Introduce(skills []Skill) (text string, tools []string) {
 	if len(skills) == 0 {
 		return "", nil
 	}

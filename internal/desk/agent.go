@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -105,7 +106,7 @@ func (t *turn) run(ctx context.Context) error {
 // instructions puts what changes least first, so that providers' caches hit.
 func (t *turn) instructions() string {
 	var b strings.Builder
-	b.WriteString(strings.TrimSpace(t.Instructions) + "\n\n" + ground)
+	b.WriteString(strings.TrimSpace(t.Instructions) + t.toolbox.SkillsText + "\n\n" + ground)
 	for _, task := range t.ExcludedTasks {
 		b.WriteString(strings.TrimRight("\nNot done here: "+task.Task+". "+task.Instructions+" "+task.URL, " "))
 	}
@@ -122,6 +123,7 @@ func (t *turn) offered() (tools []*tool.Tool) {
 	for _, name := range t.served() {
 		tools = append(tools, t.toolbox.Tools[name])
 	}
+	tools = append(tools, t.toolbox.SkillTools...)
 	if t.Definition.Handoff {
 		tools = append(tools, &tool.Tool{
 			Name: definition.HandOff, Description: "Ask a member of staff to take this conversation over.",
@@ -136,7 +138,10 @@ func (t *turn) call(ctx context.Context, call model.Part) (*model.Message, error
 	var result jsontext.Value
 	var proposed *pap.Operation
 	var err error
+	ofSkills := slices.IndexFunc(t.toolbox.SkillTools, func(own *tool.Tool) bool { return own.Name == call.Name })
 	switch known := t.toolbox.Tools[call.Name]; {
+	case ofSkills >= 0:
+		result, err = t.read(ctx, t.Caller, t.toolbox.SkillTools[ofSkills], call.Arguments)
 	case call.Name == definition.HandOff && t.Definition.Handoff:
 		result, err = tool.Quote("Staff have been asked, and one will answer here."), t.Handoff(ctx)
 		t.answered = true

@@ -57,12 +57,7 @@ func (d *desk) warnings() (warnings []string) {
 	if d.model == nil && d.Offers(definition.Agent) {
 		warnings = append(warnings, "the agent cannot answer yet, since "+definition.File+" has no model; tools and handoffs work without one")
 	}
-	if _, err := d.Path("mcp.json"); err == nil {
-		warnings = append(warnings, "a published agent does not read mcp.json; declare its servers under backends in "+definition.File)
-	}
-	if _, err := d.Path("skills"); err == nil && len(d.Skills) == 0 {
-		warnings = append(warnings, "a published agent loads nothing from skills/; put instructions in AGENTS.md, and declare scripts under tools in "+definition.File)
-	}
+	warnings = append(warnings, d.LeftOut()...)
 	for _, name := range definition.Names(d.Tools) {
 		if !d.toolbox.Served(name) {
 			warnings = append(warnings, fmt.Sprintf("%s does more than read and is no operation, so it is refused; list it under operations, or give it effect: read", name))

@@ -55,7 +55,7 @@ func (c *checker) check() {
 	c.checkModel()
 	c.checkOpenID()
 	for _, name := range Names(c.Backends) {
-		c.checkBackend(At{"backends", name}, name, c.Backends[name])
+		c.checkBackend(c.BackendAt(name), name, c.Backends[name])
 	}
 	for _, name := range Names(c.Tools) {
 		c.checkTool(At{"tools", name}, name, c.Tools[name])

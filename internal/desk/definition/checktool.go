@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/tool"
 )
 
@@ -44,7 +45,9 @@ func (c *checker) checkAccess(at At, a Access, isProgram bool) {
 }
 
 func (c *checker) checkBackend(at At, name string, b *Backend) {
-	c.checkName(at, name)
+	if b == nil || b.Server == nil {
+		c.checkName(at, name)
+	}
 	if !c.need(b != nil && count(len(b.Command) > 0, b.MCP != "", b.OpenAPI != "") == 1, at, "the backend %s needs exactly one of command, mcp and openapi", name) {
 		return
 	}
@@ -62,7 +65,7 @@ func (c *checker) checkBackend(at At, name string, b *Backend) {
 
 func (c *checker) checkTool(at At, name string, t *Tool) {
 	c.checkName(at, name)
-	c.need(name != HandOff, at, "%s is the name of satchel's own tool; choose another", name)
+	c.need(name != HandOff && (len(c.Parts.Skills) == 0 || name != agent.LoadTool && name != agent.SearchTool), at, "%s is the name of satchel's own tool; choose another", name)
 	if !c.need(t != nil && count(t.Page != "", t.Table != "", t.Script != "", t.Backend != "", t.Request) == 1, at, "the tool %s needs exactly one of page, table, script, backend and request", name) {
 		return
 	}
@@ -73,7 +76,7 @@ func (c *checker) checkTool(at At, name string, t *Tool) {
 	c.checkAccess(at, t.Access, t.Script != "")
 	c.need(t.Columns == nil || t.Table != "", at.In("columns"), "columns goes with table")
 	c.need(!c.blank(at.In("columns")), at.In("columns"), "columns names none; list those that customers may see, or take the line out to show all")
-	c.need(t.Backend == "" || c.Backends[t.Backend] != nil, at.In("backend"), "there is no backend %q; declare it under backends", t.Backend)
+	c.need(t.Backend == "" || c.Backends[t.Backend] != nil, at.In("backend"), "%v", c.noBackend(t.Backend))
 	c.need((t.Backend == "") == (t.Call == ""), at.In("call"), "backend and call go together: call is the backend's tool, or its operationId")
 	if c.need(t.Effect == "" || t.Script != "" || t.Backend != "", at.In("effect"), "effect goes with a script or a backend") {
 		c.need(t.Effect == "" || t.Effect == string(tool.Read) || t.Effect == string(tool.Send), at.In("effect"), "effect is read or send")

@@ -1,6 +1,9 @@
 package definition
 
-import "github.com/satchel/satchel/pap"
+import (
+	"github.com/satchel/satchel/internal/agent"
+	"github.com/satchel/satchel/pap"
+)
 
 // The interfaces through which a company can be reached.
 const (
@@ -55,6 +58,10 @@ type Backend struct {
 	OpenAPI string `yaml:"openapi"`
 	URL     string `yaml:"url"`
 	KeyEnv  string `yaml:"key_env"`
+
+	// Server is its entry in mcp.json, if it comes from there. At is set if company.yaml only names it.
+	Server *agent.Server `yaml:"-"`
+	At     At            `yaml:"-"`
 }
 
 // Access is what a program gets besides the definition's files.

@@ -1,6 +1,6 @@
 // Package definition reads the folder of an agent that is published as a
-// company: AGENTS.md, and the company block in company.yaml. It writes nothing
-// there, and names the file and line of every mistake.
+// company: AGENTS.md, skills/, mcp.json, and the company block in company.yaml.
+// It writes nothing there, and names the file and line of every mistake.
 package definition
 
 import (
@@ -35,6 +35,7 @@ type Definition struct {
 	// Dir is absolute, and has no link in it.
 	Dir          string
 	Instructions string
+	Parts        Parts
 
 	// shown is Dir as it was given.
 	shown string
@@ -61,6 +62,10 @@ func Load(dir string) (d *Definition, err error) {
 		}
 		return nil, problem.New(problem.NotConfigured, "%s: %s", filepath.Join(dir, File), yaml.FormatError(err, false, false))
 	}
+	if err := d.readParts(); err != nil {
+		return nil, problem.New(problem.NotConfigured, "%s cannot be published: %w", dir, err)
+	}
+	d.adoptServers()
 	c := &checker{Definition: d}
 	if c.check(); len(c.mistakes) > 0 {
 		return nil, errors.Join(c.mistakes...)

@@ -6,17 +6,21 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/broker"
 	"github.com/satchel/satchel/internal/desk/definition"
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/sandbox"
 	"github.com/satchel/satchel/internal/source/mcp"
 	"github.com/satchel/satchel/internal/source/openapi"
+	"github.com/satchel/satchel/internal/source/program"
 	"github.com/satchel/satchel/internal/tool"
 )
 
@@ -29,7 +33,7 @@ type backend struct {
 }
 
 func (b *Toolbox) openBackend(ctx context.Context, name string) error {
-	d, at := b.config.Definition, definition.At{"backends", name}
+	d, at := b.config.Definition, b.config.Definition.BackendAt(name)
 	declared := d.Backends[name]
 	if declared.OpenAPI != "" {
 		return b.openAPI(at, name, declared)
@@ -61,8 +65,18 @@ func (b *Toolbox) serverConfig(at definition.At, name string, declared *definiti
 		if err != nil {
 			return c, b.config.Definition.Errorf(at.In("key_env"), "%v", err)
 		}
-		c.Transport = func() (http.RoundTripper, error) { return transport, nil }
+		c.Transport = func() (http.RoundTripper, error) {
+			if declared.Server == nil {
+				return transport, nil
+			}
+			return program.WithHeaders{Base: transport, Headers: declared.Server.Headers}, nil
+		}
 		return c, nil
+	}
+	if declared.Server != nil {
+		confined, err := b.launch(at, declared)
+		c.Start = func() (*sandbox.Process, error) { return b.sandbox.Start(confined) }
+		return c, err
 	}
 	command := declared.Command
 	if strings.HasPrefix(command[0], "./") {
@@ -74,6 +88,33 @@ func (b *Toolbox) serverConfig(at definition.At, name string, declared *definiti
 	confined, err := b.confined(at, command, declared.Access)
 	c.Start = func() (*sandbox.Process, error) { return b.sandbox.Start(confined) }
 	return c, err
+}
+
+// launch returns a stdio server of mcp.json, confined as any other, but with a folder to write in.
+func (b *Toolbox) launch(at definition.At, declared *definition.Backend) (sandbox.Program, error) {
+	d := b.config.Definition
+	confined, err := b.confined(at, nil, declared.Access)
+	if err != nil {
+		return confined, err
+	}
+	data, err := os.MkdirTemp("", "satchel-server-")
+	if err != nil {
+		return confined, err
+	}
+	b.scratch = append(b.scratch, data)
+	if data, err = filepath.EvalSymlinks(data); err != nil {
+		return confined, err
+	}
+	if base, below := declared.Server.Place(); base == agent.PluginData {
+		_ = os.MkdirAll(filepath.Join(data, below), 0o700) // Launch reports one that is missing
+	}
+	p, err := program.Launch(declared.Server, d.Dir, data)
+	if err != nil {
+		return confined, d.Errorf(at, "its server in mcp.json cannot start: %v", err)
+	}
+	confined.Command, confined.Dir, confined.Declared.Write = p.Command, p.Dir, []string{data}
+	confined.Env = slices.Concat(p.Env, confined.Env, []string{"PLUGIN_ROOT=" + d.Dir, "PLUGIN_DATA=" + data})
+	return confined, nil
 }
 
 func (b *Toolbox) openAPI(at definition.At, name string, declared *definition.Backend) error {

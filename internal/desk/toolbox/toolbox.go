@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"runtime"
 
 	"github.com/go-json-experiment/json"
@@ -37,12 +38,17 @@ type Config struct {
 type Toolbox struct {
 	// Tools is by name.
 	Tools map[string]*tool.Tool
+	// SkillTools are the model's alone, and SkillsText is what it is told of its skills.
+	SkillTools []*tool.Tool
+	SkillsText string
 
 	config   Config
 	sandbox  *sandbox.Sandbox
 	backends map[string]*backend
 	// running bounds the scripts that run at once.
 	running chan struct{}
+	// scratch holds the PLUGIN_DATA of servers, which lasts as long as the process.
+	scratch []string
 }
 
 // Open reads each file and asks each MCP server for its tools, so that a mistake shows at the start.
@@ -65,6 +71,7 @@ func Open(ctx context.Context, config Config) (*Toolbox, error) {
 		b.Close()
 		return nil, err
 	}
+	b.addSkills()
 	return b, nil
 }
 
@@ -74,6 +81,9 @@ func (b *Toolbox) Close() {
 		if backend.server != nil {
 			backend.server.Close()
 		}
+	}
+	for _, dir := range b.scratch {
+		_ = os.RemoveAll(dir) // the system clears what stays
 	}
 }
 

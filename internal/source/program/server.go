@@ -25,57 +25,62 @@ func (r *runner) serverConfig() mcp.Config {
 	}
 	c.Transport = func() (http.RoundTripper, error) {
 		base, err := r.config.Broker.Guarded(r.AllowPrivate) // the definition chose the address, not the owner
-		return withHeaders{base, r.Server.Headers}, err
+		return WithHeaders{base, r.Server.Headers}, err
 	}
 	return c
 }
 
-func (r *runner) startServer() (_ *sandbox.Process, err error) {
+func (r *runner) startServer() (*sandbox.Process, error) {
 	if err := r.config.Memory.MakeDir(r.dataDir()); err != nil {
 		return nil, err
 	}
-	expand := strings.NewReplacer(agent.PluginRoot, r.root(), agent.PluginData, r.abs(r.dataDir())).Replace
-	command := []string{r.Server.Command}
-	if strings.HasPrefix(command[0], "./") {
-		path, err := contained(r.root(), command[0])
-		if err != nil {
-			return nil, err
-		}
-		if command, err = CommandFor(path); err != nil {
-			return nil, err
-		}
+	if base, below := r.Server.Place(); base == agent.PluginData {
+		_ = r.config.Memory.MakeDir(r.dataDir() + "/" + below) // Launch reports one that is missing
 	}
-	for _, arg := range r.Server.Args {
-		command = append(command, expand(arg))
-	}
-	var env []string
-	for name, value := range r.Server.Env {
-		env = append(env, name+"="+expand(value))
-	}
-	base, below := r.Server.Place()
-	if base == agent.PluginData {
-		_ = r.config.Memory.MakeDir(r.dataDir() + "/" + below) // contained reports one that is missing
-	}
-	dir, err := contained(expand(base), expand(below))
+	p, err := Launch(r.Server, r.root(), r.abs(r.dataDir()))
 	if err != nil {
 		return nil, err
 	}
-	return r.start(command, dir, env)
+	return r.start(p.Command, p.Dir, p.Env)
 }
 
-// withHeaders adds a server's fixed headers, but for those that the protocol has set.
+// Launch returns the command, directory and variables of a stdio server, given its definition's folder and its own.
+func Launch(s *agent.Server, root, data string) (p sandbox.Program, err error) {
+	expand := strings.NewReplacer(agent.PluginRoot, root, agent.PluginData, data).Replace
+	if p.Command = []string{s.Command}; strings.HasPrefix(s.Command, "./") {
+		path, err := contained(root, s.Command)
+		if err != nil {
+			return p, err
+		}
+		if p.Command, err = CommandFor(path); err != nil {
+			return p, err
+		}
+	}
+	for _, arg := range s.Args {
+		p.Command = append(p.Command, expand(arg))
+	}
+	for name, value := range s.Env {
+		p.Env = append(p.Env, name+"="+expand(value))
+	}
+	base, below := s.Place()
+	p.Dir, err = contained(expand(base), expand(below))
+	return p, err
+}
+
+// WithHeaders adds a server's fixed headers, but for those that the protocol has set.
 // Package mcp follows no redirect, so they reach no other origin.
-type withHeaders struct {
-	base    http.RoundTripper
-	headers map[string]string
+type WithHeaders struct {
+	Base    http.RoundTripper
+	Headers map[string]string
 }
 
-func (t withHeaders) RoundTrip(req *http.Request) (*http.Response, error) {
+// RoundTrip is that of http.RoundTripper.
+func (t WithHeaders) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(req.Context())
-	for name, value := range t.headers {
+	for name, value := range t.Headers {
 		if req.Header.Get(name) == "" {
 			req.Header.Set(name, value)
 		}
 	}
-	return t.base.RoundTrip(req)
+	return t.Base.RoundTrip(req)
 }

@@ -32,18 +32,24 @@ type skills struct {
 // Source returns the tools. They go to a model only if its agent has skills.
 func Source(m *memory.Memory, agents *agent.Agents) tool.Source {
 	s := skills{m, agents}
-	return tool.Builtin("skill", &tool.Tool{
-		Name: agent.LoadTool, Description: "Read a skill's instructions, or one of its files.",
-		Parameters: jsontext.Value(`{"type":"object","properties":{"name":{"type":"string"},"file":{"type":"string"}},"required":["name"],"additionalProperties":false}`),
-		Effect:     tool.Read, Needs: tool.NeedsNothing, Run: tool.Typed(s.load),
-	}, &tool.Tool{
-		Name: agent.SearchTool, Description: "Find your skills by keywords.",
-		Parameters: jsontext.Value(`{"type":"object","properties":{"query":{"type":"string"}},"required":["query"],"additionalProperties":false}`),
-		Effect:     tool.Read, Needs: tool.NeedsNothing, Run: tool.Typed(s.search),
-	})
+	return tool.Builtin("skill", Tools(s.load, s.search)...)
 }
 
-type arguments struct {
+// Tools returns the tool that loads and then the one that searches, for skills that are kept anywhere.
+func Tools(load, search func(context.Context, tool.Call, Arguments) (tool.Result, error)) []*tool.Tool {
+	return []*tool.Tool{{
+		Name: agent.LoadTool, Description: "Read a skill's instructions, or one of its files.",
+		Parameters: jsontext.Value(`{"type":"object","properties":{"name":{"type":"string"},"file":{"type":"string"}},"required":["name"],"additionalProperties":false}`),
+		Effect:     tool.Read, Needs: tool.NeedsNothing, Run: tool.Typed(load),
+	}, {
+		Name: agent.SearchTool, Description: "Find your skills by keywords.",
+		Parameters: jsontext.Value(`{"type":"object","properties":{"query":{"type":"string"}},"required":["query"],"additionalProperties":false}`),
+		Effect:     tool.Read, Needs: tool.NeedsNothing, Run: tool.Typed(search),
+	}}
+}
+
+// Arguments are those of both tools.
+type Arguments struct {
 	Name  string `json:"name"`
 	File  string `json:"file"`
 	Query string `json:"query"`
@@ -56,23 +62,31 @@ func (s skills) definition(agentName string) (agent.Definition, error) {
 	return s.agents.Definition(agentName)
 }
 
-func (s skills) load(_ context.Context, call tool.Call, args arguments) (tool.Result, error) {
+// Named finds a skill by its folder's name, or else by the one in its SKILL.md.
+func Named(all []agent.Skill, name string) (_ agent.Skill, found bool) {
+	i := slices.IndexFunc(all, func(k agent.Skill) bool { return k.Name == name })
+	if i < 0 {
+		i = slices.IndexFunc(all, func(k agent.Skill) bool { return k.Title != "" && strings.EqualFold(k.Title, name) })
+	}
+	if i < 0 {
+		return agent.Skill{}, false
+	}
+	return all[i], true
+}
+
+func (s skills) load(_ context.Context, call tool.Call, args Arguments) (tool.Result, error) {
 	d, err := s.definition(call.ActorName)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	i := slices.IndexFunc(d.Skills, func(k agent.Skill) bool { return k.Name == args.Name })
-	if i < 0 {
-		i = slices.IndexFunc(d.Skills, func(k agent.Skill) bool { return k.Title != "" && strings.EqualFold(k.Title, args.Name) })
-	}
-	if i < 0 {
+	skill, found := Named(d.Skills, args.Name)
+	if !found {
 		why := slices.DeleteFunc(d.Broken, func(line string) bool {
 			return !strings.HasPrefix(line, "skills/"+args.Name+"/") && !strings.HasPrefix(line, "plugin.json:")
 		})
 		return tool.Result{}, problem.New(problem.NotFound, "%s has no usable skill named %q; %s", call.ActorName, plain.Brief(args.Name, 80),
 			cmp.Or(strings.Join(why, "; "), agent.SearchTool+" finds those that it has"))
 	}
-	skill := d.Skills[i]
 	file, err := skill.Read(s.memory, args.File)
 	if err != nil {
 		return tool.Result{}, err
@@ -136,26 +150,31 @@ func (s skills) scripts(agentName string, skill agent.Skill, programs []agent.Pr
 	return text, tools
 }
 
-func (s skills) search(_ context.Context, call tool.Call, args arguments) (tool.Result, error) {
+func (s skills) search(_ context.Context, call tool.Call, args Arguments) (tool.Result, error) {
 	d, err := s.definition(call.ActorName)
 	if err != nil {
 		return tool.Result{}, err
 	}
+	return Search(d.Skills, args.Query), nil
+}
+
+// Search returns the skills that best match some words.
+func Search(all []agent.Skill, query string) tool.Result {
 	// A word counts for less the more skills have it.
 	scores := map[string]float64{}
-	words := strings.FieldsFunc(memory.Fold(args.Query), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	words := strings.FieldsFunc(memory.Fold(query), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	for _, word := range words[:min(len(words), 16)] {
 		if len(word) > 3 {
 			word = strings.TrimSuffix(word, "s")
 		}
-		having := slices.DeleteFunc(slices.Clone(d.Skills), func(k agent.Skill) bool { return !strings.Contains(memory.Fold(k.Name+" "+k.Description), word) })
+		having := slices.DeleteFunc(slices.Clone(all), func(k agent.Skill) bool { return !strings.Contains(memory.Fold(k.Name+" "+k.Description), word) })
 		for _, skill := range having {
 			if scores[skill.Name] += 1 / float64(len(having)); strings.Contains(memory.Fold(skill.Name), word) {
 				scores[skill.Name] += 1 / float64(len(having))
 			}
 		}
 	}
-	found := slices.DeleteFunc(d.Skills, func(k agent.Skill) bool { return len(words) > 0 && scores[k.Name] == 0 })
+	found := slices.DeleteFunc(slices.Clone(all), func(k agent.Skill) bool { return len(words) > 0 && scores[k.Name] == 0 })
 	slices.SortStableFunc(found, func(a, b agent.Skill) int { return cmp.Compare(scores[b.Name], scores[a.Name]) })
 	var lines []string
 	for _, skill := range found[:min(len(found), maxFound)] {
@@ -164,5 +183,5 @@ func (s skills) search(_ context.Context, call tool.Call, args arguments) (tool.
 	if len(found) > maxFound {
 		lines = append(lines, fmt.Sprintf("%d more match less well.", len(found)-maxFound))
 	}
-	return tool.Result{Value: tool.Quote(cmp.Or(strings.Join(lines, "\n"), "No skill matches. Try other words.")), Reveals: []string{agent.LoadTool}}, nil
+	return tool.Result{Value: tool.Quote(cmp.Or(strings.Join(lines, "\n"), "No skill matches. Try other words.")), Reveals: []string{agent.LoadTool}}
 }
