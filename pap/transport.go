@@ -55,6 +55,7 @@ func (n Network) Transport() *http.Transport {
 		dialer.Control = func(network, address string, _ syscall.RawConn) error { return CheckAddress(network, address) }
 	}
 	return &http.Transport{
+		WriteBufferSize:     32 << 10, // so that most requests go in one write
 		DialContext:         dialer.DialContext,
 		Proxy:               refuseResend,
 		TLSClientConfig:     &tls.Config{RootCAs: n.Roots, MinVersion: tls.VersionTLS12},

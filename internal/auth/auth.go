@@ -10,6 +10,7 @@ package auth
 import (
 	"crypto/sha256"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/satchel/satchel/internal/id"
@@ -43,6 +44,9 @@ type Auth struct {
 	running     sync.Map // of *running
 	// reserving makes a decision and the count that it uses up one step.
 	reserving sync.Mutex
+
+	levelled     atomic.Bool
+	levelledOnce sync.Once
 }
 
 // Create writes the records of a new Memory: the owner, who may do anything.

@@ -53,6 +53,13 @@ func (a *Auth) expected(name string) bool {
 	return err == nil || a.noted(name).serial > 0
 }
 
+// Levelled reports whether levels have ever been set. Every read of a file asks,
+// so the disk is looked at once: after that, only this process makes seals.
+func (a *Auth) Levelled() bool {
+	a.levelledOnce.Do(func() { a.levelled.CompareAndSwap(false, a.expected(levelsFile)) })
+	return a.levelled.Load()
+}
+
 // ReadRecord decodes a sealed file, unless it was changed outside satchel.
 func (a *Auth) ReadRecord(name string, value any) error {
 	return a.holding(name, func() error {

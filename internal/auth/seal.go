@@ -49,6 +49,7 @@ func (a *Auth) noted(name string) (s stamp) {
 }
 
 func (a *Auth) note(name string, s stamp) {
+	a.levelled.CompareAndSwap(false, name == levelsFile)
 	_ = memory.WriteOutside(a.noteFile(name), fmt.Appendln(nil, s.serial, s.key)) // the next reading tries again
 }
 

@@ -58,10 +58,11 @@ type app struct {
 
 // Main runs the command, and returns its exit status.
 func Main(args []string) int {
+	paceCollector()
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	ctx, stop := interruptible()
 	defer stop()
-	root := a.root()
+	root := a.root(args...)
 	root.SetArgs(args)
 	a.offerCompletions(root, args)
 	command, err := root.ExecuteContextC(ctx)
@@ -112,7 +113,8 @@ func interruptible() (context.Context, func()) {
 	return ctx, func() { cancel(nil) }
 }
 
-func (a *app) root() *cobra.Command {
+// root makes the command that args name, and with no args all of them.
+func (a *app) root(args ...string) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "satchel",
 		Short:         "A personal agent that you own",
@@ -130,23 +132,36 @@ func (a *app) root() *cobra.Command {
 	flags.BoolVar(&a.json, "json", false, "print the result as one JSON value")
 	flags.BoolVar(&a.yes, "yes", false, "confirm this command; it never approves an agent's action")
 	flags.BoolVar(&a.verbose, "verbose", false, "write the structured log to standard error")
-	root.AddCommand(
-		a.initCommand(), a.demoCommand(), a.serveCommand(), a.askCommand(), a.conversationsCommand(), a.doctorCommand(), a.homeCommand(),
-		a.modelCommand(), a.usageCommand(), a.clientCommand(), a.identityCommand(), a.companyCommand(), a.toolCommand(), a.webCommand(),
-		a.inboxCommand(), a.approvalsCommand(), a.receiptsCommand(),
-		a.flowsCommand(), a.spendingCommand(), a.memoryCommand(),
-		a.agentCommand(),
-		a.keyCommand(), a.auditCommand(), a.protectedCommand(),
-	)
-	root.AddCommand(a.openCommand(), a.browserCommand())
-	root.AddCommand(a.grantCommands()...)
-	root.AddCommand(a.instanceCommands()...)
-	root.AddCommand(a.channelCommands()...)
-	root.AddCommand(a.workCommands()...)
-	root.AddCommand(a.archiveCommands()...)
-	root.AddCommand(a.importCommand())
-	root.AddCommand(a.publishCommand(), a.deskCommand())
+	a.addCommands(root, args)
 	return root
+}
+
+// addCommands stops once it has the one that args name, since making them all
+// takes a tenth of a short command's time. So those that scripts run most come first.
+func (a *app) addCommands(root *cobra.Command, args []string) {
+	each := func(makers ...func() *cobra.Command) (all []func() []*cobra.Command) {
+		for _, maker := range makers {
+			all = append(all, func() []*cobra.Command { return []*cobra.Command{maker()} })
+		}
+		return all
+	}
+	for _, maker := range slices.Concat(
+		each(a.askCommand, a.serveCommand),
+		[]func() []*cobra.Command{a.instanceCommands, a.channelCommands, a.workCommands, a.grantCommands, a.archiveCommands},
+		each(
+			a.toolCommand, a.approvalsCommand, a.inboxCommand, a.memoryCommand, a.conversationsCommand, a.receiptsCommand,
+			a.initCommand, a.demoCommand, a.doctorCommand, a.homeCommand, a.openCommand, a.browserCommand,
+			a.modelCommand, a.usageCommand, a.clientCommand, a.identityCommand, a.companyCommand, a.webCommand,
+			a.flowsCommand, a.spendingCommand, a.agentCommand, a.keyCommand, a.auditCommand, a.protectedCommand,
+			a.importCommand, a.publishCommand, a.deskCommand,
+		),
+	) {
+		commands := maker()
+		root.AddCommand(commands...)
+		if len(args) > 0 && slices.ContainsFunc(commands, func(c *cobra.Command) bool { return c.Name() == args[0] }) {
+			return
+		}
+	}
 }
 
 // group is a command that only holds others.

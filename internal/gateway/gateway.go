@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/satchel/satchel/internal/action"
@@ -199,20 +200,54 @@ func (g *Gateway) coreRoutes() []route {
 	}
 }
 
-// Handler returns the API.
+// Handler returns the API. Registering every route would take longer than most
+// commands do, so those under one first segment get a mux when it is first asked for.
 func (g *Gateway) Handler() http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
-	})
-	web.Mount(mux)
-	for _, r := range g.routes() {
-		mux.Handle(r.pattern, g.serve(r))
+	routes := g.routes()
+	under := func(segment string) func() *http.ServeMux {
+		return sync.OnceValue(func() *http.ServeMux {
+			mux := http.NewServeMux()
+			for _, r := range routes {
+				if firstSegment(r.pattern) == segment {
+					mux.Handle(r.pattern, g.serve(r))
+				}
+			}
+			if segment == "" {
+				mux.HandleFunc("GET /health", health)
+				web.Mount(mux)
+			}
+			mux.Handle("/", g.serve(route{handle: noSuchRoute}))
+			return mux
+		})
 	}
-	mux.Handle("/", g.serve(route{handle: func(*request) (any, error) {
-		return nil, problem.New(problem.NotFound, "there is no such route with that method; GET /openapi.yaml lists them")
-	}}))
-	return mux
+	muxes := map[string]func() *http.ServeMux{"": under("")}
+	for _, r := range routes {
+		if segment := firstSegment(r.pattern); muxes[segment] == nil {
+			muxes[segment] = under(segment)
+		}
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		mux := muxes[firstSegment(r.URL.Path)]
+		if mux == nil {
+			mux = muxes[""]
+		}
+		mux().ServeHTTP(w, r)
+	})
+}
+
+// firstSegment takes a path or a pattern.
+func firstSegment(path string) string {
+	_, path, _ = strings.Cut(path, "/")
+	segment, _, _ := strings.Cut(path, "/")
+	return segment
+}
+
+func health(w http.ResponseWriter, _ *http.Request) {
+	writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
+}
+
+func noSuchRoute(*request) (any, error) {
+	return nil, problem.New(problem.NotFound, "there is no such route with that method; GET /openapi.yaml lists them")
 }
 
 func (g *Gateway) serve(rt route) http.HandlerFunc {

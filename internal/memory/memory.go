@@ -150,7 +150,7 @@ func openRoot(dir string) (*Memory, error) {
 		return nil, storageError("open", dir, err)
 	}
 	m := &Memory{Dir: abs, root: root}
-	m.seals = Seals{Read: m.ReadJSON, Write: m.WriteJSON}
+	m.seals = Seals{Read: m.ReadJSON, Write: m.WriteJSON, Levelled: func() bool { return false }}
 	m.links = Watch(m, linksFile, func([]byte) (links []Link, err error) {
 		err = m.seals.Read(linksFile, &links)
 		return links, err

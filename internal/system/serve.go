@@ -39,7 +39,9 @@ func Serve(ctx context.Context, o Options, l Listen) error {
 }
 
 func (h *holder) listen(ctx context.Context, address gateway.Address, tlsConfig *tls.Config, ready func(url string)) error {
-	listener, err := net.Listen("tcp", address.Listener)
+	var plainTCP net.ListenConfig
+	plainTCP.SetMultipathTCP(false) // the probe for it costs start-up time
+	listener, err := plainTCP.Listen(ctx, "tcp", address.Listener)
 	if err != nil {
 		return problem.New(problem.NotConfigured, "cannot listen: %w; stop what is there, or choose another address with --listen", err)
 	}

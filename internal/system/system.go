@@ -143,7 +143,7 @@ func wire(f *folder) (s *system, err error) {
 	if g.Auth, err = f.openAuth(s.preferences.Now); err != nil {
 		return nil, err
 	}
-	m.SealWith(memory.Seals{Read: g.Auth.ReadRecord, Write: g.Auth.WriteRecord})
+	m.SealWith(memory.Seals{Read: g.Auth.ReadRecord, Write: g.Auth.WriteRecord, Levelled: g.Auth.Levelled})
 	g.Browsers, g.MaxAttachment = app.Open(g.Auth), s.preferences.MaxAttachment
 	g.Inbox = inbox.Open(m, g.Auth.Audit)
 	g.Models = provider.Open(s.preferences, f.broker, log)
