@@ -1,6 +1,8 @@
 package conversation
 
 import (
+	"os"
+
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/plain"
@@ -13,6 +15,9 @@ const maxProfile = 1500
 // It is empty if there is no profile, or this work may not read it unasked.
 func (t *turn) readProfile() (string, memory.Origins) {
 	at := memory.ProfilePath()
+	if _, err := os.Lstat(t.Memory.Locate(at)); err != nil { // one system call, where a read would take eight
+		return "", nil
+	}
 	d, unreadable := t.Memory.Read(at)
 	if unreadable != nil || d.Text == "" {
 		return "", nil

@@ -55,6 +55,8 @@ type turn struct {
 	budget *budget
 	// profile is what the instructions say of the owner.
 	profile string
+	// checked is the prompt that the message was seen to fit with. The first request uses it, if nothing has changed.
+	checked *model.Request
 	// caller is the call that handed this work on, or nil.
 	caller *tool.Call
 	// job is nil unless a task takes it.
@@ -156,6 +158,7 @@ func (t *turn) accept(ctx context.Context) (message *model.Message, err error) {
 	profile, origins := t.readProfile()
 	t.profile, message.Origins = profile, message.Origins.With(origins...)
 	alone := t.prompt(ctx, nil, 0)
+	t.checked = new(alone)
 	alone.Messages = []*model.Message{message}
 	if err := loop.Fits(t.model, alone); err != nil {
 		return nil, err
@@ -193,6 +196,10 @@ func (t *turn) prompt(ctx context.Context, found []string, toolRoom int, also ..
 // promptWithout adds the way to search, once messages are left out. Until then it would be tokens for nothing.
 func (t *turn) promptWithout(ctx context.Context, omitted []*model.Message, toolRoom int) model.Request {
 	t.thread.omit(omitted)
+	checked := t.checked
+	if t.checked = nil; checked != nil && len(omitted)+len(t.thread.revealed) == 0 {
+		return *checked
+	}
 	if len(omitted) == 0 {
 		return t.prompt(ctx, t.thread.revealed, toolRoom)
 	}
@@ -205,7 +212,7 @@ func (t *turn) run(ctx context.Context, p *place) (done event.Done, err error) {
 	defer p.leave()
 	err = t.begin(ctx, t.thread, p)
 	if err == nil && p.ready != nil {
-		err = t.load() // the owner may have changed something while it waited
+		t.checked, err = nil, t.load() // the owner may have changed something while it waited
 	}
 	if err == nil {
 		done, err = t.converse(ctx)

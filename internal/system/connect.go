@@ -82,6 +82,8 @@ func (c *Connection) become(lock *memory.Lock, use Use) (err error) {
 	}
 	c.transport = local{holder: c.holder}
 	if use == ToAct {
+		// Another core reads the preferences and unseals the model's key meanwhile. A turn reports what fails.
+		c.holder.work.Go(func() { _, _ = c.holder.Models.Active() })
 		c.recover = c.holder.Actions.Recovery()
 	}
 	if use != Briefly {
