@@ -143,6 +143,9 @@ func readJSON(w http.ResponseWriter, r *http.Request, v any) (jsontext.Value, er
 const maxDepth = 128
 
 func tooDeep(body []byte) bool {
+	if len(body) <= maxDepth {
+		return false
+	}
 	for d := jsontext.NewDecoder(bytes.NewReader(body)); d.StackDepth() <= maxDepth; {
 		if _, err := d.ReadToken(); err != nil {
 			return false

@@ -72,7 +72,7 @@ func (s *Server) push(r *http.Request, clientID string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch keyID, err := s.proofKey(r, pap.Request{Method: r.Method, Target: s.target(r)}, http.StatusBadRequest); {
+	switch keyID, err := s.proofKey(r); {
 	case err != nil:
 		return nil, err
 	case keyID != "" && d.KeyID != "" && keyID != d.KeyID:

@@ -124,12 +124,14 @@ func (m *MemoryStore) List(_ context.Context, q Query) ([]Record, error) {
 
 // Seen implements Store. It has no limit of its own, which one agent could
 // reach at the cost of the others: the Server limits what each agent adds.
-func (m *MemoryStore) Seen(_ context.Context, digest [16]byte, expires time.Time) (bool, error) {
+func (m *MemoryStore) Seen(_ context.Context, expires time.Time, digests ...[16]byte) ([]bool, error) {
 	m.seenMu.Lock()
 	defer m.seenMu.Unlock()
-	_, seen := m.seen[digest]
-	if !seen {
-		m.seen[digest] = expires.Unix()
+	seen := make([]bool, len(digests))
+	for i, digest := range digests {
+		if _, seen[i] = m.seen[digest]; !seen[i] {
+			m.seen[digest] = expires.Unix()
+		}
 	}
 	return seen, nil
 }

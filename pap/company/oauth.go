@@ -68,8 +68,8 @@ func (s *Server) authenticate(r *http.Request) (clientID string, err error) {
 	if err := s.admit(s.agents.domain(assertion.ClientID), party{}); err != nil {
 		return "", err
 	}
-	replayed, err := s.replayed(r.Context(), "assertion", assertion.ClientID, assertion.ID)
-	if replayed {
+	replayed, err := s.replayed(r.Context(), pap.MaxAssertion, oneTime("assertion", assertion.ClientID, assertion.ID))
+	if err == nil && replayed[0] {
 		err = badRequest(pap.InvalidClient, "the client assertion has been used before")
 	}
 	return assertion.ClientID, err
@@ -112,7 +112,7 @@ type tokenRequest struct {
 func (s *Server) issue(r *http.Request, clientID string) (any, error) {
 	request := tokenRequest{clientID: clientID, form: r.PostForm}
 	var err error
-	if request.keyID, err = s.proofKey(r, pap.Request{Method: r.Method, Target: s.target(r)}, http.StatusBadRequest); err != nil {
+	if request.keyID, err = s.proofKey(r); err != nil {
 		return nil, err
 	}
 	if request.resource, err = s.requestedResource(r.PostForm); err != nil {

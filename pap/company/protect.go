@@ -3,7 +3,6 @@ package company
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -90,18 +89,29 @@ func (s *Server) verify(r *http.Request, resource string) (Caller, error) {
 	if err := s.admit(s.agents.domain(claims.ClientID), party{claims.ClientID, claims.UserID}); err != nil {
 		return Caller{}, err
 	}
-	if replayed, err := s.replayed(r.Context(), "session", claims.ClientID, claims.Binding.ID); err != nil {
-		return Caller{}, err
-	} else if replayed {
-		return Caller{}, badRequest(pap.InvalidSession, "the Session JWT has been used before")
+	var granted access
+	var proof *pap.Proof
+	var refused error
+	if scheme != "" {
+		granted, proof, refused = s.verifyToken(r, scheme, request, resource)
+	}
+	// Both JWTs are used up, whatever became of the token, and in one write.
+	used := [][16]byte{oneTime("session", claims.ClientID, claims.Binding.ID)}
+	if proof != nil {
+		used = append(used, oneTime("proof", proof.KeyID, proof.ID))
 	}
 	caller := Caller{Session: claims.Session, Extensions: pap.ParseExtensions(r.Header.Values(pap.HeaderExtensions))}
-	if scheme == "" {
-		return caller, nil
-	}
-	granted, err := s.verifyToken(r, scheme, request, resource)
-	if err != nil {
+	switch replayed, err := s.replayed(r.Context(), 0, used...); {
+	case err != nil:
 		return Caller{}, err
+	case replayed[0]:
+		return Caller{}, badRequest(pap.InvalidSession, "the Session JWT has been used before")
+	case proof != nil && replayed[1]:
+		return Caller{}, badProof(http.StatusUnauthorized, usedBefore)
+	case refused != nil:
+		return Caller{}, refused
+	case scheme == "":
+		return caller, nil
 	}
 	if granted.clientID != caller.ClientID {
 		return Caller{}, badRequest(pap.InvalidSession, "the access token was issued to another agent")
@@ -135,55 +145,71 @@ func (s *Server) accessAt(ctx context.Context, token, resource string) (a access
 	return a, err
 }
 
-func (s *Server) verifyToken(r *http.Request, scheme string, request pap.Request, resource string) (access, error) {
+// verifyToken also returns the request's DPoP proof, if that is sound. The caller refuses one that was used before.
+func (s *Server) verifyToken(r *http.Request, scheme string, request pap.Request, resource string) (access, *pap.Proof, error) {
 	a, err := s.accessAt(r.Context(), request.AccessToken, resource)
 	switch {
 	case err != nil:
-		return a, err
+		return a, nil, err
 	case !strings.EqualFold(scheme, tokenType(a.keyID)):
-		return a, invalidToken()
+		return a, nil, invalidToken()
 	case a.keyID == "":
-		return a, nil
+		return a, nil, nil
 	}
-	keyID, err := s.proofKey(r, request, http.StatusUnauthorized)
-	if err == nil && keyID != a.keyID {
+	proof, err := s.proof(r, request, http.StatusUnauthorized)
+	if err == nil && (proof == nil || proof.KeyID != a.keyID) {
 		err = &pap.Error{Status: http.StatusUnauthorized, Code: pap.InvalidDPoPProof, Description: "the token needs a proof from the key that it is bound to"}
 	}
-	return a, err
+	return a, proof, err
 }
 
-// proofKey returns the thumbprint of the key of a request's DPoP proof, or ""
-// if it has none. status is what a bad proof gets at this endpoint.
-func (s *Server) proofKey(r *http.Request, request pap.Request, status int) (string, error) {
+const usedBefore = "it has been used before"
+
+func badProof(status int, why string) error {
+	return &pap.Error{Status: status, Code: pap.InvalidDPoPProof, Description: "the proof is refused: " + why}
+}
+
+// proof returns a request's DPoP proof, or nil if it has none. status is what a bad one gets at this endpoint.
+func (s *Server) proof(r *http.Request, request pap.Request, status int) (*pap.Proof, error) {
 	proofs := r.Header.Values(pap.HeaderDPoP)
 	if len(proofs) == 0 {
-		return "", nil
+		return nil, nil
 	}
 	proof, err := pap.VerifyProof(strings.Join(proofs, ","), request, s.config.Now()) // two do not parse as one
-	if err == nil {
-		var replayed bool
-		if replayed, err = s.replayed(r.Context(), "proof", proof.KeyID, proof.ID); err != nil {
-			return "", err
-		}
-		if !replayed {
-			return proof.KeyID, nil
-		}
-		err = errors.New("it has been used before")
+	if err != nil {
+		return nil, badProof(status, err.Error())
 	}
-	return "", &pap.Error{Status: status, Code: pap.InvalidDPoPProof, Description: "the proof is refused: " + err.Error()}
+	return proof, nil
 }
 
-// replayed records the jti of a verified JWT, and reports whether it was already there.
-func (s *Server) replayed(ctx context.Context, kind, signer, jti string) (bool, error) {
-	s.sweepIfDue()
-	lifetime := 2 * pap.Leeway // iat may be a Leeway ahead, and is accepted for one more
-	if kind == "assertion" {
-		lifetime += pap.MaxAssertion
+// proofKey uses up the DPoP proof of a request to the authorization server, and returns its key's thumbprint, or "".
+func (s *Server) proofKey(r *http.Request) (string, error) {
+	proof, err := s.proof(r, pap.Request{Method: r.Method, Target: s.target(r)}, http.StatusBadRequest)
+	if proof == nil {
+		return "", err
 	}
+	switch replayed, err := s.replayed(r.Context(), 0, oneTime("proof", proof.KeyID, proof.ID)); {
+	case err != nil:
+		return "", err
+	case replayed[0]:
+		return "", badProof(http.StatusBadRequest, usedBefore)
+	}
+	return proof.KeyID, nil
+}
+
+// oneTime is what the store knows a JWT by.
+func oneTime(kind, signer, jti string) [16]byte {
 	sum := sha256.Sum256(framed([]string{kind, signer, jti}))
-	seen, err := s.store.Seen(ctx, [16]byte(sum[:]), s.config.Now().Add(lifetime).Truncate(time.Second))
+	return [16]byte(sum[:])
+}
+
+// replayed records verified JWTs that hold for a lifetime past their iat, and reports of each whether it was already there.
+func (s *Server) replayed(ctx context.Context, lifetime time.Duration, used ...[16]byte) ([]bool, error) {
+	s.sweepIfDue()
+	lifetime += 2 * pap.Leeway // iat may be a Leeway ahead, and is accepted for one more
+	seen, err := s.store.Seen(ctx, s.config.Now().Add(lifetime).Truncate(time.Second), used...)
 	if err != nil {
-		return false, s.outage("the store", err)
+		return nil, s.outage("the store", err)
 	}
 	return seen, nil
 }

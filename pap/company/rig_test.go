@@ -74,11 +74,11 @@ func (r *replica) Commit(ctx context.Context, writes ...company.Write) error {
 	return r.Store.Commit(ctx, writes...)
 }
 
-func (r *replica) Seen(ctx context.Context, digest [16]byte, expires time.Time) (bool, error) {
+func (r *replica) Seen(ctx context.Context, expires time.Time, digests ...[16]byte) ([]bool, error) {
 	if r.cut.Load() {
-		return false, errCut
+		return nil, errCut
 	}
-	return r.Store.Seen(ctx, digest, expires)
+	return r.Store.Seen(ctx, expires, digests...)
 }
 
 type journal struct {

@@ -23,9 +23,9 @@ type Store interface {
 	Commit(ctx context.Context, writes ...Write) error
 	// List returns the records that a query selects.
 	List(ctx context.Context, query Query) ([]Record, error)
-	// Seen notes a one-time value, and reports whether it had been noted. Of any
-	// number of calls at once, one gets false.
-	Seen(ctx context.Context, digest [16]byte, expires time.Time) (bool, error)
+	// Seen notes one or two one-time values, and reports of each whether it had
+	// been noted. Of any number of calls with a value at once, one gets false.
+	Seen(ctx context.Context, expires time.Time, digests ...[16]byte) ([]bool, error)
 	// Sweep removes the records and one-time values that expired before a time.
 	Sweep(ctx context.Context, before time.Time) error
 	// Notify sends a message to the listeners of every replica. It is UTF-8

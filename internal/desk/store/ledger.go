@@ -69,13 +69,20 @@ func (s *Store) Audit(r auth.Record) error {
 	if r.ActorID == "" && r.Details.ReceiptID == "" && r.Result != auth.Denied {
 		return nil
 	}
-	p := s.durable
 	if r.Action == auth.Execute { // a tool's call either only read, or has a receipt on the disk
-		p = s.quick
+		return s.calls.add(r, func(all []auth.Record) error { return s.insertAudit(s.quick, all...) })
+	}
+	return s.insertAudit(s.durable, r)
+}
+
+func (s *Store) insertAudit(p *pool, records ...auth.Record) error {
+	const columns = 9
+	args := make([]any, 0, columns*len(records))
+	for _, r := range records {
+		args = append(args, id.New("aud"), millis(time.Now()), r.Event, r.ActorID, r.Resource, r.Result, r.Reason, r.CorrelationID, r.Details.ReceiptID)
 	}
 	_, err := s.exec(context.Background(), p,
-		"INSERT INTO audit (id, occurred_at, event, actor, resource, result, reason, correlation_id, receipt_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-		id.New("aud"), millis(time.Now()), r.Event, r.ActorID, r.Resource, r.Result, r.Reason, r.CorrelationID, r.Details.ReceiptID)
+		"INSERT INTO audit (id, occurred_at, event, actor, resource, result, reason, correlation_id, receipt_id) VALUES "+placeholders(len(args), columns), args...)
 	return err
 }
 

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/satchel/satchel/pap/company"
 )
@@ -16,7 +15,8 @@ func recordFields(r *company.Record) []any {
 
 // Get is that of company.Store.
 func (s *Store) Get(ctx context.Context, kind, key string) (company.Record, error) {
-	return first(ctx, s, recordFields, selectRecords+" AND key = $2", kind, key)
+	// With SQLite, each request writes through quick, and a write empties the cache of every other connection.
+	return firstOf(listFrom(ctx, s, s.quick, recordFields, selectRecords+" AND key = $2", kind, key))
 }
 
 // List is that of company.Store.
@@ -71,10 +71,4 @@ func apply(exec executor, w company.Write) (err error) {
 		return company.ErrConflict
 	}
 	return err
-}
-
-// Seen is that of company.Store.
-func (s *Store) Seen(ctx context.Context, digest [16]byte, expires time.Time) (bool, error) {
-	added, err := s.exec(ctx, s.quick, "INSERT INTO seen (digest, expires_at) VALUES ($1, $2) ON CONFLICT DO NOTHING", digest[:], expires.UnixMilli())
-	return added == 0, err
 }

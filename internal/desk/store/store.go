@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/problem"
 )
 
@@ -28,8 +29,11 @@ type Store struct {
 	reader, durable, quick *pool
 	// writing, unless nil, lines up the writers of a database that takes one at a time.
 	writing *sync.Mutex
-	hub     hub
-	close   func() error
+	// Every request makes these writes.
+	sightings batch[sighting]
+	calls     batch[auth.Record]
+	hub       hub
+	close     func() error
 }
 
 // dialect is all that the two databases do not share.
@@ -152,10 +156,14 @@ func (s *Store) transact(ctx context.Context, change func(executor) error) error
 }
 
 // list runs a query. fields returns where in a T each column goes.
-func list[T any](ctx context.Context, s *Store, fields func(*T) []any, query string, args ...any) (all []T, err error) {
+func list[T any](ctx context.Context, s *Store, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	return listFrom(ctx, s, s.reader, fields, query, args...)
+}
+
+func listFrom[T any](ctx context.Context, s *Store, p *pool, fields func(*T) []any, query string, args ...any) (all []T, err error) {
 	ctx, cancel := s.bound(ctx)
 	defer cancel()
-	statement, err := s.reader.prepared(ctx, query)
+	statement, err := p.prepared(ctx, query)
 	if err != nil {
 		return nil, err
 	}
@@ -171,8 +179,11 @@ func list[T any](ctx context.Context, s *Store, fields func(*T) []any, query str
 }
 
 // first is list for at most one row. Without one, it returns the zero T.
-func first[T any](ctx context.Context, s *Store, fields func(*T) []any, query string, args ...any) (row T, err error) {
-	all, err := list(ctx, s, fields, query, args...)
+func first[T any](ctx context.Context, s *Store, fields func(*T) []any, query string, args ...any) (T, error) {
+	return firstOf(list(ctx, s, fields, query, args...))
+}
+
+func firstOf[T any](all []T, err error) (row T, _ error) {
 	if err == nil && len(all) > 0 {
 		row = all[0]
 	}

@@ -230,7 +230,7 @@ func digests(t *testing.T, a, b *Store) {
 	last := [16]byte(bytes.Repeat([]byte{0xff}, 16))
 	for range 2 {
 		for _, digest := range [][16]byte{{}, {7, 0xff}, {8}, {0x80}, last} {
-			equal(t, "seen before", must(a.Seen(t.Context(), digest, time.Unix(1, 0))), false)
+			equal(t, "seen before", must(a.Seen(t.Context(), time.Unix(1, 0), digest))[0], false)
 		}
 		equal(t, "sweeping", b.Sweep(t.Context(), time.Unix(2, 0)), nil)
 	}

@@ -80,9 +80,9 @@ func (s suite) list(q company.Query) []company.Record {
 
 func (s suite) saw(store company.Store, digest byte, expires time.Time) bool {
 	s.Helper()
-	seen, err := store.Seen(s.Context(), [16]byte{15: digest}, expires)
+	seen, err := store.Seen(s.Context(), expires, [16]byte{15: digest})
 	s.equal("Seen's error", err, nil)
-	return seen
+	return len(seen) == 1 && seen[0]
 }
 
 // race calls f at once through both handles, and counts the calls that return true.
@@ -218,6 +218,21 @@ func (s suite) seen() {
 	for digest := range byte(3) {
 		s.equal("first sightings", s.race(16, func(store company.Store, _ int64) bool { return !s.saw(store, digest, at(0)) }), 1)
 	}
+	// Each of two values has its own answer, in whatever order rivals give them.
+	var firsts [2]atomic.Int32
+	failures := s.race(32, func(store company.Store, i int64) bool {
+		seen, err := store.Seen(s.Context(), at(0), [16]byte{byte(10 + i%2)}, [16]byte{byte(11 - i%2)})
+		for j := 0; err == nil && j < 2; j++ {
+			if !seen[j] {
+				firsts[(int(i)+j)%2].Add(1)
+			}
+		}
+		return err != nil
+	})
+	s.equal("calls that failed", failures, 0)
+	s.equal("first sightings of two", [2]int32{firsts[0].Load(), firsts[1].Load()}, [2]int32{1, 1})
+	seen, err := s.b.Seen(s.Context(), at(0), [16]byte{12}, [16]byte{10})
+	s.equal("a new value beside an old one", fmt.Sprint(seen, err), "[false true] <nil>")
 }
 
 func (s suite) sweep() {
