@@ -50,7 +50,12 @@ func (a *Actions) Try(ctx context.Context, r Request, at Place) (Result, *inbox.
 	r.FlowScope = cmp.Or(r.FlowScope, r.ConversationID)
 	c := &call{Request: r, receiptID: id.New("rcp"), stopped: ctx.Done(), handed: &Handed{Task: r.Task, ApprovalID: at.ApprovalID}}
 	stopped := func() error { return cmp.Or(context.Cause(ctx), a.config.Auth.Active(r.ActorID, r.Callers...)) }
-	if err := stopped(); err != nil {
+	// A new call has no approval to lose, so Auth's refusal is soon enough to find that it must wait.
+	err := context.Cause(ctx)
+	if !at.First {
+		err = stopped()
+	}
+	if err != nil {
 		return Result{}, nil, err
 	}
 	result, question, err := a.try(ctx, c, at)

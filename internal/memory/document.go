@@ -44,6 +44,11 @@ func versionOf(data []byte) string {
 }
 
 func (m *Memory) load(p Path) (stored, error) {
+	if l, _, err := m.linkOf(p); l == nil && err == nil && m.reachable(p) == nil {
+		if now, ok := loadDirectly(m.Dir + "/" + p.String()); ok {
+			return now, nil
+		}
+	}
 	absent := stored{perm: 0o600}
 	root, rest, err := m.enter(p)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -51,8 +51,11 @@ func (m *Memory) levelRules() (levelRules, error) {
 	m.levels.once.Do(func() {
 		m.levels.file = Watch(m, levelsName, func([]byte) (levelRules, error) { return m.readLevels() })
 	})
+	if !m.seals.Levelled() && m.Absent(levelsName) {
+		return nil, nil
+	}
 	rules, err := m.levels.file.Get()
-	if errors.Is(err, fs.ErrNotExist) && m.seals.Levelled() { // only its seal can tell whether it was deleted
+	if errors.Is(err, fs.ErrNotExist) { // only its seal can tell whether it was deleted
 		rules, err = m.readLevels()
 	}
 	if errors.Is(err, fs.ErrNotExist) {
