@@ -100,7 +100,9 @@ func (w *worker) work() (l line, err error) {
 	case askStep:
 		l, err = w.ask()
 	default:
-		l, err = w.question()
+		if err = w.Auth.Audit.Sync(); err == nil { // a question may tell what was read
+			l, err = w.question()
+		}
 	}
 	if err == nil && l.Wait != nil && l.Wait.needsOwner() && (w.Wait == nil || w.Wait.ID != l.Wait.ID) {
 		w.run.lock.Lock()

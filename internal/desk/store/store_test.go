@@ -110,7 +110,7 @@ func suite(t *testing.T, fresh func(*testing.T) string) {
 	for name, test := range map[string]func(t *testing.T, a, b *Store){
 		"Accounts": accounts, "CountersNeverPassTheirLimit": counters, "AnOperationHasOneReceipt": receipts,
 		"ARequestIsOpenOnce": requests, "RetentionSparesWhatWaitsForStaff": retention, "Certificates": certificates,
-		"ASweepReachesEveryDigest": digests,
+		"ASweepReachesEveryDigest": digests, "WritesThatShareACommitAreEachKept": shared,
 	} {
 		t.Run(name, func(t *testing.T) {
 			a, b := pair(t)
@@ -206,6 +206,30 @@ func requests(t *testing.T, a, b *Store) {
 	equal(t, "filed once closed", must(a.AddRequest(ctx, request("ada"))), true)
 	equal(t, "open", len(must(a.Requests(ctx, true, ""))), 3)
 	equal(t, "closed by", must(a.Requests(ctx, false, ""))[0].ClosedBy, "sam")
+}
+
+// shared holds the writers back, so that they gather in more than one batch.
+func shared(t *testing.T, a, b *Store) {
+	const callers = 2*maxBatch + 3
+	var all sync.WaitGroup
+	var firsts atomic.Int32
+	a.calls.writing.Lock()
+	a.sightings.writing.Lock()
+	for i := range byte(callers) {
+		all.Go(func() { equal(t, "auditing", a.Audit(auth.Record{Action: auth.Execute, ActorID: "ada"}), nil) })
+		all.Go(func() {
+			seen := must(a.Seen(t.Context(), time.Unix(1, 0), [16]byte{1, i}, [16]byte{2}))
+			if equal(t, "a value of its own was seen", seen[0], false); !seen[1] {
+				firsts.Add(1)
+			}
+		})
+	}
+	time.Sleep(20 * time.Millisecond) // without it the test is still right, and proves less
+	a.calls.writing.Unlock()
+	a.sightings.writing.Unlock()
+	all.Wait()
+	equal(t, "callers to whom the common value was new", firsts.Load(), 1)
+	equal(t, "audit records", len(must(b.AuditRecords(t.Context(), ""))), callers)
 }
 
 func retention(t *testing.T, a, b *Store) {
