@@ -42,6 +42,10 @@ steps:
 	w.shows("Waits for")
 	w.looks("run")
 	w.press("Inbox")
+	w.press("A run waits for this")
+	w.shows("waits for your answer", "See the run")
+	equal(t, "cards for one waiting run", inPage[int](w, `() => document.querySelectorAll('article.card').length`), 1)
+	equal(t, "the count", inPage[string](w, `() => document.querySelector('nav a[href*=inbox]').textContent.replace(/\D/g, '')`), "1")
 	w.enter("Nights", "3")
 	w.press("Boots")
 	w.looks("inbox-question")
@@ -68,6 +72,23 @@ steps:
 	w.shows("Retire " + name + "?")
 	w.press("Retire")
 	w.shows("No instances")
+}
+
+func TestAppSaysWhyDamagedTermsCannotBeApproved(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	k := o.addKiosk(o.newShop())
+	call := o.buy("tea").says("Waiting for `satchel approvals")
+	file := "protected/approvals/open/" + o.pending().RequestID + ".json"
+	call.kill()
+	o.write(file, strings.Replace(o.read(file), `"terms":`, `"lost":`, 1))
+	o.serve()
+	w := o.openApp()
+	w.visit("inbox", "Problem", "cannot be shown whole", "terms is not an object")
+	w.lacks("Approve")
+	w.press("Deny")
+	w.shows("Nothing waits for you")
+	equal(t, "sales", k.sales(), "")
 }
 
 func TestAppDemoFromThreeSides(t *testing.T) {

@@ -44,7 +44,7 @@ func (g *Gateway) getInbox(r *request) (any, error) {
 	notices, err3 := g.Inbox.Notices()
 	approved, _ := g.Inbox.List(inbox.Approved) // its error is err1 again
 	return Inbox{
-		Version: version, Approvals: approvals, Approved: approved, SignIns: g.Inbox.Displays(), Questions: g.Inbox.Questions(),
+		Version: version, Approvals: checked(approvals...), Approved: approved, SignIns: g.Inbox.Displays(), Questions: g.Inbox.Questions(),
 		Unknown: unknown, Notices: notices, Warnings: warnings(errors.Join(err1, err2, err3, g.Companies.Unfollowed())),
 	}, nil
 }
@@ -53,10 +53,27 @@ func (g *Gateway) dismissNotice(r *request) (any, error) {
 	return nil, g.Inbox.Dismiss(r.PathValue("id"))
 }
 
-func (g *Gateway) listApprovals(*request) (any, error) { return partial(g.Inbox.List(inbox.Pending)) }
+// checked tells a client, which cannot check terms itself, what is wrong with them.
+func checked(approvals ...*inbox.Approval) []*inbox.Approval {
+	for _, a := range approvals {
+		if a == nil || a.Operation == nil {
+			continue
+		}
+		if err := a.Operation.Check(); err != nil {
+			a.Problem = err.Error()
+		}
+	}
+	return approvals
+}
+
+func (g *Gateway) listApprovals(*request) (any, error) {
+	approvals, err := g.Inbox.List(inbox.Pending)
+	return partial(checked(approvals...), err)
+}
 
 func (g *Gateway) getApproval(r *request) (any, error) {
-	return g.Inbox.Get(r.PathValue("request_id"))
+	approval, err := g.Inbox.Get(r.PathValue("request_id"))
+	return checked(approval)[0], err
 }
 
 // Decision is the body that answers an approval.

@@ -52,6 +52,8 @@ type Approval struct {
 	Account *tool.Account `json:"account,omitzero"`
 	// Operation is the terms, if a company proposed any.
 	Operation *tool.Proposal `json:"operation,omitzero"`
+	// Problem says why those terms cannot be approved. It is not stored: the Gateway sets it for a card.
+	Problem string `json:"problem,omitzero"`
 	// Amount is what it spends, if that is known.
 	Amount *money.Amount `json:"amount,omitzero"`
 	// Flows are those among the reasons. Grantable says that a grant of the tool would remove another.

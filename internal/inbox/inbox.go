@@ -75,6 +75,8 @@ type Notice struct {
 	CorrelationID string `json:"correlation_id,omitzero"`
 	// TaskID is set if it tells of a task.
 	TaskID string `json:"task_id,omitzero"`
+	// About is the approval, question or receipt that the task waits for.
+	About string `json:"about,omitzero"`
 }
 
 // Notify is Keep for a notice that is only text.

@@ -83,7 +83,7 @@ func (s *state) waitingNotice(l line) inbox.Notice {
 	if soFar != "" {
 		text += "\nSo far:\n" + soFar
 	}
-	return inbox.Notice{ID: s.own("ntc", l.Wait.ID), Text: text, TaskID: s.ID}
+	return inbox.Notice{ID: s.own("ntc", l.Wait.ID), Text: text, TaskID: s.ID, About: l.Wait.ID}
 }
 
 // finish ends the task. A crash anywhere in it makes the next process go through it again.

@@ -133,6 +133,7 @@ components:
       additionalProperties: false
       properties:
         request_id: {type: string}
+        problem: {type: string, description: "Why its terms cannot be approved"}
         tool_name: {type: string}
         summary: {type: string}
         status: {enum: [pending, approved, denied, cancelled, expired]}
@@ -203,6 +204,7 @@ components:
         outcome: {$ref: '#/components/schemas/Outcome'}
         correlation_id: {type: string}
         task_id: {type: string}
+        about: {type: string, description: "The approval, question or receipt that the task waits for"}
     Inbox:
       type: object
       required: [version, approvals, sign_ins, questions, unknown_receipts, notices]

@@ -39,6 +39,7 @@ export function approvalCard(approval) {
     facts(
       ['Tool', h('code', {}, approval.tool_name)],
       ...(operation ? operationFacts(operation) : destinationFacts(approval)),
+      ['Problem', approval.problem && h('strong', {}, approval.problem)],
       ['Spends', approval.amount && h('strong', {}, approval.amount)],
       ['Sends', tree(approval.arguments)],
       ['Why ask', pending && bullets(approval.reasons?.map(visible))],
@@ -48,7 +49,7 @@ export function approvalCard(approval) {
 }
 
 /** @param {Api['Approval']} approval */
-function decision({ request_id, flows, flow_scope, grantable }) {
+function decision({ request_id, flows, flow_scope, grantable, problem }) {
   const flowing = flows?.some(flow => flow.destination !== 'person:*')
   const allowed = (/** @type {boolean | undefined} */ tool) => [tool && 'this tool', flowing && 'this data to go there'].filter(Boolean).join(', and ')
   /** @type {[string, string][]} */
@@ -65,11 +66,13 @@ function decision({ request_id, flows, flow_scope, grantable }) {
       await refresh()
     }
   }
+  const deny = button('Deny', () => decide('denied'))
+  if (problem) return actions(deny)
   const approve = button('Approve', () => decide('approved'), 'primary')
   // A card can appear under a finger that was aimed at something else.
   approve.disabled = true
   sleep(600).then(() => { approve.disabled = false })
-  return actions(approve, button('Deny', () => decide('denied')), offers.length > 1 && scope)
+  return actions(approve, deny, offers.length > 1 && scope)
 }
 
 /** @param {Api['Receipt']} receipt */
@@ -148,11 +151,17 @@ function questionCard({ id, from, tool_name, message, schema, link, expires_at }
     h('footer', {}, h('span', {}, 'Never give a password or a key this way.'), h('span', {}, 'Expires ', time(expires_at))))
 }
 
+/** @param {string | undefined} id */
+const runLink = id => id && h('a', { href: page('work', 'runs', id) }, 'See the run')
+
+/** What a run has so far, to go below the card that it waits for. @param {Api['Notice']} notice */
+export const waitingRun = ({ text, task_id }) => fold('A run waits for this', () => h('div', {}, h('p', { class: 'plain' }, visible(text)), runLink(task_id)))
+
 /** @param {Api['Notice']} notice */
 export function noticeCard({ id, text, created_at, outcome, task_id }) {
   return card('', 'bell', task_id ? 'From a run' : 'Notice', [outcome && badge(outcome), time(created_at)],
     h('p', { class: 'plain' }, visible(text)),
-    actions(button('Dismiss', async () => { await remove('/inbox/notices/{id}', { id }); await refresh() }), task_id && h('a', { href: page('work', 'runs', task_id) }, 'See the run')))
+    actions(button('Dismiss', async () => { await remove('/inbox/notices/{id}', { id }); await refresh() }), runLink(task_id)))
 }
 
 /** The card of a call that has ended, from its record. @param {{receipt_id?: string, approval_id?: string}} ended */

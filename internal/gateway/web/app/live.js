@@ -41,7 +41,14 @@ export async function follow() {
   }
 }
 
+/** The notices that are not about another card of the inbox. */
+export function ownNotices() {
+  const { approvals, questions, unknown_receipts, notices } = live.inbox
+  const cards = new Set([...approvals.map(a => a.request_id), ...questions.map(q => q.id), ...unknown_receipts.map(r => r.id)])
+  return notices.filter(notice => !cards.has(notice.about ?? ''))
+}
+
 export function waiting() {
-  const { approvals, sign_ins, questions, unknown_receipts, notices } = live.inbox
-  return approvals.length + sign_ins.length + questions.length + unknown_receipts.length + notices.length
+  const { approvals, sign_ins, questions, unknown_receipts } = live.inbox
+  return approvals.length + sign_ins.length + questions.length + unknown_receipts.length + ownNotices().length
 }
