@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"runtime/debug"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -107,14 +106,6 @@ func (g *Gateway) heedCancellation(r *request, actor auth.Identity) (done func()
 		g.mcpRequests.Delete(open)
 		cancel()
 	}, nil
-}
-
-// Build returns the version of this build.
-func Build() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
-	}
-	return "unknown"
 }
 
 // mcpActor is never the owner, whom nothing would ask for approval.
