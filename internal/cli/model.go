@@ -3,7 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
+	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"strconv"
 	"strings"
@@ -39,6 +41,15 @@ func (a *app) modelCommand() *cobra.Command {
 			})))
 }
 
+// modelPlace names the host of a URL that the Gateway has accepted.
+func modelPlace(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return address
+	}
+	return u.Host + choose(u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback(), ", on this machine", ", which is not this machine")
+}
+
 func (a *app) modelAddCommand() *cobra.Command {
 	var body gateway.NewModel
 	var keyEnv string
@@ -52,6 +63,7 @@ func (a *app) modelAddCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.notef("Whenever it is used, your conversations and whatever agents read go to %s.", modelPlace(added.URL))
 			return a.saidf(added, "Added %s%s. %s", added.Name, choose(added.Secret != "", ", with its key in the vault", ""),
 				choose(added.Active, "Agents use it.", "To switch to it: satchel model use "+added.Name))
 		})
