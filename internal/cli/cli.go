@@ -138,7 +138,7 @@ func (a *app) root() *cobra.Command {
 		a.agentCommand(),
 		a.keyCommand(), a.auditCommand(), a.protectedCommand(),
 	)
-	root.AddCommand(a.openCommand(), a.browserCommand())
+	root.AddCommand(a.openCommand(), a.browserCommand(), a.serviceCommand())
 	root.AddCommand(a.grantCommands()...)
 	root.AddCommand(a.instanceCommands()...)
 	root.AddCommand(a.channelCommands()...)

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -86,7 +84,7 @@ func (a *app) setUpHosted(g api, client string, _ []string) ([]mcpSetup, error) 
 
 // mcpCommandLine names everything in full, since an app starts it with a directory and an environment of its own.
 func (a *app) mcpCommandLine(client string) ([]string, error) {
-	self, err := os.Executable()
+	self, err := ownPath()
 	if err != nil {
 		return nil, err
 	}
@@ -101,9 +99,7 @@ func (a *app) mcpCommandLine(client string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, _ := filepath.Abs(options.Dir) // both have just been opened
-	keyFile, _ := filepath.Abs(options.KeyFile)
-	return append(command, "--memory", dir, "--key-file", keyFile), nil
+	return append(command, placeFlags(options)...), nil
 }
 
 func setupFor(app, client string, command []string) mcpSetup {

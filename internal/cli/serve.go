@@ -29,11 +29,15 @@ func (a *app) serveCommand() *cobra.Command {
 		}
 		return system.Serve(ctx, options, listen)
 	})
+	listenFlags(c, &listen)
+	c.Flags().BoolVar(&background, "background", false, "serve only other satchel commands, and exit when idle")
+	c.Flags().Lookup("background").Hidden = true // chat, mcp and spawn start it
+	return c
+}
+
+func listenFlags(c *cobra.Command, listen *system.Listen) {
 	c.Flags().StringVar(&listen.Address, "listen", "127.0.0.1:3000", "the `HOST:PORT` to listen on; other than loopback needs TLS")
 	c.Flags().StringVar(&listen.Origin, "origin", "", "the server's `URL` behind a proxy")
 	c.Flags().StringVar(&listen.CertFile, "tls-cert", "", "the certificate's PEM `file`")
 	c.Flags().StringVar(&listen.KeyFile, "tls-key", "", "the certificate key's PEM `file`")
-	c.Flags().BoolVar(&background, "background", false, "serve only other satchel commands, and exit when idle")
-	c.Flags().Lookup("background").Hidden = true // chat, mcp and spawn start it
-	return c
 }
