@@ -153,7 +153,7 @@ func (a *app) addCommands(root *cobra.Command, args []string) {
 			a.initCommand, a.demoCommand, a.doctorCommand, a.homeCommand, a.openCommand, a.browserCommand,
 			a.modelCommand, a.usageCommand, a.clientCommand, a.identityCommand, a.companyCommand, a.webCommand,
 			a.flowsCommand, a.spendingCommand, a.agentCommand, a.keyCommand, a.auditCommand, a.protectedCommand,
-			a.importCommand, a.publishCommand, a.deskCommand,
+			a.importCommand, a.publishCommand, a.deskCommand, a.serviceCommand,
 		),
 	) {
 		commands := maker()
