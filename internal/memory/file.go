@@ -102,7 +102,7 @@ func (m *Memory) Stat(name string) (fs.FileInfo, error) {
 // Absent reports that there is no such file. For one that is usually not there, this is
 // one system call, where opening it through the root takes two for each directory.
 func (m *Memory) Absent(name string) bool {
-	return syscall.Access(m.Dir+"/"+name, syscall.F_OK) == syscall.ENOENT //nolint:errorlint // it is not wrapped
+	return syscall.Access(m.Dir+"/"+name, syscall.F_OK) == syscall.ENOENT
 }
 
 // Names lists a directory in order. An absent directory is empty: git and

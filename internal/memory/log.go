@@ -99,10 +99,11 @@ func (l *Log) Write(records ...any) error {
 		if err != nil {
 			return err
 		}
-		if lines != nil {
-			line = append(lines, line...)
+		if line = append(line, '\n'); lines == nil {
+			lines = line
+		} else {
+			lines = append(lines, line...)
 		}
-		lines = append(line, '\n')
 	}
 	return l.WriteLines(lines)
 }
