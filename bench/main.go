@@ -19,6 +19,7 @@ type options struct {
 	paaPID            int
 	modelAddress      string
 	notes, recall     string
+	decade, parts     string
 	rounds, turns     int
 }
 
@@ -36,6 +37,8 @@ func main() {
 	flag.IntVar(&o.turns, "turns", 800, "turns in each round of a turn workload")
 	flag.StringVar(&o.notes, "notes", "", "measure only search, at these `sizes`, such as 10000,100000")
 	flag.StringVar(&o.recall, "recall", "", "measure only recall, on the question sets that these comma-separated `patterns` match")
+	flag.StringVar(&o.decade, "decade", "", "measure only how each command, route, page and MCP call grows, on Memories that are kept in this `folder`")
+	flag.StringVar(&o.parts, "decade-parts", "", "with -decade, run only the parts of bench/decade/ whose names match this `regexp`")
 	flag.Parse()
 	if err := run(o); err != nil {
 		log.Fatal(err)
@@ -66,6 +69,9 @@ func run(o options) error {
 	}
 	if o.notes+o.recall != "" {
 		return searching(o, dir, ours)
+	}
+	if o.decade != "" {
+		return timeDecade(o, ours.executable, model)
 	}
 	if o.chromium != "" {
 		return timeOpening(o, dir, ours)

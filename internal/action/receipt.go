@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -178,17 +177,6 @@ func merge(receiptID string, lines []Receipt, damage []memory.Damage) *Receipt {
 	return r
 }
 
-func (s *Receipts) ids(dir string) ([]string, error) {
-	names, err := s.memory.Names(dir)
-	var ids []string
-	for _, name := range names {
-		if receiptID, ok := strings.CutSuffix(name, ".jsonl"); ok && id.Valid("rcp", receiptID) {
-			ids = append(ids, receiptID)
-		}
-	}
-	return ids, err
-}
-
 func (s *Receipts) getAll(ids []string) ([]*Receipt, error) {
 	var receipts []*Receipt
 	for _, receiptID := range ids {
@@ -204,30 +192,28 @@ func (s *Receipts) getAll(ids []string) ([]*Receipt, error) {
 
 // Unknown returns the receipts with no outcome, oldest first.
 func (s *Receipts) Unknown() ([]*Receipt, error) {
-	ids, err := s.ids(openReceipts)
+	ids, err := s.memory.IDs(openReceipts, "rcp", ".jsonl")
 	receipts, getErr := s.getAll(ids)
 	return slices.DeleteFunc(receipts, func(r *Receipt) bool { return r.Outcome != Unknown }), errors.Join(err, getErr)
 }
 
 // List returns the newest receipts, and any older ones that are unknown, newest first.
 func (s *Receipts) List(limit int) ([]*Receipt, error) {
-	open, err := s.ids(openReceipts)
+	open, err := s.memory.IDs(openReceipts, "rcp", ".jsonl")
 	if err != nil {
 		return nil, err
 	}
-	months, err := s.memory.Names("receipts")
-	var closed []string
-	for _, month := range slices.Backward(months) {
-		if _, notMonth := time.Parse("2006-01", month); notMonth == nil && len(closed) < limit && err == nil {
-			var ids []string
-			ids, err = s.ids("receipts/" + month)
-			closed = append(ids, closed...)
+	ids := open
+	for receiptID, err := range s.memory.Filed("receipts", "rcp", ".jsonl") {
+		if len(ids) == len(open)+limit {
+			break
+		}
+		if ids = append(ids, receiptID); err != nil {
+			return nil, err
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	ids := slices.Compact(slices.Sorted(slices.Values(append(open, closed[max(len(closed)-limit, 0):]...))))
+	slices.Sort(ids)
+	ids = slices.Compact(ids)
 	slices.Reverse(ids)
 	return s.getAll(ids)
 }

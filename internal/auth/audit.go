@@ -60,8 +60,8 @@ type Audit struct {
 	memory *memory.Memory
 	// keys have signed the log in turn, and the last signs it now.
 	keys [][]byte
-	// clock, in tests, replaces time.Now.
-	clock func() time.Time
+	// Clock, unless nil, replaces time.Now, as it does in tests and to write a past for the benchmark.
+	Clock func() time.Time
 
 	mu   sync.Mutex
 	day  string
@@ -83,8 +83,8 @@ func (a *Audit) Write(r Record) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	r.ID, r.OccurredAt = id.New("aud"), time.Now().UTC()
-	if a.clock != nil {
-		r.OccurredAt = a.clock()
+	if a.Clock != nil {
+		r.OccurredAt = a.Clock()
 	}
 	r.CorrelationID = cmp.Or(r.CorrelationID, r.ID)
 	if day := r.OccurredAt.Format(time.DateOnly); a.log == nil || a.day < day || a.log.Err() != nil {

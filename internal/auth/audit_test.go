@@ -51,7 +51,7 @@ func (r *auditRig) check(err error) {
 }
 
 func (r *auditRig) process() *Audit {
-	a := &Audit{memory: r.memory, clock: func() time.Time { return r.now }}
+	a := &Audit{memory: r.memory, Clock: func() time.Time { return r.now }}
 	a.Chain(r.keys, r.state)
 	return a
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"net/http"
 	"slices"
 	"time"
@@ -24,6 +25,7 @@ type waiting struct {
 	Questions []jsontext.Value  `json:"questions"`
 	Unknown   []jsontext.Value  `json:"unknown_receipts"`
 	Notices   []notice          `json:"notices"`
+	More      bool              `json:"more_notices"`
 }
 
 type notice struct {
@@ -81,22 +83,30 @@ func (s *session) updateCards(ctx context.Context) error {
 			err = errors.Join(err, s.noteCard(approvalID, ""))
 		}
 	}
-	return errors.Join(err, s.sendNotices(ctx, now.Notices))
+	return errors.Join(err, s.sendNotices(ctx, now))
 }
 
 // sendNotices passes on what nobody is waiting for, such as a company's late reply or the outcome
 // of a call whose turn had ended. A task's go only where the owner told it to deliver.
-func (s *session) sendNotices(ctx context.Context, notices []notice) error {
-	slices.SortFunc(notices, func(a, b notice) int { return a.CreatedAt.Compare(b.CreatedAt) })
-	for _, n := range notices {
-		if n.TaskID != "" || n.CreatedAt.Before(s.AddedAt) || !n.CreatedAt.After(s.now().Noticed) {
+func (s *session) sendNotices(ctx context.Context, now waiting) (err error) {
+	known := func(n notice) bool { return n.CreatedAt.Before(s.AddedAt) || !n.CreatedAt.After(s.now().Noticed) }
+	if now.More && !slices.ContainsFunc(now.Notices, known) { // more have come since it last looked than the inbox shows
+		if now, err = call[waiting](ctx, s, http.MethodGet, fmt.Sprint("/inbox?notices=", math.MaxInt32), nil); err != nil {
+			return err
+		}
+	}
+	slices.SortFunc(now.Notices, func(a, b notice) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	for i, n := range now.Notices {
+		if known(n) || n.TaskID != "" && i < len(now.Notices)-1 {
 			continue
 		}
 		m := Message{Text: "From your inbox:", Fields: []Field{{"Notice", plain.Text(n.Text)}}}
 		if m.size() > s.link.Limit {
 			m = Message{Text: "A long notice waits in the web app, or `satchel inbox`."}
 		}
-		_, err := s.show(ctx, m)
+		if n.TaskID == "" {
+			_, err = s.show(ctx, m)
+		}
 		if err == nil {
 			err = s.save(func(st *state) { st.Noticed = n.CreatedAt })
 		}
@@ -173,7 +183,8 @@ func (s *session) showInbox(ctx context.Context) error {
 		s.showSignIn(ctx, d)
 	}
 	if others := len(now.Questions) + len(now.Unknown) + len(now.Notices); others > 0 {
-		s.say(ctx, fmt.Sprintf("In the web app or `satchel inbox`: questions %d, unknown outcomes %d, notices %d.", len(now.Questions), len(now.Unknown), len(now.Notices)))
+		s.say(ctx, fmt.Sprintf("In the web app or `satchel inbox`: questions %d, unknown outcomes %d, notices %d%s.",
+			len(now.Questions), len(now.Unknown), len(now.Notices), map[bool]string{true: " and more"}[now.More]))
 	} else if len(now.Approvals)+len(now.SignIns) == 0 {
 		s.say(ctx, "Nothing waits for you.")
 	}

@@ -89,8 +89,9 @@ func cards[T any](w io.Writer, card func(io.Writer, T), all []T) {
 }
 
 func (a *app) inboxCommand() *cobra.Command {
+	var notices int
 	c := a.command("inbox", "Show everything that waits for you", cobra.NoArgs, system.Briefly, func(g api, _ []string) error {
-		waiting, err := get[gateway.Inbox](g, "/inbox")
+		waiting, err := get[gateway.Inbox](g, fmt.Sprint("/inbox?notices=", notices))
 		if err != nil {
 			return err
 		}
@@ -113,6 +114,7 @@ func (a *app) inboxCommand() *cobra.Command {
 			}, waiting.Notices)
 		})
 	})
+	c.Flags().IntVar(&notices, "notices", inbox.ShownNotices, "how many of the newest notices to show")
 	c.AddCommand(a.answerCommand(), a.command("dismiss ID", "Remove a notice", cobra.ExactArgs(1), system.Briefly, func(g api, args []string) error {
 		if err := g.do(http.MethodDelete, path("inbox", "notices", args[0]), nil); err != nil {
 			return err

@@ -2,6 +2,8 @@ package gateway
 
 import (
 	"errors"
+	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -23,13 +25,19 @@ type Inbox struct {
 	Questions []event.Question  `json:"questions"`
 	Unknown   []*action.Receipt `json:"unknown_receipts"`
 	Notices   []inbox.Notice    `json:"notices"`
-	Warnings  []string          `json:"warnings,omitempty"`
+	// MoreNotices says that there are earlier ones.
+	MoreNotices bool     `json:"more_notices,omitzero"`
+	Warnings    []string `json:"warnings,omitempty"`
 }
 
 // longPoll is the longest wait for a change. It is under the timeouts of most proxies.
 const longPoll = 25 * time.Second
 
 func (g *Gateway) getInbox(r *request) (any, error) {
+	limit, err := r.number("notices", inbox.ShownNotices, inbox.ShownNotices, math.MaxInt32)
+	if err != nil {
+		return nil, err
+	}
 	version, changed := g.Inbox.Version()
 	if version == r.URL.Query().Get("after") {
 		select {
@@ -41,11 +49,14 @@ func (g *Gateway) getInbox(r *request) (any, error) {
 	}
 	approvals, err1 := g.Inbox.List(inbox.Pending)
 	unknown, err2 := g.Actions.Receipts.Unknown()
-	notices, err3 := g.Inbox.Notices()
+	notices, more, err3 := g.Inbox.Notices(limit)
+	if more {
+		err3 = errors.Join(err3, fmt.Errorf("only the newest %d notices are shown; earlier ones follow as you dismiss these, and `satchel inbox --notices N` shows more", len(notices)))
+	}
 	approved, _ := g.Inbox.List(inbox.Approved) // its error is err1 again
 	return Inbox{
 		Version: version, Approvals: approvals, Approved: approved, SignIns: g.Inbox.Displays(), Questions: g.Inbox.Questions(),
-		Unknown: unknown, Notices: notices, Warnings: warnings(errors.Join(err1, err2, err3, g.Companies.Unfollowed())),
+		Unknown: unknown, Notices: notices, MoreNotices: more, Warnings: warnings(errors.Join(err1, err2, err3, g.Companies.Unfollowed())),
 	}, nil
 }
 

@@ -140,7 +140,7 @@ func (g *Gateway) setLevel(r *request) (any, error) {
 		g.Programs.Reconfine()
 		err = g.recordItem(r, "level.changed")
 	}
-	if err == nil { // the next search indexes it again if it may
+	if err == nil && body.Level == memory.Never { // for any other, the next search indexes it if it was withheld
 		err = g.Search.Forget(context.WithoutCancel(r.Context()), item)
 	}
 	var quotes memory.Quotes

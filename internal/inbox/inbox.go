@@ -3,13 +3,11 @@
 package inbox
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/event"
@@ -18,14 +16,14 @@ import (
 	"github.com/satchel/satchel/internal/problem"
 )
 
-const noticeDir = "protected/notices"
-
 // Inbox is the inbox of one Memory.
 type Inbox struct {
 	memory *memory.Memory
 	audit  *auth.Audit
 
 	changes changes
+	// noting is held while notices are written, filed or read.
+	noting sync.Mutex
 
 	mu      sync.Mutex
 	waiters map[string]chan event.ApprovalResult
@@ -63,41 +61,6 @@ func (in *Inbox) Displays() []event.Display {
 		displays = append(displays, in.displays[key])
 	}
 	return displays
-}
-
-// Notice is something that the owner should know, and need not answer.
-type Notice struct {
-	ID        string    `json:"id"`
-	CreatedAt time.Time `json:"created_at"`
-	Text      string    `json:"text"`
-	// Outcome and CorrelationID are set if it tells how a call ended.
-	Outcome       string `json:"outcome,omitzero"`
-	CorrelationID string `json:"correlation_id,omitzero"`
-	// TaskID is set if it tells of a task.
-	TaskID string `json:"task_id,omitzero"`
-}
-
-// Notify is Keep for a notice that is only text.
-func (in *Inbox) Notify(text string) error { return in.Keep(Notice{Text: text}) }
-
-// Keep keeps a notice until the owner dismisses it. It fills in the time, and the ID if there is none.
-func (in *Inbox) Keep(n Notice) error {
-	n.ID, n.CreatedAt = cmp.Or(n.ID, id.New("ntc")), time.Now().UTC()
-	defer in.Touch()
-	return in.memory.WriteJSON(noticeDir+"/"+n.ID+".json", n)
-}
-
-// Notices returns them oldest first, and with them any that are damaged as an error.
-func (in *Inbox) Notices() ([]Notice, error) { return readAll[Notice](in.memory, noticeDir) }
-
-// Dismiss removes a notice.
-func (in *Inbox) Dismiss(noticeID string) error {
-	name := noticeDir + "/" + noticeID + ".json"
-	if _, err := in.memory.Stat(name); err != nil || !id.Valid("ntc", noticeID) {
-		return problem.New(problem.NotFound, "there is no notice %q; `satchel inbox` lists them", noticeID)
-	}
-	defer in.Touch()
-	return in.memory.Remove(name)
 }
 
 // readAll returns the records in a directory that can be read, and an error for the others.

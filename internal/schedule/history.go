@@ -2,6 +2,9 @@ package schedule
 
 import (
 	"errors"
+	"iter"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/satchel/satchel/internal/id"
@@ -39,6 +42,11 @@ type Line struct {
 }
 
 func historyFile(scheduleID string) string { return "tasks/schedules/" + scheduleID + ".jsonl" }
+
+// rehearsalsFile lists the tasks that rehearsed a schedule. They are no part of its history.
+func rehearsalsFile(scheduleID string) string {
+	return "tasks/schedules/" + scheduleID + ".rehearsals.jsonl"
+}
 
 func noticeID(about string) string { return id.Derived("ntc", time.Unix(0, 0), "schedule "+about) }
 
@@ -108,9 +116,52 @@ func (s *Schedules) History(name string, limit int) ([]Line, error) {
 	if err != nil {
 		return nil, err
 	}
-	lines, _, err := memory.ReadLog[Line](s.Memory, historyFile(scheduleID))
-	if problem.Is(err, problem.NotFound) {
-		err = nil
+	var lines []Line
+	err = s.backward(historyFile(scheduleID), func(l Line) bool {
+		lines = append(lines, l)
+		return len(lines) < limit
+	})
+	slices.Reverse(lines)
+	return lines, err
+}
+
+func (s *Schedules) backward(name string, more func(Line) bool) error {
+	if _, _, err := memory.ReadBackward(s.Memory, name, 0, more); !problem.Is(err, problem.NotFound) {
+		return err
 	}
-	return lines[max(len(lines)-limit, 0):], err
+	return nil
+}
+
+// Runs yields the tasks of a schedule, even of one that has been removed, newest first.
+func (s *Schedules) Runs(scheduleID string) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		if strings.Contains(scheduleID, "/") {
+			return
+		}
+		rehearsals, _, err := memory.ReadLog[Line](s.Memory, rehearsalsFile(scheduleID))
+		if problem.Is(err, problem.NotFound) {
+			err = nil
+		}
+		more, seen := true, map[string]bool{}
+		show := func(taskID string) {
+			if more && !seen[taskID] && s.Tasks.Exists(taskID) { // the owner may have removed it
+				more, seen[taskID] = yield(taskID, nil), true
+			}
+		}
+		rehearsedAfter := func(taskID string) {
+			for ; len(rehearsals) > 0 && rehearsals[len(rehearsals)-1].TaskID > taskID; rehearsals = rehearsals[:len(rehearsals)-1] {
+				show(rehearsals[len(rehearsals)-1].TaskID)
+			}
+		}
+		err = errors.Join(err, s.backward(historyFile(scheduleID), func(l Line) bool {
+			if l.TaskID != "" {
+				rehearsedAfter(l.TaskID)
+				show(l.TaskID)
+			}
+			return more
+		}))
+		if rehearsedAfter(""); more && err != nil {
+			yield("", err)
+		}
+	}
 }

@@ -67,8 +67,10 @@ func (s *Schedules) Rehearse(ctx context.Context, given string, with Rehearsal, 
 	}
 	start.Serial, start.Channel = false, ""
 	start.Rehearsal = &workflow.Request{Authority: action.Authority{Schedule: e.id, Agent: r.Agent, Spend: with.Spend, Until: with.Until}, Version: r.version(start.Digest())}
-	err = s.Tasks.Create(start)
-	return start.ID, err
+	if err := s.Tasks.Create(start); err != nil {
+		return "", err
+	}
+	return start.ID, s.Memory.Append(rehearsalsFile(e.id), Line{At: now, Outcome: Started, TaskID: start.ID})
 }
 
 // Revoke takes a schedule's authority away.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -130,22 +131,54 @@ func (u *updater) describeLinks() (description string, err error) {
 	return description, err
 }
 
-// refresh reads again the files that have changed, or that are no longer withheld.
+// refresh reads again the files that have changed or are no longer withheld, and looks through the directories that have changed.
 func (u *updater) refresh(changed map[string]bool) error {
 	for name := range u.known.withheld {
-		if !u.isWithheld(name) {
-			changed[name] = true
+		if _, told := changed[name]; !told && !u.isWithheld(name) {
+			changed[name] = false
 		}
 	}
+	inChanged := func(name string) bool {
+		for name != "" && !changed[name] {
+			name = name[:max(strings.LastIndexByte(name, '/'), 0)]
+		}
+		return name != ""
+	}
+	var names []string
+	var anyDir bool
 	var sources []*source
-	for name := range changed {
+	for name, isDir := range changed {
+		if inChanged(clean(path.Dir(name))) { // what is above it may now be a link
+			continue
+		}
 		delete(u.known.withheld, name)
-		if info, err := os.Lstat(u.locate(name)); err == nil {
-			if err := u.file(name, info, true); err != nil {
-				return err
+		if names = append(names, name); !isDir {
+			sources = append(sources, u.store.byPath[name])
+		} else { // all of these before any walk, since a directory that was renamed keeps its watch
+			anyDir = true
+			u.known.watcher.forget(name)
+			maps.DeleteFunc(u.known.withheld, func(held string, _ bool) bool { return within(held, name) })
+			maps.DeleteFunc(u.known.unlisted, func(dir string, _ error) bool { return within(dir, name) })
+		}
+	}
+	if anyDir {
+		for name, src := range u.store.byPath {
+			if inChanged(name) {
+				sources = append(sources, src)
 			}
 		}
-		sources = append(sources, u.store.byPath[name])
+	}
+	for _, name := range names {
+		info, gone := os.Lstat(u.locate(name))
+		var err error
+		if gone == nil && info.IsDir() && changed[name] {
+			err = u.walk(name)
+		} else if gone == nil {
+			err = u.file(name, info, true)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	return u.store.drop(sources, u.unseen)
 }

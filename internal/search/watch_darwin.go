@@ -17,4 +17,6 @@ func (*watcher) close() {}
 
 func (*watcher) add(string, string) bool { return false }
 
+func (*watcher) forget(string) {}
+
 func (*watcher) changes() (map[string]bool, bool) { return nil, false }

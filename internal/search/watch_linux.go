@@ -49,27 +49,35 @@ func (w *watcher) add(dir, name string) bool {
 	return unix.Statfs(dir, &disk) == nil && !slices.Contains(shared, uint32(disk.Type))
 }
 
-// changes returns the files that have changed since it was last called. It is
-// not complete if events were lost, or a directory changed.
-func (w *watcher) changes() (files map[string]bool, complete bool) {
-	files = map[string]bool{}
+// forget stops watching a directory, and all that is in it.
+func (w *watcher) forget(dir string) {
+	for id, names := range w.dirs {
+		if w.dirs[id] = slices.DeleteFunc(names, func(name string) bool { return within(name, dir) }); len(w.dirs[id]) == 0 {
+			delete(w.dirs, id)
+			_, _ = unix.InotifyRmWatch(w.fd, uint32(id)) // it goes by itself with its directory
+		}
+	}
+}
+
+// changes returns what has changed since it was last called, with true for
+// each that is or was a directory. It is not complete if events were lost.
+func (w *watcher) changes() (changed map[string]bool, complete bool) {
+	changed = map[string]bool{}
 	for {
 		n, err := unix.Read(w.fd, w.buffer)
 		if err != nil {
-			return files, errors.Is(err, unix.EAGAIN)
+			return changed, errors.Is(err, unix.EAGAIN)
 		}
 		for events := w.buffer[:n]; len(events) > 0; {
 			id, mask := int32(binary.NativeEndian.Uint32(events)), binary.NativeEndian.Uint32(events[4:])
 			end := unix.SizeofInotifyEvent + binary.NativeEndian.Uint32(events[12:])
 			base := string(bytes.TrimRight(events[unix.SizeofInotifyEvent:end], "\x00"))
-			if events = events[end:]; base == "" {
+			if events = events[end:]; mask&unix.IN_Q_OVERFLOW != 0 || base == "" && slices.Contains(w.dirs[id], "") {
 				return nil, false
 			}
 			for _, dir := range w.dirs[id] {
 				if name := path.Join(dir, base); wanted(name) {
-					if files[name] = true; mask&unix.IN_ISDIR != 0 {
-						return nil, false
-					}
+					changed[name] = changed[name] || base == "" || mask&unix.IN_ISDIR != 0
 				}
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -169,14 +170,18 @@ func checkConnection(c connection.Status) (string, string, error) {
 func (s *system) checkInbox(context.Context) (string, string, error) {
 	approvals, err1 := s.Inbox.List(inbox.Pending)
 	unknown, err2 := s.Actions.Receipts.Unknown()
-	notices, err3 := s.Inbox.Notices()
+	notices, more, err3 := s.Inbox.Notices(inbox.ShownNotices)
 	err := errors.Join(err1, err2, err3)
 	approved, _ := s.Inbox.List(inbox.Approved) // its error is err1 again
 	approvals = append(approvals, approved...)
 	if len(approvals)+len(unknown)+len(notices) == 0 {
 		return gateway.OK, "nothing waits for you", err
 	}
-	return gateway.Waiting, fmt.Sprintf("approvals: %d, unknown outcomes: %d, notices: %d; see `satchel inbox`", len(approvals), len(unknown), len(notices)), err
+	count := strconv.Itoa(len(notices))
+	if more {
+		count = "over " + count
+	}
+	return gateway.Waiting, fmt.Sprintf("approvals: %d, unknown outcomes: %d, notices: %s; see `satchel inbox`", len(approvals), len(unknown), count), err
 }
 
 // checkLogs looks for damaged lines. Reading every log takes as long as the

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"path"
 	"strings"
 	"time"
@@ -30,6 +31,7 @@ func (s *system) wireWork() {
 		CheckChannel: func(name string) error { return g.Channels.Check(name) },
 		Deliver:      func(ctx context.Context, channel, text string) error { return g.Channels.Deliver(ctx, channel, text) },
 		Authority:    func(t *workflow.Start) *action.Authority { return g.Schedules.AuthorityOf(t) },
+		RunsOf:       func(scheduleID string) iter.Seq2[string, error] { return g.Schedules.Runs(scheduleID) },
 		Holds:        func(t *workflow.Start) error { return g.Schedules.Holds(t) },
 		Ended:        func(t *workflow.Start, status, why string) error { return g.Schedules.TaskEnded(t, status, why) },
 	})

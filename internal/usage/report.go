@@ -2,6 +2,7 @@ package usage
 
 import (
 	"errors"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -32,12 +33,22 @@ type Row struct {
 // of all. With them comes an error for any line that cannot be read.
 func (l *Ledger) Report(days int, agent string) ([]Row, error) {
 	p, err := l.preferences.Get()
-	names, listErr := l.memory.Names(directory)
+	months, listErr := l.memory.Names(directory)
 	err = errors.Join(err, listErr)
 	from := l.preferences.Now().AddDate(0, 0, 1-days).Format(time.DateOnly)
+	var names []string
+	for _, month := range months {
+		if _, notMonth := time.Parse("2006-01", month); notMonth == nil && month >= from[:len(month)] {
+			logs, listErr := l.memory.Names(directory + "/" + month)
+			for _, name := range logs {
+				names = append(names, month+"/"+name)
+			}
+			err = errors.Join(err, listErr)
+		}
+	}
 	var rows []Row
 	for _, name := range names {
-		stem, isLog := strings.CutSuffix(name, ".jsonl")
+		stem, isLog := strings.CutSuffix(path.Base(name), ".jsonl")
 		date, whose, _ := strings.Cut(stem, ".")
 		if !isLog || date < from || agent != "" && whose != agent {
 			continue

@@ -130,7 +130,7 @@ func (d *day) write(record line) error {
 }
 
 func (l *Ledger) today(agent string) (*day, error) {
-	file := directory + "/" + l.preferences.Now().Format(time.DateOnly) + "." + agent + ".jsonl"
+	file := directory + l.preferences.Now().Format("/2006-01/"+time.DateOnly) + "." + agent + ".jsonl"
 	if d := l.days[agent]; d != nil {
 		if d.file == file && d.log.Err() == nil {
 			return d, nil

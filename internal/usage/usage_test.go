@@ -102,7 +102,7 @@ func TestDamageCostsOneLine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, "time_zone: UTC\nlimits: {tokens_per_day: 100}")
 		r.use("assistant", model.Prices{}, tokens(100, 0))
-		file := filepath.Join(r.memory.Dir, directory, "2000-01-01.assistant.jsonl")
+		file := filepath.Join(r.memory.Dir, directory, "2000-01", "2000-01-01.assistant.jsonl")
 		data, _ := os.ReadFile(file)
 		r.is("writing", os.WriteFile(file, append(data, "garbage\n{\"torn"...), 0o600), nil)
 		r.restart()

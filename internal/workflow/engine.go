@@ -14,6 +14,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"log/slog"
 	"slices"
 	"sync"
@@ -54,6 +55,8 @@ type Config struct {
 	Authority func(*Start) *action.Authority
 	// Holds returns why a schedule's task may not begin yet, or nil.
 	Holds func(*Start) error
+	// RunsOf yields the tasks of a schedule, newest first.
+	RunsOf func(schedule string) iter.Seq2[string, error]
 	// Ended hears how each task of a schedule ends, once or more.
 	Ended func(s *Start, status, why string) error
 	Log   *slog.Logger

@@ -2,10 +2,7 @@ package workflow
 
 import (
 	"slices"
-	"strings"
 	"sync"
-
-	"github.com/satchel/satchel/internal/id"
 )
 
 // index finds the open tasks of a schedule, and those that wait for a source of events.
@@ -16,15 +13,7 @@ type index struct {
 	bySchedule, bySource map[string][]string
 }
 
-func (e *Engine) ids(dir string) (ids []string, err error) {
-	names, err := e.Memory.Names(dir)
-	for _, name := range names {
-		if taskID, ok := strings.CutSuffix(name, ".jsonl"); ok && id.Valid("task", taskID) {
-			ids = append(ids, taskID)
-		}
-	}
-	return ids, err
-}
+func (e *Engine) ids(dir string) ([]string, error) { return e.Memory.IDs(dir, "task", ".jsonl") }
 
 // indexed reads the open tasks when they are first needed. One that cannot be read says so when it is woken.
 func (e *Engine) indexed() *index {

@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"errors"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -99,8 +100,6 @@ func (s *state) waits() (waits []Wait) {
 // first and without their steps. With a schedule, it returns only that one's.
 func (e *Engine) List(limit int, schedule string) (tasks []*Task, err error) {
 	open, err := e.ids(openDir)
-	months, unread := e.Memory.Names("tasks")
-	err = errors.Join(err, unread)
 	add := func(taskID string) bool {
 		t, unread := e.Get(taskID)
 		if err = errors.Join(err, unread); t == nil || schedule != "" && t.Schedule != schedule {
@@ -112,20 +111,26 @@ func (e *Engine) List(limit int, schedule string) (tasks []*Task, err error) {
 	for _, taskID := range open {
 		add(taskID)
 	}
-	for _, month := range slices.Backward(months) {
-		if _, notMonth := time.Parse("2006-01", month); notMonth != nil || limit == 0 {
-			continue
+	for taskID, unread := range e.ended(schedule) {
+		if limit == 0 {
+			break
 		}
-		closed, unread := e.ids("tasks/" + month)
-		err = errors.Join(err, unread)
-		for _, taskID := range slices.Backward(closed) {
-			if _, listed := slices.BinarySearch(open, taskID); limit > 0 && !listed && add(taskID) {
-				limit--
-			}
+		if _, listed := slices.BinarySearch(open, taskID); unread != nil {
+			err = errors.Join(err, unread)
+		} else if !listed && add(taskID) {
+			limit--
 		}
 	}
 	slices.SortStableFunc(tasks, func(a, b *Task) int { return b.StartedAt.Compare(a.StartedAt) })
 	return tasks, err
+}
+
+// ended yields the tasks that may have ended, newest first. A schedule knows its own, so the others' are not read.
+func (e *Engine) ended(schedule string) iter.Seq2[string, error] {
+	if schedule != "" {
+		return e.RunsOf(schedule)
+	}
+	return e.Memory.Filed("tasks", "task", ".jsonl")
 }
 
 // Remove deletes the log of a task that has ended. Its conversations and receipts stay.

@@ -5,6 +5,7 @@ paths:
       x-needs: read system:inbox
       parameters:
         - {name: after, in: query, description: "A version; the answer waits up to 25 seconds for the inbox to differ from it", schema: {type: string}}
+        - {name: notices, in: query, description: How many of the newest notices to give, schema: {type: integer, minimum: 50, default: 50}}
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Inbox'}}}}
         default: {$ref: '#/components/responses/Error'}
@@ -215,6 +216,7 @@ components:
         questions: {type: array, items: {$ref: '#/components/schemas/Question'}}
         unknown_receipts: {type: array, items: {$ref: '#/components/schemas/Receipt'}}
         notices: {type: array, items: {$ref: '#/components/schemas/Notice'}}
+        more_notices: {type: boolean, description: There are earlier notices}
         warnings: {$ref: '#/components/schemas/Strings'}
     Receipt:
       type: object

@@ -22,6 +22,9 @@ import (
 // maxRecords keeps one export well below the limit on a result.
 const maxRecords = 10000
 
+// maxSearched bounds one call by an actor that has few of the records.
+const maxSearched = 2 * maxRecords
+
 // Source returns the auth tools.
 func Source(a *auth.Auth, actions *action.Actions) tool.Source {
 	define := func(name, description, schema string, run func(context.Context, tool.Call) (tool.Result, error)) *tool.Tool {
@@ -108,6 +111,7 @@ func export(a *auth.Auth, call tool.Call, next string) (result tool.Result, err 
 // readAudit reads on from a position, which is a day and a record's number in it.
 func (out *exported) readAudit(audit *auth.Audit, only, from string) error {
 	days, err := audit.Days()
+	searched := 0
 	for _, day := range days {
 		if day < from[:min(len(from), len(day))] {
 			continue
@@ -119,14 +123,16 @@ func (out *exported) readAudit(audit *auth.Audit, only, from string) error {
 		out.Damage = append(out.Damage, damage...)
 		for i, r := range records {
 			position := fmt.Sprintf("%s/%09d", day, i)
-			if position < from || r.ActorID != cmp.Or(only, r.ActorID) {
+			if position < from {
 				continue
 			}
-			if len(out.Audit) == maxRecords {
+			if len(out.Audit) == maxRecords || searched == maxSearched {
 				out.Next = position
 				return nil
 			}
-			out.Audit = append(out.Audit, r)
+			if searched++; r.ActorID == cmp.Or(only, r.ActorID) {
+				out.Audit = append(out.Audit, r)
+			}
 		}
 	}
 	return err

@@ -207,7 +207,7 @@ func (s *Companies) Remove(ctx context.Context, name, by string) (warning string
 
 // notifyOnce leaves a notice, unless one with the same start still waits.
 func (s *Companies) notifyOnce(start, rest string) {
-	waiting, _ := s.Inbox.Notices() // a damaged one tells the owner nothing
+	waiting, _, _ := s.Inbox.Notices(inbox.ShownNotices) // a damaged one tells the owner nothing
 	if slices.ContainsFunc(waiting, func(n inbox.Notice) bool { return strings.HasPrefix(n.Text, start) }) {
 		return
 	}
