@@ -26,7 +26,9 @@ func TestMain(m *testing.M) { os.Exit(buildAndRun(m)) }
 func buildAndRun(m *testing.M) int {
 	// These tests spend half their time waiting. A -parallel that is given is parsed later, and still counts.
 	_ = flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0))) // the flag exists
-	if role := os.Getenv(riggedAs); role != "" {
+	if role := os.Getenv(riggedAs); role == counted {
+		return runCounted()
+	} else if role != "" {
 		return rigged(role)
 	}
 	dir, err := os.MkdirTemp("", "satchel-e2e-")
