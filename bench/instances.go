@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -88,47 +87,54 @@ func (p *spawner) spawn(mode string, more ...string) (made spawned, err error) {
 	return made, err
 }
 
-// timeInstances reports the workloads that OATS has too.
-func timeInstances(o options, dir string, ours *subject) (err error) {
+// instances reports the workloads that OATS has too. It needs git and tmux.
+func (b *bench) instances() error {
 	sockets, err := os.MkdirTemp("/tmp", "b") // a socket's path must be short
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(sockets)
-	all := map[*subject]*spawner{}
-	if all[ours], err = furnish(ours, filepath.Join(dir, "satchel-home"), sockets); err != nil {
-		return err
-	}
-	all[ours].spawnArgs = []string{"--runtime", "claude", "--platform", "tmux"}
-	if _, err := all[ours].run("agent", "new", "dev"); err != nil {
-		return err
-	}
-	oats, home, _, err := isolate(dir, "OATS", o.oats)
+	ours, err := furnish(b.ours, filepath.Join(b.dir, "satchel-home"), sockets)
 	if err != nil {
 		return err
 	}
-	if all[oats], err = furnish(oats, home, sockets); err != nil {
+	ours.spawnArgs = []string{"--runtime", "claude", "--platform", "tmux"}
+	if _, err := ours.run("agent", "new", "dev"); err != nil {
 		return err
 	}
-	defer func() { _ = all[oats].shell("tmux kill-server") }() // the one in sockets, if it was started
-	if err := all[oats].shell("mkdir agents"); err != nil {
-		return err
-	}
-	if _, err := all[oats].run("create", "dev", "--runtime", "claude", "--repo", "."); err != nil {
-		return err
+	all := map[*subject]*spawner{b.ours: ours}
+	var peers []*subject
+	if b.oats != "" {
+		oats, err := newOATS(b.dir, b.oats, sockets)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = oats.shell("tmux kill-server") }() // the one in sockets, if it was started
+		all[oats.subject], peers = oats, append(peers, oats.subject)
 	}
 	of := func(measure func(*spawner) (float64, error)) func(*subject) (float64, error) {
 		return func(s *subject) (float64, error) { return measure(all[s]) }
 	}
-	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	defer func() { _ = out.Flush() }()
-	fmt.Fprintln(out, "Workload\tsatchel\tPeer\tRatio\tTarget")
-	return report(out, o.rounds, ours, oats,
+	return b.report(peers,
 		workload{"spawn, checkout, in tmux", "ms", 0.25, of(spawnTime("checkout"))},
 		workload{"spawn, worktree, in tmux", "ms", 0.4, of(spawnTime("worktree"))},
 		workload{"retire, worktree with one edited file", "ms", 0.1, of(retireTime)},
 		workload{"status, 50 instances", "ms", 0.15, of(statusTime)},
 	)
+}
+
+func newOATS(dir, executable, sockets string) (oats *spawner, err error) {
+	s, home, _, err := isolate(dir, "OATS", executable)
+	if err == nil {
+		oats, err = furnish(s, home, sockets)
+	}
+	if err == nil {
+		err = oats.shell("mkdir agents")
+	}
+	if err == nil {
+		_, err = oats.run("create", "dev", "--runtime", "claude", "--repo", ".")
+	}
+	return oats, err
 }
 
 func spawnTime(mode string) func(*spawner) (float64, error) {

@@ -40,8 +40,9 @@ func (s *subject) find(question string, limit int) (paths []string, err error) {
 	return paths, err
 }
 
-// searching measures what the -notes and -recall flags ask for.
-func searching(o options, dir string, ours *subject) error {
+// search measures what the -notes or -recall flag asks for.
+func (b *bench) search() error {
+	o, dir, ours := b.options, b.dir, b.ours
 	if out, err := ours.command([]string{"grant", "bench", "memory:/files/*", "--level", "read", "--yes"}).CombinedOutput(); err != nil {
 		return fmt.Errorf("satchel grant: %w: %s", err, out)
 	}
@@ -191,6 +192,6 @@ func (n *notes) measure(out *tabwriter.Writer, s *subject) (err error) {
 	}))
 	row("A server's turn", 400, served(func() error { return converse(s, plainPrompt, 1) }))
 	grepWall, grepUsed := row("grep -r for one rare word", 5, func() (time.Duration, error) { return command(exec.Command("grep", "-r", "rare ", n.dir)) })
-	fmt.Fprintf(out, "%d notes\tgrep over a server's search\t%.1f times\t%.1f times\n", n.count, grepWall/wall, grepUsed/used)
+	fmt.Fprintf(out, "%d notes\tgrep over a server's search\t%.1f times\t%.1f times\t%s\n", n.count, grepWall/wall, grepUsed/used, atLeast(20).judge(grepWall/wall))
 	return err
 }

@@ -12,8 +12,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 )
+
+const module = "github.com/satchel/satchel"
 
 // subject is a product that is measured.
 type subject struct {
@@ -24,6 +27,8 @@ type subject struct {
 	serveArgs  []string
 	askArgs    []string
 	readyPath  string
+	// slow is for one that takes seconds to start. It gets one round.
+	slow bool
 
 	url, token string
 	pid        int
@@ -48,15 +53,31 @@ func isolate(dir, name, executable string) (s *subject, home, port string, err e
 	return s, home, port, errors.Join(listener.Close(), os.Mkdir(home, 0o700))
 }
 
-func newSatchel(dir, executable, modelURL string) (*subject, error) {
-	if executable == "" {
-		executable = filepath.Join(dir, "satchel")
-		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", executable, "github.com/satchel/satchel/cmd/satchel")
+// ourExecutable builds this checkout as a release is built, unless it is given one.
+func ourExecutable(dir, given string) (string, error) {
+	if given == "" {
+		given = filepath.Join(dir, "built")
+		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", given, module+"/cmd/satchel")
 		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 		if err := build.Run(); err != nil {
-			return nil, err
+			return "", err
 		}
 	}
+	return install(given, filepath.Join(dir, "satchel"))
+}
+
+// install copies an executable. How a file came into the page cache changes
+// its page faults and resident memory by a quarter, so all come the same way.
+func install(from, to string) (string, error) {
+	data, err := os.ReadFile(from)
+	if err == nil {
+		err = os.WriteFile(to, data, 0o700)
+	}
+	syscall.Sync()
+	return to, err
+}
+
+func newSatchel(dir, executable, modelURL string) (*subject, error) {
 	s, _, port, err := isolate(dir, "satchel", executable)
 	if err != nil {
 		return nil, err
@@ -77,23 +98,6 @@ func newSatchel(dir, executable, modelURL string) (*subject, error) {
 	return s, nil
 }
 
-func newPicoClaw(dir, executable, modelURL string) (*subject, error) {
-	s, home, port, err := isolate(dir, "PicoClaw", executable)
-	if err != nil {
-		return nil, err
-	}
-	s.serveArgs, s.askArgs, s.readyPath = []string{"gateway"}, []string{"agent", "-m", plainPrompt}, "/ready"
-	s.env = append(s.env, "PICOCLAW_HOME="+home)
-	config := fmt.Sprintf(`{"version": 3, "agents": {"defaults": {"model_name": "bench", "workspace": %q}},
-		"model_list": [{"model_name": "bench", "model": "openai/bench", "api_keys": ["a-key-for-the-benchmark"], "api_base": %q}],
-		"gateway": {"host": "127.0.0.1", "port": %s}, "heartbeat": {"enabled": false}}`, filepath.Join(home, "workspace"), modelURL, port)
-	return s, os.WriteFile(filepath.Join(home, "config.json"), []byte(config), 0o600)
-}
-
-func newPAA(url, token string, pid int) *subject {
-	return &subject{name: "PAA", url: url, token: token, pid: pid, messageFormat: `{"message":{"role":"user","content":%q}}`, client: newClient()}
-}
-
 func (s *subject) command(args []string) *exec.Cmd {
 	cmd := exec.Command(s.executable, args...)
 	cmd.Env = s.env
@@ -111,7 +115,8 @@ func (s *subject) start() (stop func(), err error) {
 		_ = cmd.Process.Signal(os.Interrupt) // it may have ended
 		_ = cmd.Wait()
 	}
-	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(250 * time.Microsecond) {
+	// The pauses grow, so that asking does not take a core from one that starts slowly.
+	for began := time.Now(); time.Since(began) < 2*time.Minute; time.Sleep(max(250*time.Microsecond, time.Since(began)/100)) {
 		if _, _, err = s.request(http.MethodGet, s.readyPath, ""); err == nil {
 			return stop, nil
 		}

@@ -2,9 +2,12 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -32,10 +35,18 @@ func medianTime(n int, step func() (after func(), err error)) (float64, error) {
 	return median(samples), nil
 }
 
-func startToReady(s *subject) (float64, error) { return medianTime(9, s.start) }
+// starts is how many processes one round times.
+func (s *subject) starts() int {
+	if s.slow {
+		return 3
+	}
+	return 9
+}
+
+func startToReady(s *subject) (float64, error) { return medianTime(s.starts(), s.start) }
 
 func oneShot(s *subject) (float64, error) {
-	return medianTime(9, func() (func(), error) {
+	return medianTime(s.starts(), func() (func(), error) {
 		out, err := s.command(s.askArgs).CombinedOutput()
 		if err != nil || !bytes.Contains(out, []byte(answer)) {
 			return nil, fmt.Errorf("the turn failed (%w): %s", err, out)
@@ -52,13 +63,40 @@ func idleMemory(field string) func(*subject) (float64, error) {
 		}
 		defer stop()
 		time.Sleep(500 * time.Millisecond)
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.pid))
-		if err == nil {
-			_, value, _ := strings.Cut(string(status), field+":")
-			_, err = fmt.Sscan(value, &kibibytes)
+		for family := []int{s.pid}; len(family) > 0; family = append(family[1:], childrenOf(family[0])...) {
+			kibibytes += float64(procValue(family[0], "status", field))
+		}
+		if kibibytes == 0 {
+			err = errors.New("/proc does not give " + field)
 		}
 		return kibibytes / 1024, err
 	}
+}
+
+func childrenOf(pid int) (children []int) {
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid)) // only a bad pattern fails
+	for _, list := range lists {
+		text, _ := os.ReadFile(list) // its thread may have ended
+		for field := range strings.FieldsSeq(string(text)) {
+			if child, err := strconv.Atoi(field); err == nil {
+				children = append(children, child)
+			}
+		}
+	}
+	return children
+}
+
+// appendAndSync is what this disk takes to keep one line.
+func appendAndSync(dir string, times int) (float64, error) {
+	f, err := os.Create(filepath.Join(dir, "appended"))
+	if err != nil {
+		return 0, err
+	}
+	defer f.Close()
+	return medianTime(times, func() (func(), error) {
+		_, err := f.WriteString(note + "\n")
+		return nil, errors.Join(err, f.Sync())
+	})
 }
 
 // cpu returns the user and system time that a process has used.
