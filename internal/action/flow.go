@@ -62,6 +62,9 @@ func (c *call) harmless() bool {
 }
 
 func flowReasons(flows []auth.Flow) (reasons []string) {
+	if len(flows) == 0 {
+		return nil
+	}
 	sources := map[string]memory.Origins{}
 	for _, f := range flows {
 		sources[f.Destination] = sources[f.Destination].With(f.Source)

@@ -84,9 +84,9 @@ func (a *Audit) Chain(keys [][]byte, stateDir string) {
 // Write adds a record, and fills in its ID and time. Call Sync before telling
 // anyone that the work is done; records of concurrent work then share a flush.
 func (a *Audit) Write(r Record) error {
-	r.Resource = a.concealed(r)
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	r.Resource = a.concealed(r)
 	r.ID, r.OccurredAt = id.New("aud"), time.Now().UTC()
 	if a.Clock != nil {
 		r.OccurredAt = a.Clock()

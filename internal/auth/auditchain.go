@@ -56,6 +56,15 @@ func (a *Audit) signingKeys() [][]byte {
 	return a.keys
 }
 
+// signer returns an empty MAC under the newest key. The caller holds the lock.
+func (a *Audit) signer() hash.Hash {
+	if keys := a.signingKeys(); a.mac == nil {
+		a.mac = hmac.New(sha256.New, keys[len(keys)-1])
+	}
+	a.mac.Reset()
+	return a.mac
+}
+
 // sign returns the line of a record that follows prev. The MAC is of the bytes
 // and not of the fields, so any program can check it, whatever fields it knows.
 // The line is good until the next call.
@@ -66,11 +75,7 @@ func (a *Audit) sign(r Record, prev link) (jsontext.Value, link, error) {
 		return nil, link{}, err
 	}
 	a.line.Truncate(a.line.Len() - len("}}"))
-	if keys := a.signingKeys(); a.mac == nil {
-		a.mac = hmac.New(sha256.New, keys[len(keys)-1])
-	}
-	a.mac.Reset()
-	mac := macBy(a.mac, a.line.Bytes())
+	mac := macBy(a.signer(), a.line.Bytes())
 	a.line.WriteString(macStart + string(mac) + macEnd)
 	return a.line.Bytes(), link{r.Details.Seq, string(mac)}, nil
 }

@@ -1,6 +1,9 @@
 package auth
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"hash"
 	"os"
 	"path/filepath"
 	"strings"
@@ -22,8 +25,7 @@ func (a *Audit) concealed(r Record) string {
 	if name+"/" == area {
 		return r.Resource
 	}
-	keys := a.signingKeys()
-	return memoryScheme + area + pathDigest(keys[len(keys)-1], name)
+	return memoryScheme + area + pathDigest(a.signer(), name)
 }
 
 // areaOf returns the start of a path that says nothing private, with its slash.
@@ -41,8 +43,8 @@ func (a *Audit) areaOf(name string) string {
 	return parts[0] + "/"
 }
 
-func pathDigest(key []byte, name string) string {
-	return "#" + string(macOf(key, []byte("path "+name)))
+func pathDigest(h hash.Hash, name string) string {
+	return "#" + string(macBy(h, []byte("path "+name)))
 }
 
 // digestsOf returns a path's digest under each key that has signed the log, or nothing if it is no path.
@@ -52,7 +54,7 @@ func (a *Audit) digestsOf(resource string) (digests []string) {
 		return nil
 	}
 	for _, key := range a.signingKeys() {
-		digests = append(digests, pathDigest(key, at.String()))
+		digests = append(digests, pathDigest(hmac.New(sha256.New, key), at.String()))
 	}
 	return digests
 }
