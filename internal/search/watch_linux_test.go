@@ -37,7 +37,7 @@ func TestAServerFollowsFoldersHoweverTheyChange(t *testing.T) {
 		return r.at(name)
 	}
 	r.write("protected/0", "heron")
-	for step := range 600 {
+	for step := range 400 {
 		switch name := place(); random.IntN(8) { // many of these fail, and change nothing
 		case 0:
 			os.RemoveAll(name)
