@@ -11,9 +11,6 @@ import (
 	"slices"
 )
 
-// decadeRounds is how often a step is run in each way.
-const decadeRounds = 3
-
 // age is how long a Memory has been in use. It is used at the same rate at every age.
 type age struct {
 	name string
@@ -51,7 +48,7 @@ func timeDecade(o options, executable string, m *model) error {
 	for i, a := range []age{{"new", 0}, {"year", 365}, {"decade", 3650}} {
 		if all[i], err = openTrial(filepath.Join(dir, a.name), executable, a, out); err == nil {
 			log.Printf("timing the Memory %q", a.name)
-			err = all[i].runAll(parts, decadeRounds, alone, served, relayed)
+			err = all[i].runAll(parts, o.rounds, alone, served, relayed)
 		}
 		if err != nil {
 			return fmt.Errorf("the Memory %q: %w", a.name, err)

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -110,4 +111,22 @@ func TestAChannelThatWasAwayPassesOnMoreNoticesThanTheInboxShows(t *testing.T) {
 	o.leaveNotices(53)
 	o.serve()
 	telegram.gets("Number 0.")
+}
+
+func TestAServerListsConversationsAgainOnlyWhenTheirFolderHasChanged(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, obliging)
+	s, dir, old := o.serve(), filepath.Join(o.memory, "conversations"), time.Now().Add(-time.Hour)
+	total := func(want string) {
+		t.Helper()
+		contains(t, s.answers(200, "GET", "/conversations?limit=1", ""), `"total":`+want+",")
+	}
+	o.ok("ask", "hi")
+	must(0, os.Chtimes(dir, old, old))
+	total("1")
+	o.ok("ask", "hi")
+	must(0, os.Chtimes(dir, old, old)) // which hides the change
+	total("1")
+	o.ok("ask", "hi")
+	total("3")
 }

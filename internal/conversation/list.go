@@ -3,7 +3,9 @@ package conversation
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/satchel/satchel/internal/id"
@@ -65,19 +67,41 @@ type Page struct {
 	Offset        int       `json:"offset"`
 }
 
+// listing holds the IDs of the conversations for as long as their directory has not changed.
+type listing struct {
+	mu      sync.Mutex
+	changed time.Time
+	all     []string
+}
+
+// ids returns them oldest first.
+func (l *listing) ids(m *memory.Memory) (_ []string, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	info, absent := m.Stat(directory)
+	if absent == nil && info.ModTime().Equal(l.changed) {
+		return l.all, nil
+	}
+	l.changed = time.Time{}
+	// After a recent change, another might get the same time.
+	if l.all, err = m.IDs(directory, "conv", ".jsonl"); err == nil && absent == nil && now.Sub(info.ModTime()) > 2*time.Second {
+		l.changed = info.ModTime()
+	}
+	return l.all, err
+}
+
 // List returns conversations, newest first. Unless it searches, it reads only
 // those on the page: an ID says when its conversation began.
 func (s *Service) List(q Query) (Page, error) {
 	page := Page{Limit: q.Limit, Offset: q.Offset}
-	names, err := s.Memory.Names(directory)
+	ids, err := s.listing.ids(s.Memory)
 	withheld, unknown := s.Memory.Withheld()
 	search, err := memory.Fold(q.Search), cmp.Or(err, unknown)
-	for _, name := range slices.Backward(names) {
-		conversationID, ok := strings.CutSuffix(name, ".jsonl")
-		if !ok || !id.Valid("conv", conversationID) || withheld(fileOf(conversationID)) {
-			continue
-		}
-		if at := id.Time(conversationID); at.Before(q.From) || !q.To.IsZero() && at.After(q.To) {
+	ids = ids[sort.Search(len(ids), func(i int) bool { return !id.Time(ids[i]).Before(q.From) }):]
+	ids = ids[:sort.Search(len(ids), func(i int) bool { return !q.To.IsZero() && id.Time(ids[i]).After(q.To) })]
+	for _, conversationID := range slices.Backward(ids) {
+		if withheld(fileOf(conversationID)) {
 			continue
 		}
 		if onPage := page.Total >= q.Offset && len(page.Conversations) < q.Limit; onPage && q.Brief && search == "" {

@@ -52,6 +52,7 @@ type Service struct {
 	life    context.Context
 	stop    context.CancelCauseFunc
 	running sync.WaitGroup
+	listing listing
 
 	mu     sync.Mutex
 	active map[string]*thread

@@ -112,13 +112,13 @@ func (e *Engine) List(limit int, schedule string) (tasks []*Task, err error) {
 		add(taskID)
 	}
 	for taskID, unread := range e.ended(schedule) {
-		if limit == 0 {
-			break
-		}
 		if _, listed := slices.BinarySearch(open, taskID); unread != nil {
 			err = errors.Join(err, unread)
-		} else if !listed && add(taskID) {
+		} else if limit > 0 && !listed && add(taskID) {
 			limit--
+		}
+		if limit == 0 {
+			break
 		}
 	}
 	slices.SortStableFunc(tasks, func(a, b *Task) int { return b.StartedAt.Compare(a.StartedAt) })
