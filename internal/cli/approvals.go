@@ -41,7 +41,8 @@ func (a *app) decideCommand(verb, short, decision string) *cobra.Command {
 		}
 		waiting := a.noteNotices(g, started)
 		for _, n := range waiting.Notices {
-			if n.CorrelationID == out.CorrelationID {
+			// A task may or may not have failed of a denial by now, and the denial worked either way.
+			if n.CorrelationID == out.CorrelationID && (n.TaskID == "" || decision == inbox.Approved) {
 				out.Outcome = n.Outcome
 			}
 		}
