@@ -82,7 +82,10 @@ func (p *past) live(list *[]episode, work func() error) error {
 
 // moved returns a function that moves an episode's text to now.
 func (p *past) moved(e episode) func(string) string {
-	renamed := func(old string) string { return id.Derived(old[:strings.Index(old, "_")], p.now, old+p.now.String()) }
+	renamed := func(old string) string {
+		prefix, _, _ := strings.Cut(old, "_")
+		return id.Derived(prefix, p.now, old+p.now.String())
+	}
 	own := map[string]string{} // a task's conversation is named after it
 	for name := range e.added {
 		if taskID := strings.TrimSuffix(filepath.Base(name), ".jsonl"); id.Valid("task", taskID) {

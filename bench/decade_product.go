@@ -112,11 +112,11 @@ func (t *trial) covers(excuses []string, ways ...way) (err error) {
 	for kind, names := range wanted {
 		for _, name := range names {
 			i := slices.IndexFunc(excuses, func(excuse string) bool { return strings.HasPrefix(name+" ", excuse+" ") })
-			if timed[rowKey{kind: kind, name: name}] {
-				continue
-			} else if i < 0 {
+			switch {
+			case timed[rowKey{kind: kind, name: name}]:
+			case i < 0:
 				err = errors.Join(err, fmt.Errorf("%s (%s) is not timed; add a step or an excuse in bench/decade/", name, kind))
-			} else {
+			default:
 				needed[excuses[i]] = true
 			}
 		}

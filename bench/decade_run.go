@@ -128,8 +128,8 @@ func (t *trial) runCommand(s *step, args []string) (c cost, printed string, err 
 			line, end := lines.ReadString('\n')
 			all.WriteString(line)
 			more, reached = end == nil, s.is("until") && strings.Contains(line, s.marks["until"])
-			if link := strings.TrimSpace(line); strings.Contains(link, "user_code=") {
-				err = shop.AnswerAsCustomer(ctx, t.world.Network.Transport(), link[strings.Index(link, "https://"):], true)
+			if _, link, _ := strings.Cut(strings.TrimSpace(line), "https://"); strings.Contains(link, "user_code=") {
+				err = shop.AnswerAsCustomer(ctx, t.world.Network.Transport(), "https://"+link, true)
 			}
 		}
 		if reached || err != nil {

@@ -115,7 +115,7 @@ func (e *Engine) WakeAll() {
 	if !e.Serving() {
 		return
 	}
-	open, err := e.ids(openDir)
+	open, err := e.openIDs()
 	if err != nil {
 		e.Log.Error("task.stuck", "error", err)
 	}
@@ -309,7 +309,7 @@ func (e *Engine) Hear(event Event) (err error) {
 // Doubt marks each open task, before this copy of the Memory is made the live
 // one. The copy that was live may have run it further, so its sends now ask.
 func (e *Engine) Doubt() error {
-	open, err := e.ids(openDir)
+	open, err := e.openIDs()
 	for _, taskID := range open {
 		r := e.acquire(taskID)
 		err = errors.Join(err, r.amend(line{Note: noteClaimed}, nil))

@@ -13,7 +13,7 @@ type index struct {
 	bySchedule, bySource map[string][]string
 }
 
-func (e *Engine) ids(dir string) ([]string, error) { return e.Memory.IDs(dir, "task", ".jsonl") }
+func (e *Engine) openIDs() ([]string, error) { return e.Memory.IDs(openDir, "task", ".jsonl") }
 
 // indexed reads the open tasks when they are first needed. One that cannot be read says so when it is woken.
 func (e *Engine) indexed() *index {
@@ -22,7 +22,7 @@ func (e *Engine) indexed() *index {
 	defer x.mu.Unlock()
 	if !x.loaded {
 		x.loaded, x.bySchedule, x.bySource = true, map[string][]string{}, map[string][]string{}
-		open, _ := e.ids(openDir)
+		open, _ := e.openIDs()
 		for _, taskID := range open {
 			if s, open, _ := read(e.Memory, taskID); open {
 				x.change(&s.Start, true)

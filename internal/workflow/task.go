@@ -99,7 +99,7 @@ func (s *state) waits() (waits []Wait) {
 // List returns the newest tasks that have ended and all that have not, newest
 // first and without their steps. With a schedule, it returns only that one's.
 func (e *Engine) List(limit int, schedule string) (tasks []*Task, err error) {
-	open, err := e.ids(openDir)
+	open, err := e.openIDs()
 	add := func(taskID string) bool {
 		t, unread := e.Get(taskID)
 		if err = errors.Join(err, unread); t == nil || schedule != "" && t.Schedule != schedule {
