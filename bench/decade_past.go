@@ -184,7 +184,7 @@ func (p *past) write() error {
 	a := auth.Open(m, "", time.Now)
 	p.log = a.Audit
 	p.log.Chain(keys, state)
-	m.SealWith(memory.Seals{Read: a.ReadRecord, Write: a.WriteRecord})
+	m.SealWith(memory.Seals{Read: a.ReadRecord, Write: a.WriteRecord, Levelled: a.Levelled})
 	p.log.Clock = func() time.Time { return p.now }
 	assistant, err := a.Named("assistant")
 	err = errors.Join(err, p.notes.grow(max(p.of(decadeNotes), 1)))
