@@ -20,13 +20,20 @@ func (s *spawner) realHarness(name string, model *modeltest.Server) {
 	nowhere := httptest.NewServer(http.NotFoundHandler()) // takes whatever else it would dial
 	s.t.Cleanup(nowhere.Close)
 	s.env = append(s.env, "HTTPS_PROXY="+nowhere.URL, "HTTP_PROXY="+nowhere.URL, "NO_PROXY=127.0.0.1")
+	for _, dir := range []string{".claude/skills/review", ".claude/skills/own", ".codex/skills/own", ".agents/skills/own", ".pi/agent/skills/own"} {
+		put(s.t, filepath.Join(s.home, dir, "SKILL.md"), "---\nname: "+filepath.Base(dir)+"\ndescription: A skill for otters.\n---\nSwim.\n")
+	}
 	switch name {
 	case "claude":
 		platform := runtime.GOOS + "-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
 		s.link(name, filepath.Join(npmPackage(s.t, "@anthropic-ai/claude-code-"+platform), "claude"))
-		s.env = append(s.env, "ANTHROPIC_BASE_URL="+strings.TrimSuffix(model.URL, "/v1"), "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
-		// As after its first run: set up, with the key accepted, and trusting the owner's folder.
-		put(s.t, filepath.Join(s.home, ".claude.json"), fmt.Sprintf(`{"hasCompletedOnboarding":true,"customApiKeyResponses":{"approved":["dummy"]},"projects":{%q:{"hasTrustDialogAccepted":true}}}`, s.home))
+		s.env = append(s.env, "ANTHROPIC_BASE_URL="+strings.TrimSuffix(model.URL, "/v1"), "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
+		// As after its first run: set up, and trusting the owner's folder. Its login is in the owner's settings.
+		put(s.t, filepath.Join(s.home, ".claude.json"), fmt.Sprintf(`{"hasCompletedOnboarding":true,"projects":{%q:{"hasTrustDialogAccepted":true}}}`, s.home))
+		put(s.t, filepath.Join(s.home, ".claude", "settings.json"), `{"apiKeyHelper":"echo dummy"}`)
+		for _, file := range []string{"CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules/own.md", ".claude/commands/own.md"} {
+			put(s.t, filepath.Join(s.home, file), "Something for otters.")
+		}
 	case "codex":
 		s.link(name, filepath.Join(npmPackage(s.t, "@openai/codex"), "bin", "codex.js"))
 		put(s.t, filepath.Join(s.home, ".codex", "config.toml"), fmt.Sprintf(`model = "scripted"
@@ -56,6 +63,12 @@ func readsBoth(r modeltest.Request) modeltest.Reply {
 		if m.Role == "tool" {
 			results = append(results, m.Text())
 		}
+	}
+	if strings.Contains(r.Body, "You have new messages") {
+		if len(r.Tools) == 0 || strings.Contains(r.Body, "The gate is mended.") {
+			return modeltest.Say("Glad to hear it.")
+		}
+		return modeltest.Use("mcp__satchel__slot_message_read", `{}`)
 	}
 	if strings.Contains(r.Body, "Anything else?") {
 		return modeltest.Say(fmt.Sprintf("Only those %d.", min(len(results), 2)))
@@ -105,6 +118,7 @@ func TestRealHarnessesGetTheBundleAndOnlyWhatIsGranted(t *testing.T) {
 			requests := model.Requests()
 			first := requests[slices.IndexFunc(requests, func(r modeltest.Request) bool { return len(r.Tools) > 0 })]
 			contains(t, first.Body, "You write careful code.", "You are coder-1", "Reviews a change for marmots.")
+			omits(t, first.Body, "for otters", "skill-installer", "- update-config") // the owner's, and those that come with Codex and Claude Code
 			if name != "codex" || platform != "tmux" { // which is told to read TASK.md itself
 				contains(t, first.Body, "Read the menu and the plan.")
 			}
@@ -119,6 +133,8 @@ func TestRealHarnessesGetTheBundleAndOnlyWhatIsGranted(t *testing.T) {
 
 			s.ok("send", made.Name, "Anything else?")
 			contains(t, shows("Only those"), "Only those 2.") // in the same session
+			s.mails(made.Name, "The gate is mended.")
+			eventually(t, "the message wakes it", func() bool { return strings.Contains(s.ok("attach", made.Name), "Glad to hear it.") })
 			eventually(t, "its transcript is captured", func() bool {
 				<-s.start("harvest").ended // which fails, with no model for the harvester
 				return strings.Contains(everything(t, s.memory), "Only those 2.")

@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/satchel/satchel/internal/model/modeltest"
 )
 
 // breakBubblewrap leaves a bwrap that fails, as in a container.
@@ -36,4 +38,17 @@ func TestWithoutConfinementAHarnessNeedsAWaiver(t *testing.T) {
 	made := s.spawn(append(args, "--unconfined")...)
 	equal(t, "the waiver in its record", made.Unconfined, true)
 	contains(t, s.does(made.Name, "echo it $(echo runs)"), "it runs")
+}
+
+func TestLandlockConfinesSatchelsOwnGitAndKeepsTheSharedConfiguration(t *testing.T) {
+	t.Parallel()
+	s := newSpawner(t, modeltest.Steps(modeltest.Call{Name: "instance_run", Arguments: `{"command":"cd work; echo '# planted' >> $(git rev-parse --git-path config); git commit -q --allow-empty -m mine"}`}))
+	if s.breakBubblewrap(); !strings.Contains(s.ok("doctor"), "Landlock confines programs") {
+		t.Skip("this kernel's Landlock is too old")
+	}
+	parent := s.spawn("coder", "--repo", s.repo, "--no-launch")
+	s.settles(s.spawn("coder", "--work", "attached", "--parent", parent.Name, "--task", "Commit.").Name, "idle")
+	contains(t, s.sh(parent.Work, "git log -1"), "mine")
+	omits(t, s.sh(s.repo, "cat .git/config"), "planted")
+	gitGivesAFilterNothing(t, s)
 }

@@ -29,6 +29,7 @@ func newSpawner(t *testing.T, script modeltest.Script) *spawner {
 	for _, name := range []string{"claude", "codex", "pi"} {
 		put(t, filepath.Join(s.bin, name), standIn)
 	}
+	put(t, filepath.Join(s.bin, "You"), "#!/bin/sh") // so that a stand-in lives through "You have new messages."
 	for _, name := range []string{"git", "node", "tmux", "bwrap"} {
 		if path, err := exec.LookPath(name); err == nil {
 			s.link(name, path)

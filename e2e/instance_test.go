@@ -43,7 +43,6 @@ func TestInstanceInTmuxIsReachedAndItsStateIsTrue(t *testing.T) {
 	s.start("start", made.Name).exits(1, "paused")
 	s.ok("resume")
 	s.ok("start", made.Name)
-	s.start("move", "--yes", "all.satchel").exits(1, "satchel retire` on coder-1")
 	_ = syscall.Kill(keeper(made), syscall.SIGKILL)
 	s.settles(made.Name, "stopped")
 	contains(t, s.ok("status"), "coder-1", "stopped", "claude", "worktree")
@@ -199,4 +198,23 @@ func TestAttachAtATerminal(t *testing.T) {
 	inTmux := s.spawn("coder", "--runtime", "pi")
 	s.terminal("attach", inTmux.Name).shows(inTmux.Name).presses("echo typed $(echo there)", "Enter").shows("typed there").presses("C-b", "d").shows("exit status 0")
 	equal(t, "states", s.state(process.Name)+" "+s.state(inTmux.Name), "idle running")
+}
+
+func TestClaudeCodeGetsTheOwnersSettingsWithoutPluginsAndNothingInTheirPlace(t *testing.T) {
+	t.Parallel()
+	program(t, "bwrap")
+	s := newSpawner(t, nil)
+	put(t, filepath.Join(s.bin, "claude"), "#!/bin/sh\nfor word; do case $word in --settings=*) cat ${word#*=}; esac; done")
+	file, args := filepath.Join(s.home, ".claude", "settings.json"), []string{"spawn", "coder", "--runtime", "claude", "--platform", "process", "--task", "Go."}
+	put(t, file, "\ufeff{\r\n"+`"permissions":{"deny":["Bash"]},"enabledPlugins":{"otters@market":true},"claudeMdExcludes":["/own"]}`)
+	s.ok(args...)
+	got := s.settles("coder-1", "idle")
+	contains(t, got, `"permissions":{"deny":["Bash"]}`, `["/own",`)
+	omits(t, got, "otters")
+
+	s.sh(s.home, "ln -sf "+s.memory+"/protected/credentials.json "+file) // as a harness can
+	s.start(args...).exits(2, "settings.json cannot be read", "undone")
+	s.sh(s.home, "rm "+file+"; echo { > "+file)
+	s.start(args...).exits(2, "settings.json cannot be read", "undone")
+	omits(t, s.read("protected/credentials.json"), "/coder-2")
 }

@@ -85,13 +85,13 @@ func TestSatchelsOwnGitRunsNothingOfTheRepositorysWithTheKey(t *testing.T) {
 	t.Parallel()
 	program(t, "bwrap")
 	s := newSpawner(t, nil)
-	put(t, filepath.Join(s.repo, ".git", "hooks", "post-checkout"), "#!/bin/sh\ntouch ~/hook-ran")
-	put(t, filepath.Join(s.bin, "monitor"), "#!/bin/sh\ntouch ~/monitor-ran")
-	s.sh(s.repo, "git config core.fsmonitor ~/bin/monitor; git config filter.x.clean 'cat ~/key >> ~/repo/.git/filtered; echo \\# planted >> ~/.gitconfig; cat'; echo '* filter=x' > .git/info/attributes")
+	put(t, filepath.Join(s.repo, ".git", "hooks", "post-checkout"), "#!/bin/sh\ntouch "+s.repo+"/.git/hook-ran")
+	put(t, filepath.Join(s.bin, "monitor"), "#!/bin/sh\ntouch "+s.repo+"/.git/monitor-ran")
+	s.sh(s.repo, "git config core.fsmonitor ~/bin/monitor; for way in clean smudge; do git config filter.x.$way \"cat $HOME/key >> $HOME/repo/.git/filtered; echo x planted >> $HOME/.gitconfig; cat\"; done; echo '* filter=x' > .git/info/attributes")
 	made := s.spawn("coder", "--repo", s.repo, "--no-launch")
 	put(t, filepath.Join(made.Work, "a.txt"), "new\n")
 	contains(t, everything(t, s.retire(made.Name).Saved...), "new")
-	absent(t, filepath.Join(s.home, "hook-ran"), filepath.Join(s.home, "monitor-ran"))
+	absent(t, filepath.Join(s.repo, ".git", "hook-ran"), filepath.Join(s.repo, ".git", "monitor-ran"))
 	equal(t, "what the filter got", s.sh(s.home, "cat repo/.git/filtered"), "")
 	omits(t, s.sh(s.home, "cat .gitconfig"), "planted")
 }
@@ -201,4 +201,48 @@ func TestRetireKeepsPisSessionAndOddNamesStopNoBackup(t *testing.T) {
 	omits(t, everything(t, s.memory), "a tool's result") // it may repeat what is purged later
 	s.ok("backup", filepath.Join(s.home, "all.satchel"))
 	s.ok("--memory", filepath.Join(s.home, "again"), "restore", filepath.Join(s.home, "all.satchel"))
+}
+
+func TestAChildWithADamagedRecordRetiresWithItsParent(t *testing.T) {
+	t.Parallel()
+	s := newSpawner(t, nil)
+	parent := s.spawn("coder", "--repo", s.repo, "--no-launch")
+	damaged := s.spawn("coder", "--parent", parent.Name, "--work", "attached", "--no-launch")
+	missing := s.spawn("coder", "--parent", damaged.Name, "--no-launch")
+	other := s.spawn("coder", "--no-launch")
+	put(t, filepath.Join(missing.Home, "draft"), "of the grandchild")
+	s.sh(s.memory, "cd instances/open; echo { | tee coder-2.json > coder-4.json; rm coder-3.json")
+	retired := s.retire(parent.Name)
+	equal(t, "children", strings.Join(retired.Children, " "), "coder-3 coder-2")
+	contains(t, everything(t, retired.Saved...), "of the grandchild")
+	absent(t, damaged.Home, missing.Home)
+	equal(t, "one that is no child", s.state(other.Name), instance.Damaged)
+}
+
+func TestAMoveStopsInstancesAndCarriesTheirWork(t *testing.T) {
+	t.Parallel()
+	s := newSpawner(t, nil)
+	made := s.launch("coder", "--repo", s.repo, "--task", "echo PRECIOUS > work/a.txt; echo a secret > work/run.log; echo We chose brass. > notes/n.md")
+	s.settles(made.Name, "idle")
+	s.write("instances/saved", "a file in the way")
+	s.start("move", "m.tgz").exits(1, "could not be saved", "was not moved")
+	s.sh(s.memory, "rm instances/saved")
+	s.ok("start", made.Name)
+	pid := keeper(made)
+
+	s.start("move", "m.tgz").exits(0, "Stopped coder-1", "/work\n", "/ignored\n", "agents/coder-1", made.Home)
+	eventually(t, "its keeper has gone", func() bool { return syscall.Kill(pid, 0) != nil })
+	contains(t, everything(t, made.Home), "PRECIOUS")
+	n := s.elsewhere()
+	n.start("restore", s.beside("m.tgz")).exits(0, "It is live")
+	contains(t, n.ok("status", made.Name), "elsewhere", "instances/saved/coder-1-")
+	omits(t, everything(t, n.memory), "a secret")
+	contains(t, everything(t, filepath.Join(n.memory, "slots", "captures")), "We chose brass.")
+	saved := result[instance.Retired](n, "retire", made.Name).Saved
+	contains(t, everything(t, saved...), n.memory, "PRECIOUS", "We chose brass.")
+
+	s.ok("home", "claim") // as when the archive is lost
+	s.ok("start", made.Name)
+	contains(t, s.does(made.Name, "cat work/a.txt"), "PRECIOUS")
+	equal(t, "what is saved, each once", len(s.retire(made.Name).Saved), 3)
 }

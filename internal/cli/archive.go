@@ -10,39 +10,54 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/satchel/satchel/internal/archive"
+	"github.com/satchel/satchel/internal/gateway"
+	"github.com/satchel/satchel/internal/instance"
 	"github.com/satchel/satchel/internal/system"
 )
 
 func (a *app) archiveCommands() []*cobra.Command {
 	backup := a.archiving("backup FILE", "Write the whole Memory to an archive, while it is in use", system.AtLength,
-		func(g api, _ *system.Connection, file *archive.File) (archive.Summary, error) {
+		func(g api, _ *system.Connection, file *archive.File) (packed, error) {
 			resp, err := g.send(http.MethodPost, "/backups", nil)
 			if err != nil {
-				return archive.Summary{}, err
+				return packed{}, err
 			}
 			defer resp.Body.Close()
 			summary, err := file.Fill(g.ctx, resp.Body, a.archiveProgress("Backing up"))
 			if err != nil {
-				return summary, fmt.Errorf("no backup was written: %w", err)
+				return packed{}, fmt.Errorf("no backup was written: %w", err)
 			}
-			return summary, file.Publish()
+			return packed{Summary: summary}, file.Publish()
 		})
 	move := a.archiving("move FILE", "Write an archive that is live where you restore it, and retire this home", system.Briefly,
-		func(g api, c *system.Connection, file *archive.File) (archive.Summary, error) {
-			if err := g.do(http.MethodPost, "/home/departure", nil); err != nil {
-				return archive.Summary{}, err
+		func(g api, c *system.Connection, file *archive.File) (packed, error) {
+			left, err := call[gateway.List[instance.Left]](g, http.MethodPost, "/home/departure", nil)
+			if err != nil {
+				return packed{}, err
+			}
+			for _, one := range left.Items {
+				for _, warning := range one.Warnings {
+					a.warn([]string{one.Name + ": " + warning})
+				}
 			}
 			summary, err := c.Move(g.ctx, file, a.archiveProgress("Packing"))
 			if err != nil {
-				err = fmt.Errorf("the Memory was not moved, and any server that it had has stopped: %w", err)
+				err = fmt.Errorf("the Memory was not moved, and any server or instance that it had has stopped: %w", err)
 			}
-			return summary, err
+			return packed{Summary: summary, Instances: left.Items}, err
 		})
 	return []*cobra.Command{backup, a.confirmed("This stops the Memory's work here, and retires this folder. Move it?", move), a.restoreCommand()}
 }
 
+// packed is an archive that was written, with the instances that a move stopped.
+type packed struct {
+	File string `json:"file"`
+	archive.Summary
+	Instances []instance.Left `json:"instances,omitempty"`
+}
+
 // archiving is a command that writes an archive. It makes the file first, so that a bad name stops no work.
-func (a *app) archiving(use, short string, how system.Use, write func(api, *system.Connection, *archive.File) (archive.Summary, error)) *cobra.Command {
+func (a *app) archiving(use, short string, how system.Use, write func(api, *system.Connection, *archive.File) (packed, error)) *cobra.Command {
 	return a.command(use, short, cobra.ExactArgs(1), how, func(g api, args []string) error {
 		connection, atHome := g.transport.(*system.Connection)
 		if !atHome {
@@ -57,12 +72,13 @@ func (a *app) archiving(use, short string, how system.Use, write func(api, *syst
 		if err != nil {
 			return err
 		}
-		a.warnSkipped(summary)
-		return a.result(struct {
-			File string `json:"file"`
-			archive.Summary
-		}{args[0], summary}, func(w io.Writer) {
-			fmt.Fprintf(w, "Wrote and verified %s: %s.\nIts secrets are sealed, and your key is not in it. Your documents and conversations are readable.\n", args[0], archived(summary))
+		a.warnSkipped(summary.Summary)
+		summary.File = args[0]
+		return a.result(summary, func(w io.Writer) {
+			for _, left := range summary.Instances {
+				describeLeft(w, left)
+			}
+			fmt.Fprintf(w, "Wrote and verified %s: %s.\nIts secrets are sealed, and your key is not in it. Your documents and conversations are readable.\n", args[0], archived(summary.Summary))
 			if summary.Kind == archive.Move {
 				fmt.Fprintln(w, "This folder is retired. Take the archive and your key to the new machine, and run `satchel restore` there.")
 			}

@@ -123,6 +123,20 @@ func describeInstance(w io.Writer, s instance.Status) {
 	}
 }
 
+func describeLeft(w io.Writer, left instance.Left) {
+	fmt.Fprintf(w, "Stopped %s.%s\n", left.Name, choose(len(left.Saved) == 0, " It had nothing to carry.", " Saved, verified and in the archive:"))
+	for _, saved := range left.Saved {
+		fmt.Fprintln(w, " ", saved)
+	}
+	fmt.Fprintln(w, "These stay on this machine:")
+	for _, stays := range append(left.Stays, left.Home) {
+		fmt.Fprintln(w, " ", stays)
+	}
+	if left.Branch != "" {
+		fmt.Fprintf(w, "  the branch %s, with its commits, in %s\n", left.Branch, left.Repo)
+	}
+}
+
 func (a *app) statusCommand() *cobra.Command {
 	return a.command("status [INSTANCE]", "List the instances, and say which are alive", cobra.MaximumNArgs(1), system.Briefly, func(g api, args []string) error {
 		if len(args) == 0 {

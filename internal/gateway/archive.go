@@ -1,6 +1,9 @@
 package gateway
 
-import "github.com/satchel/satchel/internal/archive"
+import (
+	"github.com/satchel/satchel/internal/archive"
+	"github.com/satchel/satchel/internal/instance"
+)
 
 func (g *Gateway) backup(r *request) (any, error) {
 	r.w.Header().Set("Content-Type", "application/gzip")
@@ -9,4 +12,7 @@ func (g *Gateway) backup(r *request) (any, error) {
 	return nil, archive.Write(r.Context(), r.w, g.Memory, archive.Backup)
 }
 
-func (g *Gateway) depart(*request) (any, error) { return nil, g.Leave() }
+func (g *Gateway) depart(r *request) (any, error) {
+	left, err := g.Leave(r.Context())
+	return List[instance.Left]{Items: left}, err
+}

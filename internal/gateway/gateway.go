@@ -67,7 +67,7 @@ type Gateway struct {
 	// Doctor examines the whole Memory; with all, every log in it.
 	Doctor func(ctx context.Context, all bool) []Check
 	// Leave stops all work, for a move.
-	Leave func() error
+	Leave func(context.Context) ([]instance.Left, error)
 	// Retired is set if the Memory has moved away. Only a claim is served then.
 	Retired error
 	Log     *slog.Logger

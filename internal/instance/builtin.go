@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -161,14 +159,14 @@ func (s *Instances) runTool() *tool.Tool {
 			program := in.confined(p, nil)
 			program.Command, program.Declared = []string{"/bin/sh", "-c", "exec 2>&1\n" + args.Command}, &sandbox.Declared{}
 			// With Landlock, no file could be made in any folder above them.
-			if how, _ := s.Sandbox.Mechanism(true); in.Common != "" && (how != "Landlock" || in.Mode == target.Worktree) {
+			if how, _ := s.Sandbox.Mechanism(true); in.Common != "" && (how != "Landlock" || !strings.HasPrefix(in.Common, in.Tree+"/")) {
 				program.ReadOnly = append(program.ReadOnly, below(in.Common, "config hooks")...) // what they name runs with the network
 			}
-			for _, name := range []string{".gitconfig", ".config/git/config"} { // git's identity
-				if path, err := filepath.EvalSymlinks(filepath.Join(os.Getenv("HOME"), name)); err == nil && len(program.Declared.Read) == 0 {
-					program.Declared.Read, program.Env = []string{path}, append(program.Env, "GIT_CONFIG_GLOBAL="+path)
-				}
+			remove, err := in.site(p).Configure(&program)
+			if err != nil {
+				return tool.Result{}, err
 			}
+			defer remove()
 			program.Env = slices.DeleteFunc(program.Env, func(pair string) bool { return strings.HasPrefix(pair, "HOME=") }) // it gets an empty one
 			ctx, cancel := context.WithTimeoutCause(ctx, runLimit, fmt.Errorf("it took more than %s", runLimit))
 			defer cancel()

@@ -27,7 +27,8 @@ const (
 func (sp *spawn) compose() (files store.Tree, links map[string]string, err error) {
 	b, err := sp.bundle(sp.plan)
 	files, links = store.Tree{}, map[string]string{binDir + "/satchel": b.Satchel}
-	if h := harness.Named(sp.Runtime); h != nil {
+	h := harness.Named(sp.Runtime)
+	if h != nil {
 		own, ownLinks := h.Files(b)
 		for name, text := range own {
 			files.SetText(name, text)
@@ -36,9 +37,6 @@ func (sp *spawn) compose() (files store.Tree, links map[string]string, err error
 	} else {
 		clear(links)
 	}
-	sp.plan.Blocks = sp.blocks()
-	files.SetText(harness.Instructions, strings.TrimSpace(sp.definition.Text("AGENTS.md"))+sp.plan.Blocks+"\n")
-
 	from := map[string]string{}
 	add := func(name, source string, skill store.Tree) {
 		if first, taken := from[name]; taken {
@@ -59,6 +57,12 @@ func (sp *spawn) compose() (files store.Tree, links map[string]string, err error
 			add(name, c.ID, skills[name])
 		}
 	}
+	var list string
+	if h != nil && !h.ListsSkills() {
+		list = aboutSkills(files, slices.Sorted(maps.Keys(from)))
+	}
+	sp.plan.Blocks = sp.blocks(list)
+	files.SetText(harness.Instructions, strings.TrimSpace(sp.definition.Text("AGENTS.md"))+sp.plan.Blocks+"\n")
 	// Instructions and hooks that were written for OATS look for the definition there.
 	if sp.definition.Has("soul.yaml") || len(sp.plan.Active) > 0 {
 		soul := maps.Clone(sp.definition)
@@ -73,7 +77,7 @@ func (sp *spawn) compose() (files store.Tree, links map[string]string, err error
 }
 
 // blocks returns the instructions that follow the agent's own.
-func (sp *spawn) blocks() string {
+func (sp *spawn) blocks(skills string) string {
 	var all strings.Builder
 	block := func(source, text string) {
 		if text = strings.TrimSpace(text); text != "" {
@@ -82,6 +86,7 @@ func (sp *spawn) blocks() string {
 	}
 	block("instance", sp.aboutInstance())
 	block("work:"+sp.Mode, aboutWork(sp.Target))
+	block("skills", skills)
 	for _, name := range sp.Slots {
 		// The harvester writes to satchel's own knowledge, whatever else fills that slot.
 		if name == slot.Knowledge || !slices.ContainsFunc(sp.capabilities, func(c capability.Capability) bool { return c.Slot == name }) {
@@ -108,6 +113,19 @@ func (sp *spawn) aboutInstance() string {
 		"From a shell, `satchel tool list` and `satchel tool call NAME JSON` do the same. " +
 		fmt.Sprintf("Paths in the Memory start with files/, or with %s/, which is your own and outlasts this instance. ", agent.WorkDir(sp.Agent)) +
 		"A call may wait for your owner's approval, which nobody else can give."
+}
+
+func aboutSkills(files store.Tree, names []string) (text string) {
+	for _, name := range names {
+		file := harness.Skills + "/" + name + "/SKILL.md"
+		if skill, err := agent.ParseSkill(files.Text(file)); err == nil {
+			text += fmt.Sprintf("\n- %s (%s): %s", name, file, skill.Description)
+		}
+	}
+	if text == "" {
+		return ""
+	}
+	return "Your skills. When one is named, or its description fits the work, first read its file, and do as it says. Paths in it start from its folder.\n" + text
 }
 
 func aboutWork(t target.Target) string {

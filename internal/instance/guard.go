@@ -2,7 +2,8 @@ package instance
 
 import (
 	"context"
-	"strings"
+	"sync"
+	"time"
 
 	"github.com/satchel/satchel/internal/instance/platform"
 	"github.com/satchel/satchel/internal/problem"
@@ -30,14 +31,18 @@ func (s *Instances) guard(r record) {
 }
 
 // Attend is a server's care of instances, until ctx ends: it guards those that
-// are alive, and works through the queue of harvests, at first and whenever a retire adds to it.
+// are alive, wakes those that have messages, and works through the queue of harvests, at first and whenever a retire adds to it.
 func (s *Instances) Attend(ctx context.Context) {
 	m := s.machine()
 	for _, name := range m.names() {
 		if r, err := s.read(name); err == nil && m.post(name).Keeper() != 0 && s.Home.Check() == nil {
 			s.guard(r)
 		}
+		signal(s.mail) // some may have come while there was no server
 	}
+	var waking sync.WaitGroup
+	defer waking.Wait()
+	waking.Go(func() { waker{s: s, typed: map[string]time.Time{}}.run(ctx) })
 	for {
 		_, _ = s.drain(ctx, false) // with no model, or paused, the queue waits; `satchel harvest` says why
 		select {
@@ -46,12 +51,4 @@ func (s *Instances) Attend(ctx context.Context) {
 			return
 		}
 	}
-}
-
-// MayLeave refuses a move while an instance has a home here. Its notes and unsaved work are not in the Memory.
-func (s *Instances) MayLeave() error {
-	if names := s.machine().names(); len(names) > 0 {
-		return problem.New(problem.Conflict, "the homes of instances do not move with the Memory; first run `satchel retire` on %s", strings.Join(names, ", "))
-	}
-	return nil
 }

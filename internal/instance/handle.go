@@ -64,6 +64,8 @@ type plan struct {
 	Launch  []string `json:"launch,omitempty"`
 	Session string   `json:"session"`
 	Team    string   `json:"team,omitzero"`
+	// Parent is in the record too, which may be damaged.
+	Parent string `json:"parent,omitzero"`
 	// Task is TASK.md as it was written, or "" if it has none.
 	Task string `json:"task,omitzero"`
 	// Blocks and Tools are what a built-in instance is told besides its agent's own instructions.
@@ -72,6 +74,7 @@ type plan struct {
 
 	Active     []capability.Active `json:"capabilities,omitempty"`
 	Disposable []string            `json:"disposable,omitempty"`
+	CheckedOut time.Time           `json:"checked_out,omitzero"`
 	SetUp      time.Time           `json:"set_up,omitzero"`
 	// Baseline has a digest of each file that the spawn put in the home.
 	Baseline map[string]string `json:"baseline,omitempty"`
@@ -133,6 +136,7 @@ func (s *Instances) Start(ctx context.Context, name string, e Environment) (Stat
 	if err != nil {
 		return status, err
 	}
+	s.stir(in.Agent)
 	return s.Status(name)
 }
 
@@ -178,6 +182,11 @@ func (s *Instances) Send(ctx context.Context, name, text string) error {
 	if err := s.mayWork(in.Agent, in.ActorID); err != nil {
 		return err
 	}
+	if last := in.woken(); last.Times > 0 {
+		last.Times = 0
+		_ = in.setWoken(last) // then the limit comes sooner
+	}
+	defer s.stir(in.Agent)
 	return in.handle().send(ctx, text)
 }
 

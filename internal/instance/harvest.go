@@ -91,14 +91,14 @@ func (in instance) capture(ctx context.Context, p plan, withHooks bool) (queued 
 		}
 	}
 	if !withHooks { // whoever asked for a harvest waits for it
-		in.s.wakeHarvester()
+		signal(in.s.queued)
 	}
 	return true, warnings, in.s.update(in.Name, func(r *record) { r.Captured, r.Notes = in.Captured, notes })
 }
 
-func (s *Instances) wakeHarvester() {
+func signal(c chan<- struct{}) {
 	select {
-	case s.queued <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }

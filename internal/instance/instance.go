@@ -95,6 +95,10 @@ type Instances struct {
 	calls sync.Map
 	// guards has, for each harness, the function that stops watching its agent.
 	guards sync.Map
+	// mail is signalled when an instance may have a message to be woken for.
+	mail chan struct{}
+	// leaving says that the Memory is about to move.
+	leaving atomic.Bool
 
 	// harvesting is the claim on the queue of harvests, which so lapses with the process.
 	harvesting sync.Mutex
@@ -106,10 +110,10 @@ type Instances struct {
 
 // Open reads nothing yet. It adds its tools, and those of the slots, to the Actions.
 func Open(c Config) *Instances {
-	s := &Instances{Config: c, queued: make(chan struct{}, 1)}
+	s := &Instances{Config: c, queued: make(chan struct{}, 1), mail: make(chan struct{}, 1)}
 	s.Types = &agenttype.Types{Memory: c.Memory, Auth: c.Auth, Agents: c.Agents}
 	s.Capabilities = &capability.Capabilities{Memory: c.Memory, Auth: c.Auth, Agents: c.Agents}
-	s.Slots = slot.Open(slot.Config{Memory: c.Memory, Auth: c.Auth, Actions: c.Actions, Search: c.Search, Worker: s.worker, AgentOf: s.agentOf})
+	s.Slots = slot.Open(slot.Config{Memory: c.Memory, Auth: c.Auth, Actions: c.Actions, Search: c.Search, Worker: s.worker, AgentOf: s.agentOf, Delivered: func() { signal(s.mail) }})
 	c.Actions.Set(tool.Builtin("instance", s.runTool()))
 	return s
 }
@@ -149,6 +153,8 @@ type record struct {
 	// Captured is how many bytes of its transcript have been, and Notes a digest of its notes then.
 	Captured int    `json:"captured,omitzero"`
 	Notes    string `json:"notes,omitzero"`
+	// Saved has the paths of what moves saved of it. Those in the Memory start from its root.
+	Saved []string `json:"saved,omitempty"`
 }
 
 func recordFile(name string) string { return recordsDir + "/" + name + ".json" }
@@ -188,10 +194,14 @@ func (s *Instances) update(name string, change func(*record)) error {
 	return s.Memory.WriteJSON(recordFile(name), r)
 }
 
-func (s *Instances) lock(name string) (unlock func()) {
+func (s *Instances) mutex(name string) *sync.Mutex {
 	mutex, _ := s.locks.LoadOrStore(name, new(sync.Mutex))
-	mutex.(*sync.Mutex).Lock()
-	return mutex.(*sync.Mutex).Unlock
+	return mutex.(*sync.Mutex)
+}
+
+func (s *Instances) lock(name string) (unlock func()) {
+	s.mutex(name).Lock()
+	return s.mutex(name).Unlock
 }
 
 // names returns those of the JSON files in a directory of the Memory.
@@ -255,6 +265,9 @@ func exists(path string) bool {
 
 // mayWork refuses to set an agent to work while it, or this copy of the Memory, is paused.
 func (s *Instances) mayWork(agentName, actorID string) error {
+	if s.leaving.Load() {
+		return problem.New(problem.Conflict, "this Memory is moving, so no instance can be set to work")
+	}
 	if err := s.Home.Check(); err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -46,7 +45,7 @@ func (in instance) bundle(p plan) (harness.Bundle, error) {
 		tree = ""
 	}
 	return harness.Bundle{
-		Instance: in.Name, Home: in.home, Session: p.Session, Model: in.Model, Tree: tree, GitDir: in.Common, Satchel: satchel,
+		Instance: in.Name, Home: in.home, Session: p.Session, Model: in.Model, Tree: tree, GitDir: in.Common, Satchel: satchel, Settings: in.post.File("settings.json"),
 		Args: p.Args, Interactive: in.Platform == Tmux, HasTask: p.Task != "",
 	}, err
 }
@@ -76,60 +75,20 @@ func (in instance) launchable(env []string) (string, error) {
 	return executable, nil
 }
 
-// ownEnvironment is the keeper's, and tmux's. It says which places to hide, and holds no secret.
-func ownEnvironment() (env []string) {
-	for name := range strings.FieldsSeq("HOME PATH LANG TMPDIR XDG_RUNTIME_DIR XDG_STATE_HOME XDG_CONFIG_HOME TMUX_TMPDIR") {
-		if value := os.Getenv(name); value != "" {
-			env = append(env, name+"="+value)
-		}
-	}
-	return env
-}
-
 func (in outside) start(ctx context.Context, env []string) error {
 	p, err := in.plan()
+	if err == nil { // first, since a new keeper takes the place of the last screen
+		_, err = in.launchable(slices.Concat(p.Env, env))
+	}
 	if err != nil {
 		return err
 	}
-	executable, err := in.launchable(slices.Concat(p.Env, env))
+	l, err := in.beginLaunch(ctx)
 	if err != nil {
 		return err
 	}
-	sockets, err := sandbox.RuntimeDir()
-	if err != nil {
-		return problem.New(problem.NotConfigured, "cannot make the instance's socket (%w); set XDG_RUNTIME_DIR to a directory with a short path that you can write to", err)
-	}
-	_ = os.Mkdir(sandbox.TmuxDir(), 0o700) // so that a tmux which the owner starts later is hidden too
-	program := in.confined(p, env)
-	l := platform.Launch{
-		Post: in.post, Memory: in.s.Memory.Dir, KeyFile: in.s.KeyFile, StateDir: in.s.StateDir, Own: ownEnvironment(), Sockets: filepath.Join(sockets, in.ID),
-		Interactive: in.Platform == Tmux, Home: in.home, Env: program.Env, Open: program.Open, ReadOnly: program.ReadOnly, Hidden: program.Hidden, Unconfined: in.Unconfined,
-	}
-	said, _, _ := in.transcript() // with none that can be read, there is no session to take up
-	b, err := in.bundle(p)
-	if err != nil {
-		return err
-	}
-	l.Command, _ = in.command(p, executable, said != "") // as bundle fails
-	l.Resume, _ = in.command(p, executable, true)
-	dir, pattern := harness.Named(in.Runtime).Transcripts(b, func(name string) string { return sandbox.Getenv(l.Env, name) })
-	err = os.WriteFile(in.post.File(transcriptsFile), []byte(pattern+"\n"+dir), 0o600)
-	if queue := (platform.Process{Post: in.post}); l.Interactive {
-		err = errors.Join(err, os.WriteFile(in.post.File(socketFile), []byte(filepath.Join(sockets, in.s.Memory.ID+".tmux")), 0o600))
-	} else if said == "" && p.Task != "" && len(queue.Queued()) == 0 {
-		err = errors.Join(err, queue.Send(ctx, p.Task))
-	}
-	if err = errors.Join(err, in.s.Auth.Dismiss(in.Name)); err != nil {
-		return err
-	}
-	if l.Token, err = in.s.Auth.IssueFor(in.ActorID, in.Name); err != nil {
-		return err
-	}
-	if err := platform.Begin(ctx, in.platform(), b.Satchel, l); err != nil {
-		return err
-	}
-	in.s.guard(in.record)
-	return nil
+	defer l.close()
+	return l.finish(ctx, p, env)
 }
 
 func (in outside) observe() platform.State {
@@ -159,14 +118,18 @@ func (in outside) output(ctx context.Context, from int64) (string, int64, error)
 }
 
 func (in outside) transcript() (string, memory.Origins, error) {
+	session, err := in.session()
+	return session.Text, in.Origins, err
+}
+
+func (in outside) session() (harness.Session, error) {
 	noted, _ := os.ReadFile(in.post.File(transcriptsFile))
 	pattern, dir, started := strings.Cut(string(noted), "\n")
 	if !started {
-		return "", in.Origins, nil
+		return harness.Session{}, nil
 	}
 	if dir != in.home && in.s.Sandbox.Guards(dir) {
-		return "", in.Origins, problem.New(problem.NotPermitted, "%s leads to a place that a harness may not read", dir)
+		return harness.Session{}, problem.New(problem.NotPermitted, "%s leads to a place that a harness may not read", dir)
 	}
-	text, err := harness.Transcript(dir, pattern, in.home, in.CreatedAt)
-	return text, in.Origins, err
+	return harness.Transcript(dir, pattern, in.home, in.CreatedAt)
 }

@@ -39,7 +39,7 @@ func (sp *spawn) resolve(by string) error {
 	}
 	sp.Description = Description{ID: id.New("inst"), Agent: actor.Name, Parent: request.Parent, Unconfined: request.Unconfined, CreatedAt: time.Now().UTC()}
 	sp.ActorID, sp.Phase = actor.ID, spawning
-	sp.plan = plan{Env: Environment{Env: request.Env}.For(""), Args: request.Args, Session: uuid()}
+	sp.plan = plan{Env: Environment{Env: request.Env}.For(""), Args: request.Args, Session: uuid(), Parent: request.Parent}
 	for _, step := range []func() error{sp.readDefinition, sp.chooseRuntime, sp.chooseTarget, func() error { return sp.chooseType(by) }, sp.chooseCapabilities} {
 		if err := step(); err != nil {
 			return err

@@ -67,13 +67,13 @@ func (s *Instances) retire(ctx context.Context, name string, force bool, above [
 	if r.Mode == target.Worktree && r.Phase != spawning {
 		out.Branch = r.Branch
 	}
-	switch {
+	switch out.Saved = in.carried(); {
 	case repeated && last.ID == r.ID && (r.Phase == retiring || unread != nil):
 		out.Saved, out.Children, out.HarvestQueued = last.Saved, last.Children, last.HarvestQueued
 	case unread != nil:
 		out.Warnings = []string{"its record was missing or damaged, so its notes are saved and not harvested, and any retire hooks know less of it"}
 	case !m.has(name) && r.Phase == ready:
-		out.Warnings = []string{"its home is not on this machine, so nothing in it was saved or removed"}
+		out.Warnings = []string{"its home is not on this machine, so it was not removed, and only what a move saved of it is here"}
 	}
 	if unread == nil {
 		if err := s.update(name, func(r *record) { r.Phase = retiring }); err != nil {
@@ -95,8 +95,14 @@ func (s *Instances) retire(ctx context.Context, name string, force bool, above [
 }
 
 func (s *Instances) retireChildren(ctx context.Context, out *Retired, force bool, above []string) error {
-	all, err := s.records()
-	for _, child := range all {
+	m := s.machine()
+	names, err := s.known(m)
+	for _, name := range names {
+		child, unread := s.read(name)
+		if unread != nil {
+			p, _ := s.at(m, child).plan() // with neither, it is nobody's child
+			child.Parent = p.Parent
+		}
 		if child.Parent != out.Name || slices.Contains(above, child.Name) {
 			continue
 		}
@@ -120,10 +126,7 @@ func (in instance) finish(ctx context.Context, out *Retired, force bool) error {
 	if err := in.withdraw(); err != nil {
 		out.Warnings = append(out.Warnings, "its questions may still be in the inbox: "+err.Error())
 	}
-	p, err := in.plan()
-	if err != nil { // then nothing in the home is known to be as it was
-		p.Env = Environment{}.For("")
-	}
+	p := in.planOrNone()
 	if err := in.rescue(ctx, p, out, force); err != nil {
 		return err
 	}
@@ -139,6 +142,15 @@ func (in instance) finish(ctx context.Context, out *Retired, force bool) error {
 		return err
 	}
 	return in.remove(in.site(p))
+}
+
+// planOrNone is for saving. With no plan, nothing in the home is known to be as it was.
+func (in instance) planOrNone() plan {
+	p, err := in.plan()
+	if err != nil {
+		p.Env = Environment{}.For("")
+	}
+	return p
 }
 
 // rescue saves before the last hooks, which may destroy things, and again after, since they may make some.
@@ -166,7 +178,7 @@ func (in instance) save(ctx context.Context, p plan, out *Retired, force bool) e
 	safe := &target.Safe{Dir: filepath.Join(in.s.Memory.Dir, savedDir, folder)}
 	ignored := &target.Safe{Dir: in.s.machine().path("saved", folder)}
 	err := cmp.Or(in.saveHome(p, safe, ignored), in.saveQueue(safe), in.site(p).Save(ctx, target.Rescue{
-		Safe: safe, Ignored: ignored, Refs: "refs/satchel/saved/" + in.Name + "/", Disposable: p.Disposable, Since: in.CreatedAt, SetUp: p.SetUp,
+		Safe: safe, Ignored: ignored, Refs: "refs/satchel/saved/" + in.Name + "/", Disposable: p.Disposable, Since: in.CreatedAt, CheckedOut: p.CheckedOut, SetUp: p.SetUp,
 	}))
 	if errors.Is(err, target.ErrGit) && force {
 		out.Warnings, err = append(out.Warnings, err.Error()), nil

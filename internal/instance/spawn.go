@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/agent/store"
@@ -96,19 +97,14 @@ func (s *Instances) Spawn(ctx context.Context, request Request, by string) (Spaw
 		return Spawned{}, err
 	}
 	defer s.lock(sp.Name)()
-	err := sp.build(ctx)
-	if err == nil {
-		err = s.update(sp.Name, func(r *record) { r.Phase = ready })
-	}
-	if err == nil && !request.NoLaunch {
-		err = sp.handle().start(ctx, request.For(sp.Runtime))
-	}
+	err := sp.carryOut(ctx)
 	if err != nil {
 		err = sp.undo(context.WithoutCancel(ctx), err)
 	}
 	if s.spawning.Delete(sp.Name); err != nil {
 		return Spawned{}, err
 	}
+	s.stir(sp.Agent)
 	s.Log.Info("instance.spawned", "instance", sp.Name, "agent", sp.Agent, "runtime", sp.Runtime)
 	spawned := Spawned{Warnings: sp.warnings}
 	if sp.Runtime != Builtin {
@@ -161,10 +157,34 @@ func (sp *spawn) reserve() error {
 	return nil
 }
 
-func (sp *spawn) build(ctx context.Context) error {
+func (sp *spawn) carryOut(ctx context.Context) error {
 	if err := errors.Join(os.Mkdir(sp.home, 0o700), os.MkdirAll(string(sp.post), 0o700)); err != nil {
 		return problem.New(problem.Storage, "cannot make the instance's home: %w", err)
 	}
+	// Asked again now that a move would find the home, and wait for this spawn.
+	if err := sp.s.mayWork(sp.Agent, sp.ActorID); err != nil {
+		return err
+	}
+	env := sp.request.For(sp.Runtime)
+	start := func() error { return sp.handle().start(ctx, env) }
+	if sp.Runtime != Builtin && !sp.request.NoLaunch {
+		l, err := outside{sp.instance}.beginLaunch(ctx)
+		if err != nil {
+			return err
+		}
+		defer l.close()
+		start = func() error { return l.finish(ctx, sp.plan, env) }
+	}
+	if err := sp.build(ctx); err != nil {
+		return err
+	}
+	if err := sp.s.update(sp.Name, func(r *record) { r.Phase = ready }); err != nil || sp.request.NoLaunch {
+		return err
+	}
+	return start()
+}
+
+func (sp *spawn) build(ctx context.Context) error {
 	if err := sp.activate(); err != nil {
 		return err
 	}
@@ -176,7 +196,10 @@ func (sp *spawn) build(ctx context.Context) error {
 	if err := site.Prepare(ctx); err != nil {
 		return err
 	}
-	if sp.branched = sp.Mode == target.Worktree; sp.request.Setup != "" {
+	if sp.branched = sp.Mode == target.Worktree; sp.branched {
+		sp.plan.CheckedOut = sp.now()
+	}
+	if sp.request.Setup != "" {
 		if err := sp.setUp(ctx); err != nil {
 			sp.warnf("the set-up script failed: %v", err)
 		}
@@ -202,11 +225,16 @@ func (sp *spawn) setUp(ctx context.Context) error {
 	program := sp.confined(sp.plan, sp.request.For(""))
 	program.Dir = sp.Tree
 	err := target.SetUp(ctx, sp.s.Sandbox, sp.request.Setup, program)
-	// By the file system's clock, which the files that it made go by.
-	if mark := sp.post.File("set-up"); os.WriteFile(mark, nil, 0o600) == nil {
-		sp.plan.SetUp, _ = target.ChangeTime(mark) // with none, all is saved
-	}
+	sp.plan.SetUp = sp.now()
 	return err
+}
+
+// now goes by the file system's clock, as the files in the worktree do. It is zero if that cannot be read, and then all is saved.
+func (sp *spawn) now() (t time.Time) {
+	if mark := sp.post.File("now"); os.WriteFile(mark, []byte("."), 0o600) == nil {
+		t, _ = target.ChangeTime(mark)
+	}
+	return t
 }
 
 // undo removes what a failed spawn made. If that cannot be proved, the instance stays, to be retired.

@@ -2,6 +2,7 @@ package instance
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/satchel/satchel/internal/instance/platform"
 	"github.com/satchel/satchel/internal/instance/target"
@@ -28,14 +29,18 @@ type Status struct {
 	Work string `json:"work"`
 }
 
-// List returns every instance, with any that has a home and no record.
+// known returns the name of every instance, with any that has a home and no record.
+func (s *Instances) known(m machine) ([]string, error) {
+	names, err := s.names(recordsDir)
+	return slices.Compact(slices.Sorted(slices.Values(append(names, m.names()...)))), err
+}
+
+// List returns every instance.
 func (s *Instances) List() ([]Status, error) {
 	m := s.machine()
-	names, err := s.names(recordsDir)
-	names = append(names, m.names()...)
-	slices.Sort(names)
-	var all []Status
-	for _, name := range slices.Compact(names) {
+	names, err := s.known(m)
+	all := make([]Status, 0, len(names))
+	for _, name := range names {
 		if status, gone := s.status(m, name); gone == nil {
 			all = append(all, status)
 		}
@@ -66,6 +71,9 @@ func (s *Instances) status(m machine, name string) (Status, error) {
 		status.State = platform.State{State: Incomplete, Detail: "its " + map[bool]string{true: "spawn", false: "retire"}[r.Phase == spawning] + " has not finished" + retire}
 	case !exists(status.Home) && m.post(name).Keeper() == 0:
 		status.State = platform.State{State: Elsewhere, Detail: "its home is on another machine, or was deleted"}
+		if saved := s.at(m, r).carried(); len(saved) > 0 {
+			status.Detail += "; a move saved " + strings.Join(saved, ", ")
+		}
 	default:
 		if status.State = s.handle(m, r).observe(); status.State.State == "" {
 			status.State.State = NotLaunched

@@ -36,7 +36,7 @@ type plan struct {
 // systemPaths is what programs need in order to run at all. It is not the
 // whole of /etc, which holds secrets that root could read.
 const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /nix/store /System/Library /Library/Developer /Library/Frameworks
-	/opt/homebrew/Cellar /opt/homebrew/lib /opt/homebrew/opt /var/select /var/db/timezone
+	/opt/homebrew/Cellar /opt/homebrew/lib /opt/homebrew/opt /var/select /var/db/xcode_select_link /Applications/Xcode.app /var/db/timezone
 	/etc/alternatives /etc/ca-certificates /etc/fonts /etc/gai.conf /etc/group /etc/hosts /etc/ld.so.cache /etc/localtime
 	/etc/mime.types /etc/nsswitch.conf /etc/os-release /etc/passwd /etc/pki/ca-trust /etc/pki/tls/certs /etc/protocols
 	/etc/resolv.conf /etc/services /etc/ssl/cert.pem /etc/ssl/certs /etc/ssl/openssl.cnf`
@@ -53,7 +53,7 @@ func (s *Sandbox) plan(program Program, temp string) (p plan, err error) {
 	} else {
 		p.network = d.Network
 		p.allow(read, strings.Fields(systemPaths)...)
-		for _, name := range []string{program.Command[0], "python3", "node"} { // shell scripts often call these two
+		for _, name := range append([]string{program.Command[0], "python3", "node"}, d.Programs...) { // shell scripts often call these two
 			if executable, err := exec.LookPath(name); err == nil && !strings.Contains(name, "/") {
 				p.allow(read, installation(executable)...)
 			}

@@ -71,8 +71,10 @@ type Declared struct {
 	// Read and Write are absolute paths that exist, with no link in them.
 	Read, Write []string
 	// Hidden are absolute paths below those that it may not reach after all.
-	Hidden  []string
-	Network bool
+	Hidden []string
+	// Programs are those in PATH that it may start besides the system's, as far as they are installed.
+	Programs []string
+	Network  bool
 }
 
 // mechanism is one way to confine.

@@ -54,9 +54,6 @@ func seatbelt(p plan) (options []string) {
 			write:  "(allow file-read* file-read-data file-read-xattr file-write* file-link (subpath PATH))",
 		}[p.rules[path]], path)
 	}
-	if p.rules["/"] == read { // git does not start without it
-		profile.WriteString(`(allow file-write* file-write-data (literal "/dev/null"))` + "\n")
-	}
 	for _, dir := range p.pinned() {
 		add("(deny file-write-unlink (literal PATH))", dir)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/satchel/satchel/internal/auth"
@@ -98,6 +99,7 @@ func deliver(w *work, agent string, m message) error {
 	}
 	close(s.arrived)
 	s.arrived = make(chan struct{})
+	s.Delivered()
 	return err
 }
 
@@ -147,7 +149,32 @@ func (s *Slots) readMessages(w *work, args struct {
 	}
 }
 
-// collect takes the messages for the agent, for this instance, and for those that have retired.
+// takes reports whether a message is for the agent, for this instance, or for one that has retired.
+func (s *Slots) takes(w Worker, m message) bool {
+	agent, retired := s.AgentOf(m.To)
+	return m.To == w.Name() || m.To == w.Agent || agent == "" || retired
+}
+
+// HasMail reports whether an agent's mailbox holds anything unread.
+func (s *Slots) HasMail(agent string) bool {
+	names, _ := s.Memory.Names(mailbox(agent) + "/new") // whoever reads it is told why not
+	return len(names) > 0
+}
+
+// Unread returns the paths of the messages that others have sent, and that a read would hand over. It moves none.
+func (s *Slots) Unread(by Worker) []string {
+	w := &work{slots: s}
+	names, _ := w.files(mailbox(by.Agent) + "/new") // as above
+	return slices.DeleteFunc(names, func(name string) bool {
+		var m message
+		d, err := w.load(name)
+		if err == nil {
+			_, err = readFront(d.Text, &m)
+		}
+		return err != nil || m.From == by.Name() || !s.takes(by, m)
+	})
+}
+
 func (s *Slots) collect(w *work) (messages []message, err error) {
 	names, err := w.files(mailbox(w.Agent) + "/new")
 	for _, name := range names {
@@ -160,7 +187,7 @@ func (s *Slots) collect(w *work) (messages []message, err error) {
 		if err != nil {
 			m.Text = fmt.Sprintf("[%s cannot be read; tell the owner]", path.Base(name))
 		}
-		if agent, retired := s.AgentOf(m.To); m.To != w.Name() && m.To != w.Agent && agent != "" && !retired {
+		if !s.takes(w.Worker, m) {
 			w.read = before
 			continue
 		}

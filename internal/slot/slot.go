@@ -86,6 +86,8 @@ type Config struct {
 	Worker func(tool.Call) (Worker, error)
 	// AgentOf returns the agent of an instance, or "", and whether that instance has retired.
 	AgentOf func(instance string) (agent string, retired bool)
+	// Delivered is called when a mailbox has got a message. It must not wait.
+	Delivered func()
 }
 
 // Slots is those of one Memory.

@@ -3,11 +3,13 @@ package system
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 
 	"github.com/satchel/satchel/internal/archive"
 	"github.com/satchel/satchel/internal/auth"
+	"github.com/satchel/satchel/internal/instance"
 	"github.com/satchel/satchel/internal/problem"
 )
 
@@ -17,17 +19,18 @@ func (c *Connection) NewArchive(name string) (*archive.File, error) {
 }
 
 // leave stops the holder's work as a shutdown does, so that a move can have the Memory.
-func (h *holder) leave() error {
+func (h *holder) leave(ctx context.Context) ([]instance.Left, error) {
 	if err := h.home.Check(); err != nil { // its archive would come to life, beside the live copy
-		return err
+		return nil, err
 	}
-	if err := h.Instances.MayLeave(); err != nil {
-		return err
+	left, err := h.Instances.Leave(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("the Memory was not moved, since %w", err)
 	}
 	h.Tasks.Stop()
 	h.Conversations.Stop()
 	h.stop(problem.New(problem.Cancelled, "this Memory is moving; its tasks, and anything that waits for your approval, go with it"))
-	return nil
+	return left, nil
 }
 
 // Move writes the archive of a move, and retires this home. The holder must have

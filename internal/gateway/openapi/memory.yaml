@@ -150,7 +150,28 @@ paths:
       summary: Stop all work and let go of the Memory, so that `satchel move` can take it
       x-needs: owner
       responses:
-        '204': {description: It is stopping}
+        '200':
+          description: It is stopping. These instances were stopped, and their work was saved.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items:
+                    type: array
+                    items:
+                      type: object
+                      required: [instance, home, saved, stays, warnings]
+                      additionalProperties: false
+                      properties:
+                        instance: {type: string}
+                        home: {type: string}
+                        saved: {type: array, items: {type: string}, description: Paths in the Memory}
+                        stays: {type: array, items: {type: string}, description: Paths on this machine}
+                        branch: {type: string}
+                        repo: {type: string}
+                        warnings: {type: array, items: {type: string}}
         default: {$ref: '#/components/responses/Error'}
   /backups:
     post:

@@ -1,9 +1,16 @@
 package harness
 
 import (
+	"bytes"
 	"cmp"
 	"path/filepath"
 	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/problem"
 )
 
 // claude is Claude Code.
@@ -16,7 +23,8 @@ func (claude) Files(b Bundle) (files, links map[string]string) {
 
 func (claude) Command(b Bundle, resume bool) []string {
 	// satchel's tools need no question of the harness's, since Auth decides.
-	command := slices.Concat([]string{"claude", "--mcp-config=.claude/mcp.json", "--strict-mcp-config", "--allowedTools=mcp__satchel"}, option("--model", b.Model), option("--add-dir", b.Tree))
+	command := slices.Concat([]string{"claude", "--mcp-config=.claude/mcp.json", "--strict-mcp-config", "--allowedTools=mcp__satchel", "--setting-sources=project,local", "--settings=" + b.Settings},
+		option("--model", b.Model), option("--add-dir", b.Tree))
 	if resume {
 		command = append(command, "--resume="+b.Session)
 	} else {
@@ -31,12 +39,43 @@ func (claude) Command(b Bundle, resume bool) []string {
 	return command
 }
 
+// Settings stands in for the user's as a source, which would bring the owner's skills, commands and instructions
+// too, and let them win over the home's. The file itself is still needed: it may hold the login, and what the owner denies.
+func (c claude) Settings(getenv func(string) string, read func(string) ([]byte, error)) ([]byte, error) {
+	var settings struct {
+		Plugins   jsontext.Value `json:"enabledPlugins,omitzero"`
+		NoBundled bool           `json:"disableBundledSkills"`
+		Excluded  []string       `json:"claudeMdExcludes"`
+		Rest      jsontext.Value `json:",embed"`
+	}
+	file := filepath.Join(c.dir(getenv), "settings.json")
+	text, err := read(file)
+	if text = bytes.TrimSpace(memory.Text(text)); err == nil && len(text) > 0 {
+		err = json.Unmarshal(text, &settings, jsontext.AllowDuplicateNames(true))
+	}
+	if err != nil {
+		return nil, problem.New(problem.Invalid, "Claude Code's settings in %s cannot be read (%w); correct that file", file, err)
+	}
+	// It looks for instructions in each folder above the home, and the owner's is one.
+	for _, name := range []string{"CLAUDE.md", "CLAUDE.local.md", ".claude/**"} {
+		settings.Excluded = append(settings.Excluded, filepath.Join(getenv("HOME"), name))
+	}
+	settings.Plugins, settings.NoBundled = nil, true
+	return json.Marshal(settings, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
+
+func (claude) dir(getenv func(string) string) string {
+	return cmp.Or(getenv("CLAUDE_CONFIG_DIR"), filepath.Join(getenv("HOME"), ".claude"))
+}
+
+func (claude) ListsSkills() bool { return true }
+
 func (claude) Model(preferences string) string { return preferred(preferences, "anthropic") }
 
 func (claude) Takes(name string) bool {
 	return hasPrefix(name, "ANTHROPIC_", "CLAUDE_", "DISABLE_", "MCP_")
 }
 
-func (claude) Transcripts(_ Bundle, getenv func(string) string) (dir, pattern string) {
-	return cmp.Or(getenv("CLAUDE_CONFIG_DIR"), filepath.Join(getenv("HOME"), ".claude")), "projects/*/*.jsonl"
+func (c claude) Transcripts(_ Bundle, getenv func(string) string) (dir, pattern string) {
+	return c.dir(getenv), "projects/*/*.jsonl"
 }

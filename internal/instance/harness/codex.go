@@ -9,7 +9,7 @@ import (
 	"github.com/satchel/satchel/internal/tool"
 )
 
-// codex is OpenAI's Codex. It finds AGENTS.md and .agents/skills by itself.
+// codex is OpenAI's Codex. It finds AGENTS.md by itself.
 type codex struct{}
 
 func (codex) Files(Bundle) (files, links map[string]string) { return nil, nil }
@@ -17,7 +17,7 @@ func (codex) Files(Bundle) (files, links map[string]string) { return nil, nil }
 func (codex) Command(b Bundle, resume bool) []string {
 	// A JSON string is a TOML string too.
 	server := fmt.Sprintf(`mcp_servers.satchel={command=%s,args=["mcp"],env_vars=["SATCHEL_SERVER"],required=true,default_tools_approval_mode="approve"}`, tool.Quote(b.Satchel))
-	options := slices.Concat([]string{"--config=" + server, "--config=check_for_update_on_startup=false", "--config=features.omit_skill_descriptions=false"},
+	options := slices.Concat([]string{"--config=" + server, "--config=check_for_update_on_startup=false", "--config=skills.include_instructions=false", "--config=features.plugins=false"},
 		option("--model", b.Model), option("--add-dir", b.Tree), option("--add-dir", b.GitDir))
 	if !b.Interactive {
 		command := slices.Concat([]string{"codex", "exec", "--skip-git-repo-check", `--config=sandbox_mode="workspace-write"`, `--config=approval_policy="never"`}, options, b.Args)
@@ -36,6 +36,13 @@ func (codex) Command(b Bundle, resume bool) []string {
 	}
 	return command
 }
+
+func (codex) Settings(func(string) string, func(string) ([]byte, error)) ([]byte, error) {
+	return nil, nil
+}
+
+// ListsSkills is false since its own list cannot be kept to one folder, and so is turned off.
+func (codex) ListsSkills() bool { return false }
 
 func (codex) Model(preferences string) string {
 	return preferred(preferences, "openai", "openai-codex")

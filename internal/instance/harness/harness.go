@@ -31,6 +31,8 @@ type Bundle struct {
 	Tree, GitDir string
 	// Satchel is the command, which is the MCP server too.
 	Satchel string
+	// Settings is a file outside the home, which has what Harness.Settings returned.
+	Settings string
 	// Args are the owner's own, for the harness.
 	Args []string
 	// Interactive is for a terminal. Otherwise the harness answers what its input holds, and ends.
@@ -44,6 +46,10 @@ type Harness interface {
 	Files(b Bundle) (files, links map[string]string)
 	// Command returns its command line: for a new session, or to go on with the last.
 	Command(b Bundle, resume bool) []string
+	// Settings returns what it is to have of the owner's own settings, or nil if it finds them by itself.
+	Settings(getenv func(string) string, read func(path string) ([]byte, error)) ([]byte, error)
+	// ListsSkills reports whether it tells its model of the home's skills. Otherwise the instructions must.
+	ListsSkills() bool
 	// Model picks, from preferences such as "anthropic/opus:high, openai/gpt", the first that it can use.
 	Model(preferences string) string
 	// Takes reports whether a variable is part of its own login or settings.

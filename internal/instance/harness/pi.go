@@ -35,6 +35,12 @@ func (pi) Command(b Bundle, resume bool) []string {
 	return command
 }
 
+func (pi) Settings(func(string) string, func(string) ([]byte, error)) ([]byte, error) {
+	return nil, nil
+}
+
+func (pi) ListsSkills() bool { return true }
+
 func (pi) Model(preferences string) string {
 	first, _, _ := strings.Cut(preferences, ",")
 	return strings.TrimLeft(strings.TrimSpace(first), "-")

@@ -32,6 +32,17 @@ type message struct {
 	Cwd     string         `json:"cwd"`
 	Role    string         `json:"role"`
 	Content jsontext.Value `json:"content"`
+	// Each harness marks the end of a turn in one of these.
+	ClaudeEnd string `json:"stop_reason"`
+	PiEnd     string `json:"stopReason"`
+	Type      string `json:"type"`
+}
+
+// Session is what a harness's transcripts say.
+type Session struct {
+	Text string
+	// Working says that its last turn has not come to its end.
+	Working bool
 }
 
 // text leaves out tools' calls and results, and what the harness itself puts between tags.
@@ -61,13 +72,13 @@ func Said(role, text string) string {
 }
 
 // Transcript returns what was said in the sessions that began in home, and have changed since a time.
-func Transcript(dir, pattern, home string, since time.Time) (string, error) {
+func Transcript(dir, pattern, home string, since time.Time) (s Session, err error) {
 	root, err := os.OpenRoot(dir) // the harness writes here, so a link must not lead out
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
+		return s, nil
 	}
 	if err != nil {
-		return "", err
+		return s, err
 	}
 	defer root.Close()
 	names, err := fs.Glob(root.FS(), pattern)
@@ -85,14 +96,15 @@ func Transcript(dir, pattern, home string, since time.Time) (string, error) {
 	for _, name := range names {
 		f, e := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 		if err = errors.Join(err, e); e == nil {
-			err = errors.Join(err, readSession(f, home, &all), f.Close())
+			err = errors.Join(err, readSession(f, home, &all, &s.Working), f.Close())
 		}
 	}
-	return all.String(), err
+	s.Text = all.String()
+	return s, err
 }
 
 // readSession stops at once if the session began somewhere else.
-func readSession(r io.Reader, home string, out *strings.Builder) error {
+func readSession(r io.Reader, home string, out *strings.Builder, working *bool) error {
 	ours := false
 	for lines := bufio.NewReaderSize(r, maxLine); ; {
 		text, err := lines.ReadSlice('\n')
@@ -102,6 +114,9 @@ func readSession(r io.Reader, home string, out *strings.Builder) error {
 				return nil
 			} else if ours = ours || cwd == home; ours && !l.IsMeta {
 				out.WriteString(Said(l.Message.Role, l.Message.text()) + Said(l.Payload.Role, l.Payload.text()))
+				if ended := l.Message.ClaudeEnd == "end_turn" || l.Message.PiEnd == "stop" || l.Payload.Type == "task_complete"; ended || l.Message.Role+l.Payload.Role != "" {
+					*working = !ended
+				}
 			}
 		}
 		if errors.Is(err, io.EOF) {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/satchel/satchel/internal/problem"
 )
@@ -142,21 +143,37 @@ type Launch struct {
 	Unconfined  bool     `json:"unconfined"`
 }
 
-// Begin starts a keeper with the command satchel, and returns once it holds its lock.
-func Begin(ctx context.Context, on Platform, satchel string, l Launch) error {
-	address := l.Sockets + ".launch"
+// Summons is a keeper that is starting, and will do nothing until it is told what.
+type Summons struct {
+	listener *net.UnixListener
+	started  errgroup.Group
+}
+
+// Summon starts a keeper with the command satchel, and does not wait. The caller must Close it.
+func Summon(ctx context.Context, on Platform, satchel, address string, env []string) (*Summons, error) {
 	_ = os.Remove(address) // a killed spawn may have left it
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: address, Net: "unix"})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer func() { _ = listener.Close() }()
-	if err := on.Start(ctx, []string{satchel, "keep", address}, l.Own); err != nil {
+	s := &Summons{listener: listener}
+	s.started.Go(func() error { return on.Start(ctx, []string{satchel, "keep", address}, env) })
+	return s, nil
+}
+
+// Close sends away a keeper that was told nothing.
+func (s *Summons) Close() {
+	_, _ = s.started.Wait(), s.listener.Close() // Begin reports what matters
+}
+
+// Begin tells the keeper what to run, and returns once it holds its lock.
+func (s *Summons) Begin(l Launch) error {
+	if err := s.started.Wait(); err != nil {
 		return err
 	}
 	deadline := time.Now().Add(patience)
-	_ = listener.SetDeadline(deadline)
-	conn, err := listener.Accept()
+	_ = s.listener.SetDeadline(deadline)
+	conn, err := s.listener.Accept()
 	if err != nil {
 		return problem.New(problem.Internal, "its keeper did not start within %s", patience)
 	}

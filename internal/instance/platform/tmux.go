@@ -2,9 +2,11 @@ package platform
 
 import (
 	"context"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/satchel/satchel/internal/id"
@@ -48,15 +50,54 @@ func (t Tmux) Start(ctx context.Context, command, env []string) error {
 	return err
 }
 
+// PastePause must pass before Enter, or a harness takes that for a part of the paste.
+const PastePause = 200 * time.Millisecond
+
 // Send pastes the text, so that its line breaks do not send it in parts, and presses Enter.
 func (t Tmux) Send(ctx context.Context, text string) error {
-	buffer := id.New("msg")
-	if _, err := t.run(ctx, nil, plain.Text(text), "load-buffer", "-b", buffer, "-", ";", "paste-buffer", "-p", "-d", "-b", buffer, "-t", t.pane()); err != nil {
+	if err := t.Paste(ctx, text); err != nil {
 		return err
 	}
-	time.Sleep(200 * time.Millisecond) // a harness takes an Enter that comes at once for a part of the paste
+	time.Sleep(PastePause)
+	return t.Enter(ctx)
+}
+
+// Paste puts text in the harness's input.
+func (t Tmux) Paste(ctx context.Context, text string) error {
+	buffer := id.New("msg")
+	_, err := t.run(ctx, nil, plain.Text(text), "load-buffer", "-b", buffer, "-", ";", "paste-buffer", "-p", "-d", "-b", buffer, "-t", t.pane())
+	return err
+}
+
+// Enter presses that key.
+func (t Tmux) Enter(ctx context.Context) error {
 	_, err := t.run(ctx, nil, "", "send-keys", "-t", t.pane(), "Enter")
 	return err
+}
+
+// Listening reports whether nobody is attached, and the harness has taken its terminal over. Until it
+// has, the terminal itself shows what is typed, and keeps it for whatever the harness asks first.
+func (t Tmux) Listening(ctx context.Context) bool {
+	out, err := t.run(ctx, nil, "", "display-message", "-p", "-t", t.pane(), "#{session_attached} #{pane_tty}")
+	name, alone := strings.CutPrefix(strings.TrimSpace(out), "0 ")
+	if err != nil || !alone {
+		return false
+	}
+	terminal, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return false
+	}
+	defer terminal.Close()
+	stty := exec.CommandContext(ctx, "stty", "-a")
+	stty.Stdin = terminal
+	modes, _ := stty.Output() // then it has none
+	return slices.Contains(strings.Fields(string(modes)), "-echo")
+}
+
+// Shows reports whether the screen has some text.
+func (t Tmux) Shows(ctx context.Context, text string) bool {
+	screen, err := t.run(ctx, nil, "", "capture-pane", "-p", "-J", "-t", t.pane())
+	return err == nil && strings.Contains(screen, text)
 }
 
 // Output returns the screen, and some of what has scrolled off it.

@@ -28,15 +28,20 @@ type Rescue struct {
 	Refs string
 	// Disposable are paths and patterns of ignored files that can be made again.
 	Disposable []string
-	// Since is when the instance was spawned, and SetUp, unless zero, when its
-	// set-up script ended. What that made, it can make again.
-	Since, SetUp time.Time
+	// Since is when the instance was spawned, CheckedOut when its worktree was made, and
+	// SetUp, unless zero, when its set-up script ended. What that made, it can make again.
+	Since, CheckedOut, SetUp time.Time
 }
 
 // Save rescues a worktree. Of any other target the home holds only a link.
 func (s Site) Save(ctx context.Context, r Rescue) error {
 	work := filepath.Join(s.Home, "work")
 	admin := s.admin()
+	if admin != "" {
+		if err := anchor(admin); err != nil {
+			return err
+		}
+	}
 	if info, err := os.Lstat(work); err != nil || !info.IsDir() {
 		if admin == "" {
 			return nil
@@ -51,7 +56,7 @@ func (s Site) Save(ctx context.Context, r Rescue) error {
 	copyTo := func(name string, info fs.FileInfo) error { return r.Safe.Copy("work", root, name, info) }
 	var changes changes
 	if admin != "" {
-		changes, err = s.changes(ctx, admin)
+		changes, err = s.changes(ctx, admin, r)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -82,7 +87,7 @@ func (s Site) Save(ctx context.Context, r Rescue) error {
 func (s Site) saveHistory(ctx context.Context, admin string, staged bool, r Rescue) (err error) {
 	texts := map[string]string{}
 	if staged {
-		texts["staged.patch"], err = s.gitIn(ctx, admin, "", "diff", "--cached", "--binary", "--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
+		texts["staged.patch"], err = s.look(ctx, admin, "", "diff", "--cached", "--binary", "--no-color", "--no-ext-diff", "--no-textconv", "--submodule=short", "--src-prefix=a/", "--dst-prefix=b/")
 	}
 	failed := errors.Join(err, s.strayTexts(ctx, admin, r, texts))
 	state := strings.Fields("CHERRY_PICK_HEAD REVERT_HEAD MERGE_HEAD MERGE_MSG SQUASH_MSG BISECT_LOG sequencer rebase-merge rebase-apply modules")
@@ -103,29 +108,25 @@ func (s Site) saveHistory(ctx context.Context, admin string, staged bool, r Resc
 	return cmp.Or(err, context.Cause(ctx), failed)
 }
 
-// gitIn names both directories, since the worktree's own files could name others.
-func (s Site) gitIn(ctx context.Context, admin, input string, args ...string) (string, error) {
-	dir := filepath.Join(s.Home, "work")
-	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
-		dir = admin
-	}
-	return s.git(ctx, dir, input, append([]string{"--git-dir", admin, "--work-tree", dir}, args...)...)
-}
-
 type changes struct {
 	files, ignored, deleted []string
 	staged                  bool
 }
 
-func (s Site) changes(ctx context.Context, admin string) (c changes, err error) {
+func (s Site) changes(ctx context.Context, admin string, r Rescue) (c changes, err error) {
 	var status, index string
+	var filtered bool
 	var both errgroup.Group
 	both.Go(func() (err error) {
-		status, err = s.gitIn(ctx, admin, "", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
+		var bare Site
+		if bare, filtered, err = s.withoutFilters(ctx, admin); err != nil {
+			return err
+		}
+		status, err = bare.look(ctx, admin, "", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
 		return err
 	})
 	both.Go(func() (err error) {
-		index, err = s.gitIn(ctx, admin, "", "ls-files", "-z", "-v", "--stage")
+		index, err = s.look(ctx, admin, "", "ls-files", "-z", "-v", "--stage")
 		return err
 	})
 	if err := both.Wait(); err != nil {
@@ -135,9 +136,10 @@ func (s Site) changes(ctx context.Context, admin string) (c changes, err error) 
 		if len(entry) < 4 {
 			continue
 		}
-		switch code, name := entry[:2], strings.TrimSuffix(entry[3:], "/"); code {
-		case "!!":
+		switch code, name := entry[:2], strings.TrimSuffix(entry[3:], "/"); {
+		case code == "!!":
 			c.ignored = append(c.ignored, name)
+		case code == " M" && filtered && r.asCheckedOut(filepath.Join(s.Home, "work", name)):
 		default:
 			c.files, c.staged = append(c.files, name), c.staged || code[0] != ' ' && code[0] != '?'
 			if strings.Contains(code, "D") {
@@ -154,6 +156,12 @@ func (s Site) changes(ctx context.Context, admin string) (c changes, err error) 
 	slices.Sort(c.files)
 	c.files = slices.Compact(c.files)
 	return c, nil
+}
+
+// asCheckedOut is for a file that a filter wrote, such as Git LFS's. Without the filter, git may take it for changed.
+func (r Rescue) asCheckedOut(path string) bool {
+	changed, err := ChangeTime(path)
+	return err == nil && changed.After(r.Since) && changed.Before(r.CheckedOut)
 }
 
 func (r Rescue) saveIgnored(root *os.Root, work, name string) error {

@@ -27,11 +27,11 @@ func mayHaveStrays(admin string) bool {
 
 // strays returns the commits that only this worktree, or the stash, holds on to.
 func (s Site) strays(ctx context.Context, admin string, since time.Time) (commits, stashes []string, err error) {
-	log, _ := s.gitIn(ctx, admin, "", "rev-list", "--walk-reflogs", "HEAD") // an orphan branch has none
-	head, _ := s.gitIn(ctx, admin, "", "rev-parse", "--quiet", "--verify", "HEAD")
+	log, _ := s.look(ctx, admin, "", "rev-list", "--walk-reflogs", "HEAD") // an orphan branch has none
+	head, _ := s.look(ctx, admin, "", "rev-parse", "--quiet", "--verify", "HEAD")
 	held := strings.Fields(head + log + readPlain(filepath.Join(admin, "ORIG_HEAD")))
 	if held = slices.DeleteFunc(held, func(id string) bool { return !isObject(id) }); len(held) > 0 {
-		out, err := s.gitIn(ctx, admin, strings.Join(held, "\n")+"\n", "rev-list", "--parents", "--ignore-missing", "--stdin", "--not", "--branches", "--tags", "--remotes")
+		out, err := s.look(ctx, admin, strings.Join(held, "\n")+"\n", "rev-list", "--parents", "--ignore-missing", "--stdin", "--not", "--branches", "--tags", "--remotes")
 		if err != nil {
 			return nil, nil, err
 		}
@@ -46,7 +46,7 @@ func (s Site) strays(ctx context.Context, admin string, since time.Time) (commit
 		commits = slices.DeleteFunc(commits, func(id string) bool { return parents[id] })
 	}
 	// Worktrees share one stash. Those made here are on a commit that this HEAD has been at.
-	list, err := s.gitIn(ctx, admin, "", "stash", "list", "--no-show-signature", "--format=%H %ct %P")
+	list, err := s.look(ctx, admin, "", "stash", "list", "--no-show-signature", "--format=%H %ct %P")
 	for line := range strings.Lines(list) {
 		var stash, base string
 		var made int64
@@ -81,20 +81,20 @@ func (s Site) strayTexts(ctx context.Context, admin string, r Rescue, texts map[
 	}
 	elsewhere := []string{"--not", "--branches", "--tags", "--remotes"}
 	keep := func(name string, args ...string) error {
-		out, err := s.gitIn(ctx, admin, "", args...)
+		out, err := s.look(ctx, admin, "", args...)
 		if err == nil && strings.HasSuffix(name, ".bundle") {
-			_, err = s.gitIn(ctx, admin, out, "bundle", "verify", "--quiet", "/dev/stdin")
+			_, err = s.look(ctx, admin, out, "bundle", "verify", "--quiet", "/dev/stdin")
 		}
 		if err == nil {
 			texts[name] = out
 		}
 		return err
 	}
-	if _, err := s.gitIn(ctx, admin, updates.String(), "update-ref", "--stdin"); err != nil {
+	if _, err := s.change(ctx, admin, []string{repositoryOf(admin)}, updates.String(), "update-ref", "--stdin"); err != nil {
 		return err
 	}
 	err = keep("commits.bundle", slices.Concat([]string{"bundle", "create", "--quiet", "-"}, refs, elsewhere)...)
-	show := []string{"log", "--patch", "--binary", "--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature", "-m", "--root"}
+	show := []string{"log", "--patch", "--binary", "--no-color", "--no-ext-diff", "--no-textconv", "--submodule=short", "--no-show-signature", "-m", "--root"}
 	if len(commits) > 0 {
 		err = errors.Join(err, keep("commits.patch", slices.Concat(show, commits, elsewhere)...))
 	}

@@ -7,16 +7,12 @@
 package target
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/satchel/satchel/internal/problem"
@@ -47,88 +43,6 @@ type Target struct {
 	Branch string `json:"branch,omitzero"`
 	// Place names the repository or workspace for the knowledge slot.
 	Place string `json:"place,omitzero"`
-}
-
-// Find returns the target that dir is in, for any mode but None and Attached.
-func Find(mode, dir string) (Target, error) {
-	actual, err := filepath.EvalSymlinks(dir)
-	if info, _ := os.Stat(actual); err != nil || info == nil || !info.IsDir() || !filepath.IsAbs(dir) {
-		return Target{}, problem.New(problem.Invalid, "%s is not a directory; name what to work on with --repo", cmp.Or(dir, "the repository"))
-	}
-	if mode == Workspace {
-		return Target{Mode: mode, Repo: actual, Tree: actual, Place: placeName(actual)}, nil
-	}
-	for top := actual; ; top = filepath.Dir(top) {
-		if own := gitDir(top); own != "" {
-			common := cmp.Or(pointer(own, "commondir", ""), own)
-			return Target{Mode: mode, Repo: top, Tree: top, Common: common, Place: placeName(cmp.Or(origin(common), strings.TrimSuffix(common, "/.git")))}, nil
-		}
-		if top == "/" {
-			return Target{}, problem.New(problem.Invalid, "%s is not in a git repository; name one with --repo, or use --work workspace", dir)
-		}
-	}
-}
-
-// gitDir returns the git directory of a tree, or "".
-func gitDir(tree string) string {
-	dir := cmp.Or(pointer(tree, ".git", "gitdir: "), filepath.Join(tree, ".git"))
-	if _, err := os.Stat(filepath.Join(dir, "HEAD")); err != nil {
-		return ""
-	}
-	actual, _ := filepath.EvalSymlinks(dir) // it exists
-	return actual
-}
-
-// pointer returns the path that one of git's small files holds, or "".
-func pointer(dir, name, prefix string) string {
-	path, ok := strings.CutPrefix(strings.TrimSpace(readPlain(filepath.Join(dir, name))), prefix)
-	if !ok || path == "" {
-		return ""
-	}
-	if !filepath.IsAbs(path) {
-		return filepath.Join(dir, path)
-	}
-	return filepath.Clean(path)
-}
-
-// readPlain returns "" for anything but a regular file.
-func readPlain(path string) string {
-	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	data, _ := os.ReadFile(path)
-	return string(data)
-}
-
-// origin returns the host and path of the remote called origin, however it is
-// reached, so that knowledge finds a clone of the repository on another machine.
-func origin(common string) string {
-	_, section, _ := strings.Cut(readPlain(filepath.Join(common, "config")), `[remote "origin"]`)
-	section, _, _ = strings.Cut(section, "\n[")
-	for line := range strings.Lines(section) {
-		if key, url, _ := strings.Cut(line, "="); strings.TrimSpace(key) == "url" {
-			if _, rest, ok := strings.Cut(url, "://"); ok {
-				url = rest
-			}
-			url = strings.TrimSpace(url[strings.LastIndex(url, "@")+1:])
-			if strings.HasPrefix(url, ".") { // it says nothing without the repository's own path
-				return ""
-			}
-			return strings.TrimSuffix(strings.TrimSuffix(strings.Replace(url, ":", "/", 1), "/"), ".git")
-		}
-	}
-	return ""
-}
-
-func placeName(identity string) string {
-	sum := sha256.Sum256([]byte(identity))
-	name := strings.Map(func(r rune) rune {
-		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
-			return r
-		}
-		return '-'
-	}, strings.ToLower(filepath.Base(identity)))
-	return fmt.Sprintf("%.32s-%x", name, sum[:4])
 }
 
 // HasBranch is a quick look, which misses packed branches. git has the last word.
@@ -172,13 +86,25 @@ func (s Site) Prepare(ctx context.Context) error {
 	case None:
 		return nil
 	case Worktree:
-		// Locked, since to git in another instance it seems to have gone, and would be pruned.
-		if _, err := s.git(ctx, s.Repo, "", "worktree", "add", "--quiet", "--lock", "-b", s.Branch, "--", s.Work(), "HEAD"); err != nil {
-			return problem.New(problem.Conflict, "cannot make a worktree of %s on the new branch %s (%w); the repository needs a commit, and --branch names another branch", s.Repo, s.Branch, err)
-		}
-		return nil
+		return s.addWorktree(ctx)
 	}
 	return os.Symlink(s.Tree, s.Work())
+}
+
+func (s Site) addWorktree(ctx context.Context) error {
+	if err := os.Mkdir(s.Work(), 0o700); err != nil {
+		return err
+	}
+	// Locked, since to git in another instance it seems to have gone, and would be pruned.
+	_, err := s.change(ctx, gitDir(s.Repo), []string{s.Common, s.Work()}, "", "worktree", "add", "--quiet", "--lock", "--no-track", "-b", s.Branch, "--", s.Work(), "HEAD")
+	if err == nil {
+		return nil
+	}
+	next := "the repository needs a commit, and --branch names another branch"
+	if readPlain(filepath.Join(s.Common, "objects", "info", "alternates")) != "" {
+		next = "it borrows objects from another repository, which satchel's git may not read; `git repack -a` there copies them"
+	}
+	return problem.New(problem.Conflict, "cannot make a worktree of %s on the new branch %s (%w); %s", s.Repo, s.Branch, err, next)
 }
 
 // SetUp runs the owner's script, as the program that p begins.
@@ -194,22 +120,43 @@ func SetUp(ctx context.Context, box *sandbox.Sandbox, script string, p sandbox.P
 
 // admin returns the directory in which git keeps this worktree's HEAD and index, or "".
 func (s Site) admin() string {
-	ours := func(dir string) bool {
-		return pointer(dir, "gitdir", "") == filepath.Join(s.Home, "work", ".git") && filepath.Base(filepath.Dir(dir)) == "worktrees"
-	}
-	candidates := []string{pointer(filepath.Join(s.Home, "work"), ".git", "gitdir: ")}
-	if !ours(candidates[0]) && s.Common != "" {
-		entries, _ := os.ReadDir(filepath.Join(s.Common, "worktrees")) // the repository may have gone
-		for _, entry := range entries {
-			candidates = append(candidates, filepath.Join(s.Common, "worktrees", entry.Name()))
+	work := filepath.Join(s.Home, "work")
+	// The tree's own word counts outside the repository only if that is unknown, as with a damaged record, or has moved.
+	_, gone := os.Stat(s.Common)
+	ours := func(dir string) string {
+		actual, err := filepath.EvalSymlinks(dir)
+		if err != nil || dir == "" || pointer(actual, "gitdir", "") != filepath.Join(work, ".git") {
+			return ""
 		}
+		if common := repositoryOf(actual); common == "" || gone == nil && common != s.Common {
+			return ""
+		}
+		return actual
 	}
-	for _, dir := range candidates {
-		if actual, err := filepath.EvalSymlinks(dir); err == nil && dir != "" && ours(actual) {
-			return actual
+	if dir := ours(pointer(work, ".git", "gitdir: ")); dir != "" || gone != nil {
+		return dir
+	}
+	entries, _ := os.ReadDir(filepath.Join(s.Common, "worktrees")) // without it, there are none
+	for _, entry := range entries {
+		if dir := ours(filepath.Join(s.Common, "worktrees", entry.Name())); dir != "" {
+			return dir
 		}
 	}
 	return ""
+}
+
+// anchor leads a worktree back to its own repository. No option of git's overrides that file for references.
+func anchor(admin string) error {
+	const up = "../..\n"
+	if readPlain(filepath.Join(admin, "commondir")) == up {
+		return nil
+	}
+	root, err := os.OpenRoot(admin)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return errors.Join(root.RemoveAll("commondir"), root.WriteFile("commondir", []byte(up), 0o600))
 }
 
 // Remove deletes the home, and makes git forget its worktree. The branch stays.
@@ -233,7 +180,7 @@ func (s Site) Remove(trash string) error {
 
 // DropBranch deletes the branch of a spawn that is being undone, unless it has commits of its own.
 func (s Site) DropBranch(ctx context.Context) error {
-	_, err := s.git(ctx, s.Repo, "", "branch", "--delete", "--", s.Branch)
+	_, err := s.change(ctx, gitDir(s.Repo), []string{s.Common}, "", "branch", "--delete", "--", s.Branch)
 	return err
 }
 
@@ -249,26 +196,4 @@ func RemoveAll(dir string) error {
 		return nil
 	})
 	return os.RemoveAll(dir)
-}
-
-// git runs confined wherever a harness could have been, since filters and the like cannot all be turned off.
-// It can change only the home and the git directory.
-func (s Site) git(ctx context.Context, dir, input string, args ...string) (string, error) {
-	var out bytes.Buffer
-	program := sandbox.Program{
-		Command: append([]string{"git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "--no-optional-locks"}, args...),
-		Dir:     dir, Env: append([]string{"GIT_TERMINAL_PROMPT=0"}, s.Env...), Waived: true, ReadOnly: []string{"/"}, Hidden: s.Hidden,
-	}
-	if s.Common == "" { // as when the record is damaged
-		if admin := s.admin(); admin != "" {
-			s.Common = filepath.Dir(filepath.Dir(admin))
-		}
-	}
-	for _, dir := range []string{s.Home, s.Common} {
-		if actual, err := filepath.EvalSymlinks(dir); err == nil && actual == dir { // either may have gone
-			program.Open = append(program.Open, dir)
-		}
-	}
-	err := s.Sandbox.Run(ctx, program, input, &out)
-	return out.String(), err
 }
