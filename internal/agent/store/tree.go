@@ -3,14 +3,18 @@ package store
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"maps"
 	"os"
 	"path"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -169,42 +173,36 @@ func (t Tree) Write(dir string) error {
 		return err
 	}
 	defer root.Close()
-	dirs := map[string]bool{".": true}
-	for name := range t {
-		if !dirs[path.Dir(name)] {
+	made := map[string]bool{filepath.Clean(dir): true}
+	var writes errgroup.Group
+	writes.SetLimit(runtime.GOMAXPROCS(0))
+	for name, file := range t {
+		if !made[filepath.Join(dir, path.Dir(name))] {
 			err = errors.Join(err, root.MkdirAll(path.Dir(name), 0o700))
 		}
-		for at := path.Dir(name); !dirs[at]; at = path.Dir(at) {
-			dirs[at] = true
+		for at := filepath.Join(dir, name); !made[at]; at = filepath.Dir(at) {
+			made[at] = true
 		}
+		writes.Go(func() error { return root.WriteFile(name, file.Data, file.mode()&0o700) })
 	}
-	if err != nil {
+	if err := cmp.Or(err, writes.Wait()); err != nil {
 		return err
 	}
-	// Syncs that wait together share the disk's flushes.
-	var writes errgroup.Group
-	writes.SetLimit(32)
-	for name, file := range t {
-		writes.Go(func() error {
-			f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, file.mode()&0o700)
-			if err != nil {
-				return err
-			}
-			_, err = f.Write(file.Data)
-			return errors.Join(err, f.Sync(), f.Close())
-		})
-	}
-	if err := writes.Wait(); err != nil {
-		return err
-	}
-	for name := range dirs {
-		writes.Go(func() error {
-			f, err := root.Open(name)
+	return Sync(maps.Keys(made))
+}
+
+// Sync makes files and directories durable. Syncs that wait together share the disk's flushes, which matters for a node_modules.
+func Sync(paths iter.Seq[string]) error {
+	var all errgroup.Group
+	all.SetLimit(64)
+	for path := range paths {
+		all.Go(func() error {
+			f, err := os.Open(path)
 			if err != nil {
 				return err
 			}
 			return errors.Join(f.Sync(), f.Close())
 		})
 	}
-	return writes.Wait()
+	return all.Wait()
 }

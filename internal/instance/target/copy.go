@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/satchel/satchel/internal/agent/store"
 )
 
 // Walk visits the files and links at or below name, and follows no link. Unlike
@@ -135,21 +135,8 @@ func (s *Safe) put(part, name string, from io.Reader, perm fs.FileMode) error {
 	return nil
 }
 
-// Sync makes what was saved durable. Syncs that wait together share the disk's flushes, which matters for a node_modules.
-func (s *Safe) Sync() error {
-	var all errgroup.Group
-	all.SetLimit(64)
-	for path := range s.unsynced {
-		all.Go(func() error {
-			f, err := os.Open(path)
-			if err != nil {
-				return err
-			}
-			return errors.Join(f.Sync(), f.Close())
-		})
-	}
-	return all.Wait()
-}
+// Sync makes what was saved durable.
+func (s *Safe) Sync() error { return store.Sync(maps.Keys(s.unsynced)) }
 
 // Same reports whether two saved parts have one name, and hold the same.
 func Same(a, b string) bool {
