@@ -75,8 +75,9 @@ func TestSpawnIsNotLedToAnotherRepository(t *testing.T) {
 		mkdir two repo/nested three; echo gitdir: ~/repo/.git > two/.git; echo gitdir: ~/one/.git > repo/nested/.git; ln -s ~/repo/.git three/.git
 		git -C repo worktree add -q ../linked; mkdir four; cp linked/.git four
 		git clone -q repo six; git -C six worktree add -q ../five; echo ~/one/.git > six/.git/worktrees/five/commondir
+		git init -q repo/broken; rm repo/broken/.git/HEAD
 		git init -q super; git -C super -c protocol.file.allow=always submodule add -q ~/repo sub; git clone -q --bare repo bare/.bare; echo gitdir: .bare > bare/.git`)
-	for _, repo := range []string{"one", "two", "repo/nested", "three", "four", "five"} {
+	for _, repo := range []string{"one", "two", "repo/nested", "three", "four", "five", "repo/broken"} {
 		s.start("spawn", "coder", "--work", "checkout", "--repo", repo, "--no-launch").exits(1, "leads to")
 	}
 	for repo, want := range map[string]string{"linked": "repo/.git", "super/sub": "super/.git/modules/sub", "bare": "bare/.bare"} {

@@ -1,8 +1,10 @@
 package instance
 
 import (
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/satchel/satchel/internal/instance/platform"
 	"github.com/satchel/satchel/internal/instance/target"
@@ -39,12 +41,17 @@ func (s *Instances) known(m machine) ([]string, error) {
 func (s *Instances) List() ([]Status, error) {
 	m := s.machine()
 	names, err := s.known(m)
-	all := make([]Status, 0, len(names))
-	for _, name := range names {
-		if status, gone := s.status(m, name); gone == nil {
-			all = append(all, status)
-		}
+	all, shares := make([]Status, len(names)), min(runtime.GOMAXPROCS(0), 1+len(names)/16)
+	var looking sync.WaitGroup
+	for share := range shares {
+		looking.Go(func() {
+			for i := share; i < len(names); i += shares {
+				all[i], _ = s.status(m, names[i]) // one that has just retired has no name
+			}
+		})
 	}
+	looking.Wait()
+	all = slices.DeleteFunc(all, func(s Status) bool { return s.Name == "" })
 	slices.SortStableFunc(all, func(a, b Status) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	return all, err
 }

@@ -19,7 +19,7 @@ const maxStderr = 4 << 10
 // watchdog reads a process group's number. When its input ends, because the
 // program has ended or satchel has, it kills that group and tidies up. The
 // kernel's own signal at a parent's death is Linux's alone, and misses grandchildren.
-const watchdog = `read group && { read end; kill -s KILL -- "-$group"; }; rm -rf -- "$0"`
+const watchdog = `read group && { read end; kill -s KILL -- "-$group"; }; [ ! -e "$0" ] || rm -rf -- "$0"`
 
 // Process is a running program.
 type Process struct {
@@ -68,6 +68,7 @@ func launch(cmd *exec.Cmd, program Program, temp string, sameSession bool, start
 		if started <- p.err; p.err == nil {
 			p.err = cmd.Wait()
 		}
+		_ = os.Remove(temp) // if it is empty, which spares the watchdog a process
 		_, _ = leash.Close(), dog.Wait()
 		_ = errR.SetReadDeadline(time.Now().Add(time.Second)) // for a child that has left the group
 		copying.Wait()

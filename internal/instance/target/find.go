@@ -28,6 +28,9 @@ func Find(mode, dir string) (Target, error) {
 			}
 			return Target{Mode: mode, Repo: top, Tree: top, Common: common, Place: placeName(cmp.Or(origin(common), strings.TrimSuffix(common, "/.git")))}, nil
 		}
+		if _, err := os.Lstat(filepath.Join(top, ".git")); err == nil { // to go on would give an instance the repository around this one
+			return Target{}, problem.New(problem.NotPermitted, "%s/.git leads to no repository; mend or remove it, or use --work workspace", top)
+		}
 		if top == "/" {
 			return Target{}, problem.New(problem.Invalid, "%s is not in a git repository; name one with --repo, or use --work workspace", dir)
 		}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -70,6 +71,7 @@ func ownSettings(env []string) string {
 		files = append(files[:1], named)
 	}
 	var kept strings.Builder
+	fmt.Fprintf(&kept, "[checkout]\nworkers = %d\n", min(4, runtime.GOMAXPROCS(0))) // first, so that the owner's choice wins
 	for _, file := range files {
 		file, _ = filepath.EvalSymlinks(file) // one that is absent is empty
 		wanted := false
