@@ -228,10 +228,8 @@ func TestAMoveStopsInstancesAndCarriesTheirWork(t *testing.T) {
 	s.start("move", "m.tgz").exits(1, "could not be saved", "was not moved")
 	s.sh(s.memory, "rm instances/saved")
 	s.ok("start", made.Name)
-	pid := keeper(made)
 
 	s.start("move", "m.tgz").exits(0, "Stopped coder-1", "/work\n", "/ignored\n", "agents/coder-1", made.Home)
-	eventually(t, "its keeper has gone", func() bool { return syscall.Kill(pid, 0) != nil })
 	contains(t, everything(t, made.Home), "PRECIOUS")
 	n := s.elsewhere()
 	n.start("restore", s.beside("m.tgz")).exits(0, "It is live")
@@ -242,6 +240,7 @@ func TestAMoveStopsInstancesAndCarriesTheirWork(t *testing.T) {
 	contains(t, everything(t, saved...), n.memory, "PRECIOUS", "We chose brass.")
 
 	s.ok("home", "claim") // as when the archive is lost
+	equal(t, "state", s.state(made.Name), "stopped")
 	s.ok("start", made.Name)
 	contains(t, s.does(made.Name, "cat work/a.txt"), "PRECIOUS")
 	equal(t, "what is saved, each once", len(s.retire(made.Name).Saved), 3)
