@@ -14,6 +14,12 @@ func (s *spawner) mails(to, text string) {
 	s.ok("tool", "call", "--agent", "coder", "slot_message_send", `{"to":"`+to+`","text":"`+text+`"}`)
 }
 
+// settled makes it seem that a harness was launched long ago.
+func (s *spawner) settled(name string) {
+	s.t.Helper()
+	s.sh(s.home, "touch -t 200001010000 .local/state/satchel/instances/*/posts/"+name+"/transcripts")
+}
+
 func TestAMessageWakesAnIdleInstanceOnce(t *testing.T) {
 	t.Parallel()
 	s := newSpawner(t, modeltest.Steps(modeltest.Call{Name: "slot_message_read", Arguments: `{}`}))
@@ -61,16 +67,22 @@ func TestAMessagePressesNoKeyAtAHarnessesQuestion(t *testing.T) {
 	put(t, filepath.Join(s.bin, "codex"), "#!/bin/sh\nstty -echo -icanon; echo Ready; tee /dev/stderr | (read line; echo \"got: $line\"; sleep 1000)")
 	put(t, filepath.Join(s.bin, "claude"), "#!/bin/sh\necho Loading; read answer; echo \"answered: $answer.\"; sleep 1000")
 	loading := s.spawn("coder", "--runtime", "claude").Name
+	starting := s.spawn("coder", "--runtime", "codex").Name
+	s.sh(s.home, "touch -t 209901010000 .local/state/satchel/instances/*/posts/"+starting+"/transcripts")
 	asking, ready := s.spawn("coder", "--runtime", "pi").Name, s.spawn("coder", "--runtime", "codex").Name
 	shows := func(name, phrase string) {
 		eventually(t, name+" shows "+phrase, func() bool { return strings.Contains(s.ok("attach", name), phrase) })
 	}
 	shows(asking, "Trust")
 	shows(ready, "Ready")
-	s.mails(loading, "Hello.")
-	s.mails(asking, "Hello.")
-	s.mails(ready, "Hello.")
+	shows(starting, "Ready")
+	s.mails(starting, "Hello.")
+	for _, name := range []string{loading, asking, ready} {
+		s.settled(name)
+		s.mails(name, "Hello.")
+	}
 	shows(ready, "got: You have new messages")
+	omits(t, s.ok("attach", starting), "You have")
 	for _, name := range []string{loading, asking} {
 		s.ok("send", name, "the owner's word")
 		shows(name, "the owner's word.") // so it is the first answer

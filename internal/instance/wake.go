@@ -20,7 +20,9 @@ const (
 	maxWakes = 50
 	// The pause between looks at an instance that has messages and is busy grows from the first to the last.
 	firstPause, lastPause = 250 * time.Millisecond, 4 * time.Second
-	wokenFile             = "woken.json"
+	// settling is how long a harness in tmux is left alone. One that is starting may show what is typed, and ask a question the next moment.
+	settling  = 30 * time.Second
+	wokenFile = "woken.json"
 )
 
 // woken is in the post, so that a restart wakes nobody again.
@@ -136,6 +138,9 @@ func (w waker) wake(ctx context.Context, in instance, unread []string) (woke, la
 // typeNotice reports whether the notice stands in a harness's input. Enter could answer one of the harness's own
 // questions for the owner, so it is pressed only between turns, and once an earlier look's typing shows on the screen.
 func (w waker) typeNotice(ctx context.Context, in outside) bool {
+	if launched, err := os.Stat(in.post.File(transcriptsFile)); err != nil || time.Since(launched.ModTime()) < settling {
+		return false
+	}
 	p, err := in.plan()
 	session, unread := in.session()
 	if err != nil || unread != nil || session.Working || session.Text == "" && p.Task != "" || !in.tmux().Listening(ctx) {
