@@ -119,7 +119,7 @@ func TestRealHarnessesGetTheBundleAndOnlyWhatIsGranted(t *testing.T) {
 			first := requests[slices.IndexFunc(requests, func(r modeltest.Request) bool { return len(r.Tools) > 0 })]
 			contains(t, first.Body, "You write careful code.", "You are coder-1", "Reviews a change for marmots.")
 			omits(t, first.Body, "for otters", "skill-installer", "- update-config") // the owner's, and those that come with Codex and Claude Code
-			if name != "codex" || platform != "tmux" { // which is told to read TASK.md itself
+			if name != "codex" || platform != "tmux" {                               // which is told to read TASK.md itself
 				contains(t, first.Body, "Read the menu and the plan.")
 			}
 			var sent string

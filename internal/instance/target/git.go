@@ -36,14 +36,15 @@ func (s Site) look(ctx context.Context, admin, input string, args ...string) (st
 }
 
 // change runs git with those directories to write, and nothing else to read but the system's programs.
-func (s Site) change(ctx context.Context, gitDir string, open []string, input string, args ...string) (string, error) {
+func (s Site) change(ctx context.Context, gitDir string, open []string, input string, args ...string) error {
 	p := sandbox.Program{Dir: gitDir, Open: open, Declared: &sandbox.Declared{}, Env: []string{"GIT_LFS_SKIP_DOWNLOAD_ERRORS=1"}}
 	remove, err := s.Configure(&p)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer remove()
-	return s.git(ctx, p, gitDir, input, args)
+	_, err = s.git(ctx, p, gitDir, input, args)
+	return err
 }
 
 // Configure lets git work in a program whose access is declared, with a copy of the owner's settings that lasts until remove.

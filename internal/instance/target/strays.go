@@ -90,7 +90,7 @@ func (s Site) strayTexts(ctx context.Context, admin string, r Rescue, texts map[
 		}
 		return err
 	}
-	if _, err := s.change(ctx, admin, []string{repositoryOf(admin)}, updates.String(), "update-ref", "--stdin"); err != nil {
+	if err := s.change(ctx, admin, []string{repositoryOf(admin)}, updates.String(), "update-ref", "--stdin"); err != nil {
 		return err
 	}
 	err = keep("commits.bundle", slices.Concat([]string{"bundle", "create", "--quiet", "-"}, refs, elsewhere)...)

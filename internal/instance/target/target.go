@@ -96,7 +96,7 @@ func (s Site) addWorktree(ctx context.Context) error {
 		return err
 	}
 	// Locked, since to git in another instance it seems to have gone, and would be pruned.
-	_, err := s.change(ctx, gitDir(s.Repo), []string{s.Common, s.Work()}, "", "worktree", "add", "--quiet", "--lock", "--no-track", "-b", s.Branch, "--", s.Work(), "HEAD")
+	err := s.change(ctx, gitDir(s.Repo), []string{s.Common, s.Work()}, "", "worktree", "add", "--quiet", "--lock", "--no-track", "-b", s.Branch, "--", s.Work(), "HEAD")
 	if err == nil {
 		return nil
 	}
@@ -180,8 +180,7 @@ func (s Site) Remove(trash string) error {
 
 // DropBranch deletes the branch of a spawn that is being undone, unless it has commits of its own.
 func (s Site) DropBranch(ctx context.Context) error {
-	_, err := s.change(ctx, gitDir(s.Repo), []string{s.Common}, "", "branch", "--delete", "--", s.Branch)
-	return err
+	return s.change(ctx, gitDir(s.Repo), []string{s.Common}, "", "branch", "--delete", "--", s.Branch)
 }
 
 // RemoveAll also removes read-only directories, which toolchains leave.
