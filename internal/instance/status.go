@@ -1,7 +1,10 @@
 package instance
 
 import (
+	"runtime"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/satchel/satchel/internal/instance/platform"
 	"github.com/satchel/satchel/internal/instance/target"
@@ -28,18 +31,27 @@ type Status struct {
 	Work string `json:"work"`
 }
 
-// List returns every instance, with any that has a home and no record.
+// known returns the name of every instance, with any that has a home and no record.
+func (s *Instances) known(m machine) ([]string, error) {
+	names, err := s.names(recordsDir)
+	return slices.Compact(slices.Sorted(slices.Values(append(names, m.names()...)))), err
+}
+
+// List returns every instance.
 func (s *Instances) List() ([]Status, error) {
 	m := s.machine()
-	names, err := s.names(recordsDir)
-	names = append(names, m.names()...)
-	slices.Sort(names)
-	var all []Status
-	for _, name := range slices.Compact(names) {
-		if status, gone := s.status(m, name); gone == nil {
-			all = append(all, status)
-		}
+	names, err := s.known(m)
+	all, shares := make([]Status, len(names)), min(runtime.GOMAXPROCS(0), 1+len(names)/16)
+	var looking sync.WaitGroup
+	for share := range shares {
+		looking.Go(func() {
+			for i := share; i < len(names); i += shares {
+				all[i], _ = s.status(m, names[i]) // one that has just retired has no name
+			}
+		})
 	}
+	looking.Wait()
+	all = slices.DeleteFunc(all, func(s Status) bool { return s.Name == "" })
 	slices.SortStableFunc(all, func(a, b Status) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	return all, err
 }
@@ -66,6 +78,9 @@ func (s *Instances) status(m machine, name string) (Status, error) {
 		status.State = platform.State{State: Incomplete, Detail: "its " + map[bool]string{true: "spawn", false: "retire"}[r.Phase == spawning] + " has not finished" + retire}
 	case !exists(status.Home) && m.post(name).Keeper() == 0:
 		status.State = platform.State{State: Elsewhere, Detail: "its home is on another machine, or was deleted"}
+		if saved := s.at(m, r).carried(); len(saved) > 0 {
+			status.Detail += "; a move saved " + strings.Join(saved, ", ")
+		}
 	default:
 		if status.State = s.handle(m, r).observe(); status.State.State == "" {
 			status.State.State = NotLaunched
