@@ -106,7 +106,7 @@ func TestAtMostEightAccounts(t *testing.T) {
 	o := newOwner(t, nil)
 	s := o.addShop()
 	o.serve()
-	for i := range 7 {
+	for i := range limit(t, "Accounts at one company; requests in flight there")[0] - 1 {
 		s.login(o, fmt.Sprint("shop/a", i), shop.DemoCustomer)
 	}
 	shownLink(o.start("company", "login", "shop/eighth", "--direct"))

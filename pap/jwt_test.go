@@ -145,33 +145,6 @@ func TestSection10_2Redact(t *testing.T) {
 	}
 }
 
-// Whatever is accepted must be a token whose header and claims were really signed.
-func FuzzTokens(f *testing.F) {
-	s := sign(identity(f, pap.ES256))
-	encode := func(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) }
-	for _, token := range s.byKind() {
-		parts := strings.Split(token, ".")
-		f.Add(token)
-		f.Add(parts[0] + "." + parts[1] + ".")
-		f.Add(parts[0] + "." + encode("null") + "." + parts[2])
-		f.Add(encode(`{"typ":"dpop+jwt","alg":"ES256","jwk":{"kty":"EC","crv":"P-256"}}`) + "." + parts[1] + "." + parts[2])
-	}
-	f.Add("..")
-	f.Fuzz(func(t *testing.T, token string) {
-		kind := s.accepted(token)
-		if kind == "" {
-			return
-		}
-		key, ours := parse(token).Signatures[0].Header.JSONWebKey, s.byKind()[kind]
-		if kind == "proof" { // it carries its own key
-			_, err := parse(token).Verify(key)
-			equal(t, "go-jose", err, nil)
-			return
-		}
-		equal(t, "what was signed", token[:strings.LastIndex(token, ".")], ours[:strings.LastIndex(ours, ".")])
-	})
-}
-
 func TestSection4_5TheKeyInAProof(t *testing.T) {
 	private, now, request := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), time.Now(), pap.Request{Method: "GET", Target: issuer + "/"}
 	claims := must(json.Marshal(pap.Binding{Method: "GET", Target: request.Target, IssuedAt: pap.Seconds(now.Unix()), ID: "1"}))

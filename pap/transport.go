@@ -112,7 +112,7 @@ type Fetched struct {
 // Fetch gets a public document, with no credentials. It follows up to
 // redirects redirects, each to HTTPS. Any status but 200 is an *Error.
 func Fetch(ctx context.Context, transport http.RoundTripper, rawURL string, redirects int, limit int64) (*Fetched, error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	ctx, cancel := context.WithTimeoutCause(ctx, 30*time.Second, fmt.Errorf("it took more than 30 s (%w)", context.DeadlineExceeded))
 	defer cancel()
 	for {
 		u, err := ParseURL(rawURL)

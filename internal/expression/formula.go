@@ -91,8 +91,12 @@ func (f *Formula) Value(variables map[string]any) (any, error) {
 	if err != nil && strings.HasPrefix(err.Error(), "no such overload") {
 		return nil, fmt.Errorf("%w: its values are of kinds that do not go together; double(x), int(x) and string(x) convert them", err)
 	}
+	if err != nil && strings.Contains(err.Error(), "cost limit exceeded") {
+		return nil, fmt.Errorf("it is over the limit of %d million units of cost; do the work in several steps", maxCost/1_000_000)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return native(result)
+	room := maxValues
+	return native(result, &room)
 }

@@ -32,7 +32,13 @@ func Decode(raw []byte) (value any, err error) {
 	return value, err
 }
 
-func native(v ref.Val) (_ any, err error) {
+// maxValues is the most that fit in a value of 16 MiB. A formula can name one list many times over at no cost to itself.
+const maxValues = 8 << 20
+
+func native(v ref.Val, room *int) (_ any, err error) {
+	if *room--; *room < 0 {
+		return nil, errors.New("a value is over the limit of 16 MiB")
+	}
 	switch v := v.(type) {
 	case types.Null:
 		return nil, nil
@@ -46,12 +52,12 @@ func native(v ref.Val) (_ any, err error) {
 		if !v.HasValue() {
 			return nil, nil
 		}
-		return native(v.GetValue())
+		return native(v.GetValue(), room)
 	case traits.Lister:
 		list := []any{}
 		for items := v.Iterator(); err == nil && items.HasNext() == types.True; {
 			var item any
-			item, err = native(items.Next())
+			item, err = native(items.Next(), room)
 			list = append(list, item)
 		}
 		return list, err
@@ -59,7 +65,7 @@ func native(v ref.Val) (_ any, err error) {
 		object := map[string]any{}
 		for keys := v.Iterator(); err == nil && keys.HasNext() == types.True; {
 			key := keys.Next()
-			object[fmt.Sprint(key.Value())], err = native(v.Get(key))
+			object[fmt.Sprint(key.Value())], err = native(v.Get(key), room)
 		}
 		return object, err
 	}

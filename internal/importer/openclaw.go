@@ -9,7 +9,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/titanous/json5"
 
 	"github.com/satchel/satchel/internal/agent/store"
 	"github.com/satchel/satchel/internal/memory"
@@ -103,9 +102,9 @@ func (o *openClaw) locate() error {
 	if err != nil {
 		return err
 	}
-	var decoded any
-	if json5.Unmarshal([]byte(text), &decoded) != nil { // its own message may quote a secret
-		return problem.New(problem.Invalid, "%s is not valid JSON5, so its secrets cannot be told from other text; mend it with `openclaw doctor`", plain.Line(settings.name))
+	decoded, err := decodeJSON5(text)
+	if err != nil {
+		return problem.New(problem.Invalid, "%s %v, so its secrets cannot be told from other text; mend it with `openclaw doctor`", plain.Line(settings.name), err)
 	}
 	if strings.Contains(text, "$include") {
 		o.skip("the files that "+settings.name+" includes", "$include is not followed; add any MCP servers in them yourself")
@@ -198,9 +197,8 @@ func (o *openClaw) survey(e *entry) error {
 	if err != nil {
 		return err
 	}
-	var decoded any
-	switch {
-	case json5.Unmarshal([]byte(text), &decoded) == nil:
+	switch decoded, unread := decodeJSON5(text); {
+	case unread == nil:
 		if secret || inState || e.wanted {
 			o.secrets.learn("", decoded, secret)
 		}

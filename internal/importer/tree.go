@@ -3,6 +3,7 @@ package importer
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -100,9 +101,10 @@ func (t *tree) paths(byKey map[string]*node) (paths [][]*node) {
 // conversation turns the tree into messages.
 func (j *job) conversation(t *tree) Conversation {
 	byKey := make(map[string]*node, len(t.nodes))
+	repeats := map[string]int{}
 	for _, n := range t.nodes {
-		for byKey[n.key] != nil { // two messages with one ID are still two
-			n.key += "+"
+		for given := n.key; byKey[n.key] != nil; repeats[given]++ { // two messages with one ID are still two
+			n.key = given + "+" + strconv.Itoa(repeats[given])
 		}
 		byKey[n.key] = n
 	}

@@ -105,7 +105,10 @@ func (in instance) notes() (string, error) {
 				return err
 			}
 			defer f.Close()
-			data, err := io.ReadAll(io.LimitReader(f, maxNote))
+			data, err := io.ReadAll(io.LimitReader(f, maxNote+1))
+			if len(data) > maxNote {
+				data = fmt.Appendf(data[:maxNote], "\n\n(The note is cut here, at the limit of %d MiB.)", maxNote>>20)
+			}
 			if text := strings.TrimSpace(strings.ReplaceAll(string(memory.Text(data)), "\r\n", "\n")); text != "" {
 				notes = append(notes, fmt.Sprintf("## %s\n\n%s\n\n", name, text))
 			}

@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"bytes"
 	"io"
 
 	"github.com/go-json-experiment/json"
@@ -28,7 +27,7 @@ func ReadBackward[T any](m *Memory, name string, before int64, more func(T) bool
 		}
 		start = end - int64(len(line))
 		var record T
-		switch line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte(byteOrderMark))); {
+		switch line = recordIn(line); {
 		case len(line) == 0:
 		case json.Unmarshal(line, &record) == nil:
 			if !more(record) {

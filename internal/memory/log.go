@@ -61,12 +61,17 @@ func repair(f *os.File) (int64, error) {
 	switch {
 	case err != nil || len(tail) == 0:
 		return size, err
-	case jsontext.Value(tail).IsValid(): // only the newline is missing
+	case jsontext.Value(recordIn(tail)).IsValid(): // only the newline is missing
 		_, err = f.WriteString("\n")
 		return size + 1, err
 	}
 	size -= int64(len(tail))
 	return size, f.Truncate(size)
+}
+
+// recordIn returns a line without what an editor may add to it.
+func recordIn(line []byte) []byte {
+	return bytes.TrimSpace(bytes.TrimPrefix(line, []byte(byteOrderMark)))
 }
 
 // lineBefore returns the bytes between end and the newline before it.
@@ -203,7 +208,7 @@ func ScanLog[T any](m *Memory, name string, more func(T) bool) (damage []Damage,
 		if err != nil && !errors.Is(err, io.EOF) {
 			return nil, storageError("read", name, err)
 		}
-		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte(byteOrderMark))); len(line) > 0 {
+		if line = recordIn(line); len(line) > 0 {
 			var record T
 			if json.Unmarshal(line, &record) == nil {
 				if !more(record) {

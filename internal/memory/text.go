@@ -35,7 +35,7 @@ func decode(name string, data []byte) (string, style, error) {
 		return "", style{}, problem.New(problem.Invalid, "%s is not UTF-8 text; if it is a text file, save it as UTF-8", name)
 	}
 	pairs := bytes.Count(text, []byte("\r\n"))
-	s := style{mark: len(text) != len(data), crlf: pairs > 0 && pairs == bytes.Count(text, []byte("\n"))}
+	s := style{mark: len(text) != len(data), crlf: pairs > 0 && pairs == bytes.Count(text, []byte("\n")) && !bytes.Contains(text, []byte("\r\r\n"))}
 	return s.plain(string(text)), s, nil
 }
 

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -62,6 +63,9 @@ func Events[E any](ctx context.Context, m *Model, path string, body []byte, hand
 	}
 	defer resp.Body.Close()
 	for frame, err := range sse.Read(&watched{r: resp.Body, watchdog: watchdog}, &sse.ReadConfig{MaxEventSize: tool.MaxResult}) {
+		if errors.Is(err, bufio.ErrTooLong) {
+			err = errors.New("one event is over the limit of 16 MiB")
+		}
 		if err != nil {
 			return done, m.Broken(err)
 		}

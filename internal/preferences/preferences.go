@@ -3,10 +3,11 @@ package preferences
 
 import (
 	"maps"
-	"strings"
 	"time"
 	_ "time/tzdata" // a Memory moves to machines that have no zone files
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/goccy/go-yaml"
 
 	"github.com/satchel/satchel/internal/memory"
@@ -57,7 +58,7 @@ func Open(m *memory.Memory) *File { return &File{memory: m, watched: memory.Watc
 func parse(data []byte) (Preferences, error) {
 	comments := yaml.CommentMap{}
 	var p Preferences
-	if _, err := Decode(strings.ReplaceAll(string(memory.Text(data)), "\r\n", "\n"), &p, comments); err != nil {
+	if _, err := Decode(string(memory.Text(data)), &p, comments); err != nil {
 		// Without its source lines, in case the owner pasted a key there.
 		return p, problem.New(problem.NotConfigured, "%s cannot be read: %s; correct it", fileName, yaml.FormatError(err, false, false))
 	}
@@ -91,10 +92,26 @@ func (f *File) Update(change func(*Preferences) error) error {
 		if err := change(&p); err != nil {
 			return err
 		}
-		data, err := yaml.MarshalWithOptions(p, yaml.WithComment(p.comments))
+		data, err := p.encode()
 		if err != nil {
 			return err
 		}
 		return f.memory.WriteFile(fileName, data)
 	})
+}
+
+// encode reads back what it writes, since the library leaves some text unquoted that YAML takes for something else.
+func (p Preferences) encode() ([]byte, error) {
+	data, err := yaml.MarshalWithOptions(p, yaml.WithComment(p.comments))
+	if again, unread := parse(data); err != nil || unread != nil || !again.same(p) {
+		return nil, problem.New(problem.Invalid, "%s could not hold that as it is meant, and is unchanged; use plainer names and values, or edit it yourself", fileName)
+	}
+	return data, nil
+}
+
+// same reports whether two say the same, whatever their comments.
+func (p Preferences) same(other Preferences) bool {
+	a, _ := json.Marshal(p, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // they are strings and numbers
+	b, _ := json.Marshal(other, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	return string(a) == string(b)
 }

@@ -9,31 +9,26 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
 
 	"github.com/satchel/satchel/internal/plain"
 )
 
-const maxNesting = 128
-
 // Decode reads a YAML file that a person wrote, and returns its tree, or nil if
 // it is empty. It makes none of the guesses by which YAML would change its
 // meaning in silence: a model 4.10 into 4.1, a limit of 500.000 into 500, or a
 // second document into nothing.
 func Decode(text string, into any, comments yaml.CommentMap) (ast.Node, error) {
-	tokens, depth := lexer.Tokenize(text), 0
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	tokens, err := Tokenize(text)
+	if err != nil {
+		return nil, err
+	}
 	for _, t := range tokens {
 		switch t.Type {
 		case token.FloatType, token.IntegerType, token.OctetIntegerType, token.HexIntegerType, token.BinaryIntegerType:
 			t.Type = token.StringType
-		case token.SequenceStartType, token.MappingStartType:
-			if depth++; depth > maxNesting {
-				return nil, &yaml.SyntaxError{Token: t, Message: "it is nested deeper than the limit of 128"}
-			}
-		case token.SequenceEndType, token.MappingEndType:
-			depth--
 		}
 	}
 	file, err := parser.Parse(tokens, parser.ParseComments)
@@ -55,6 +50,9 @@ func Decode(text string, into any, comments yaml.CommentMap) (ast.Node, error) {
 	}
 	if body == nil {
 		return nil, nil
+	}
+	if err := checkAliases(body); err != nil {
+		return nil, err
 	}
 	return body, yaml.NodeToValue(body, into, yaml.Strict(), yaml.CommentToMap(comments), yaml.CustomUnmarshaler(func(n *int, text []byte) error { return count(n, text, tokens) }))
 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/satchel/satchel/internal/action"
 	"github.com/satchel/satchel/internal/agent"
@@ -229,7 +229,7 @@ func (w *work) files(dir string) (names []string, err error) {
 	}
 	entries, more, err := w.slots.Memory.List(at, false, maxFiles, func(name string) bool { return strings.HasSuffix(name, ".md") })
 	if more {
-		return nil, problem.New(problem.TooLarge, "%s is over the limit of %d files; the owner can move old ones away", dir, maxFiles)
+		return nil, tooManyFiles(dir)
 	}
 	if problem.Is(err, problem.NotFound) {
 		err = nil
@@ -262,9 +262,13 @@ func (w *work) use(name string, args, answer any) error {
 	return nil
 }
 
+func tooManyFiles(dir string) error {
+	return problem.New(problem.TooLarge, "%s has reached the limit of %d files; the owner can move old ones away", dir, maxFiles)
+}
+
 // withFront returns a Markdown file with front matter.
 func withFront(front any, body string) (string, error) {
-	text, err := yaml.MarshalWithOptions(front, yaml.IndentSequence(true))
+	text, err := yaml.Marshal(front)
 	return fmt.Sprintf("---\n%s---\n\n%s\n", text, strings.TrimSpace(body)), err
 }
 

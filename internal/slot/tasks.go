@@ -203,6 +203,9 @@ func (f files) add(w *work, title, text string) (task, error) {
 	if err != nil {
 		return task{}, err
 	}
+	if len(names) >= maxFiles { // with one more, none could be listed
+		return task{}, tooManyFiles(tasksDir)
+	}
 	last := 0
 	for _, name := range names {
 		n, _ := strconv.Atoi(strings.TrimSuffix(name, ".md")) // the owner's may have any name

@@ -18,8 +18,15 @@ func readDuration(n Node) time.Duration {
 
 // ParseDuration is time.ParseDuration, with d for 24 hours.
 func ParseDuration(text string) (d time.Duration, err error) {
+	const digits = "0123456789."
 	var days uint64
-	rest := strings.ReplaceAll(text, " ", "")
+	words := strings.Fields(text)
+	for i := 1; i < len(words); i++ {
+		if strings.TrimRight(words[i-1], digits) != words[i-1] && strings.TrimLeft(words[i], digits) != words[i] {
+			words[i] = " " + words[i] // "1 30m" lacks a unit, and is not 130 minutes
+		}
+	}
+	rest := strings.Join(words, "")
 	if before, after, found := strings.Cut(rest, "d"); found {
 		days, err = strconv.ParseUint(before, 10, 15)
 		rest = cmp.Or(after, "0s")
@@ -27,10 +34,11 @@ func ParseDuration(text string) (d time.Duration, err error) {
 	if err == nil {
 		d, err = time.ParseDuration(rest)
 	}
-	if err != nil || d < 0 {
+	whole := d + time.Duration(days)*24*time.Hour
+	if err != nil || d < 0 || whole < 0 {
 		return 0, fmt.Errorf("%.40q is not a length of time such as 30s, 15m, 2h or 3d", text)
 	}
-	return d + time.Duration(days)*24*time.Hour, nil
+	return whole, nil
 }
 
 // parseWait returns when a wait that starts now ends.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/token"
 
 	"github.com/satchel/satchel/internal/agent"
+	"github.com/satchel/satchel/internal/preferences"
 )
 
 const (
@@ -29,7 +29,10 @@ func fromYAML(text string) (m members, err error) {
 	if len(text) > maxYAML {
 		return nil, errors.New("it is over 64 KiB")
 	}
-	tokens := lexer.Tokenize(text)
+	tokens, err := preferences.Tokenize(text)
+	if err != nil {
+		return nil, errors.New(yaml.FormatError(err, false, false))
+	}
 	if slices.ContainsFunc(tokens, func(t *token.Token) bool { return t.Type == token.AliasType }) {
 		return nil, errors.New("it uses an alias (*NAME); write the value out")
 	}

@@ -150,7 +150,7 @@ func (u *unpacker) add(given string, mode fs.FileMode, size int64, target string
 	}
 	switch {
 	case !usable(name):
-		return invalid("%s has the entry %q, whose name cannot be stored", u.archive, plain.Start(given, 200))
+		return invalid("%s has the entry %q, whose name "+unusable, u.archive, plain.Start(given, 200))
 	case mode&fs.ModeSymlink != 0:
 		u.links = append(u.links, [2]string{name, target})
 		return u.contained(name, target)

@@ -49,6 +49,9 @@ func (b *budget) spend(size int64) error {
 
 func invalid(format string, args ...any) error { return problem.New(problem.Invalid, format, args...) }
 
+// unusable follows the name of a file that usable refuses.
+const unusable = "cannot be stored: it is over 900 bytes, or has a backslash or what is not text"
+
 func usable(name string) bool {
 	return fs.ValidPath(name) && name != "." && len(name) <= maxPath && utf8.ValidString(name) &&
 		!strings.ContainsFunc(name, func(r rune) bool { return unicode.IsControl(r) || r == '\\' })
@@ -104,7 +107,7 @@ func (l *loader) walk(dir string, linked bool) error {
 		skip := func(why string) { l.skipped = append(l.skipped, plain.Line(name)+": "+why) }
 		switch info, statErr := l.root.Stat(name); {
 		case !usable(name):
-			skip("its name cannot be stored")
+			skip("its name " + unusable)
 		case statErr != nil && link:
 			skip("it is a link that leads out of the package, or to nothing")
 		case statErr != nil:

@@ -91,7 +91,7 @@ func (t Tree) Check() error {
 	names := t.Names()
 	for _, name := range names {
 		if !usable(name) {
-			return invalid("the path %q cannot be stored; rename it", name)
+			return invalid("the path %q "+unusable+"; rename it", name)
 		}
 		if other, ok := seen[memory.Fold(name)]; ok {
 			return invalid("%q and %q would be one file where case is ignored; rename one", other, name)

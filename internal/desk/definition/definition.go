@@ -54,7 +54,7 @@ func Load(dir string) (d *Definition, err error) {
 	if err != nil {
 		return nil, problem.New(problem.NotConfigured, "%s is not a company's definition: %w; docs/publish.md says what it holds", dir, err)
 	}
-	if d.tree, err = preferences.Decode(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), &d.Company, yaml.CommentMap{}); err != nil {
+	if d.tree, err = preferences.Decode(text, &d.Company, yaml.CommentMap{}); err != nil {
 		// Without its source lines, in case someone pasted a key there.
 		if e, ok := errors.AsType[yaml.Error](err); ok && e.GetToken() != nil {
 			return nil, d.atLine(e.GetToken().Position.Line, explain(e))

@@ -49,6 +49,8 @@ type call struct {
 	id, name  string
 	arguments []byte
 	extra     jsontext.Value
+	// closed says that the arguments end as an object does. Reading them all for each piece would take time with their square.
+	closed bool
 }
 
 // reply gathers a stream.
@@ -128,7 +130,7 @@ func (r *reply) addCall(d callDelta) {
 	if model.Present(d.Function.Arguments) {
 		piece = tool.Text(d.Function.Arguments)
 	}
-	renamed := c != nil && d.Function.Name != "" && c.name != "" && (c.name != d.Function.Name || piece != "" || d.ID == "") && jsontext.Value(c.arguments).IsValid()
+	renamed := c != nil && d.Function.Name != "" && c.name != "" && (c.name != d.Function.Name || piece != "" || d.ID == "") && c.closed && jsontext.Value(c.arguments).IsValid()
 	if c == nil || renamed || d.ID != "" && c.id != "" && d.ID != c.id && d.Function.Name != "" {
 		c = new(call)
 		r.calls = append(r.calls, c)
@@ -139,6 +141,9 @@ func (r *reply) addCall(d callDelta) {
 	r.byIndex[d.Index] = c
 	c.id, c.name = cmp.Or(c.id, d.ID), cmp.Or(c.name, d.Function.Name)
 	c.arguments = append(c.arguments, piece...)
+	if said := strings.TrimSpace(piece); said != "" {
+		c.closed = strings.HasSuffix(said, "}")
+	}
 	if model.Present(d.Extra) {
 		c.extra = d.Extra
 	}

@@ -29,7 +29,7 @@ func (c *company) apiTools(o *offer) (tools []*tool.Tool, clashes []string) {
 
 // callAPI makes the request for an operation, and reads what became of it.
 func (s *session) callAPI(ctx context.Context, t *tool.Tool, op *openapi.Operation, call tool.Call) (tool.Result, error) {
-	ctx, cancel := context.WithTimeout(ctx, openapi.CallTimeout)
+	ctx, cancel := openapi.LimitCall(ctx)
 	defer cancel()
 	service, req, err := s.request(ctx, t, op, call)
 	if err == nil {

@@ -36,6 +36,12 @@ func outline(found *client.Company) *verification {
 	if v.Agents = found.Document.Conversations(); len(v.Agents) == 0 && found.Document.Agent != nil {
 		v.unsupported = append(v.unsupported, "its agent, which speaks only other protocols")
 	}
+	tooMany := func(what, at string) {
+		v.unsupported = append(v.unsupported, fmt.Sprintf("the %s at %s, past the limit of %d", what, plain.Brief(at, 200), maxAPIs))
+	}
+	for _, extra := range v.Agents[min(len(v.Agents), maxAPIs):] {
+		tooMany("agent", extra.Endpoint)
+	}
 	v.Agents = v.Agents[:min(len(v.Agents), maxAPIs)]
 	for _, api := range found.Document.APIs {
 		switch {
@@ -43,6 +49,8 @@ func outline(found *client.Company) *verification {
 			v.Servers = append(v.Servers, server{URL: api.URL})
 		case api.Type == pap.TypeOpenAPI && len(v.Descriptions) < maxAPIs:
 			v.Descriptions = append(v.Descriptions, api.URL)
+		case api.Type == pap.TypeMCP || api.Type == pap.TypeOpenAPI:
+			tooMany(api.Type+" API", api.URL)
 		default:
 			v.unsupported = append(v.unsupported, plain.Brief("the "+api.Type+" API at "+api.URL, 200))
 		}

@@ -122,7 +122,7 @@ func TestBombsAreRefusedCheaply(t *testing.T) {
 	}
 	references += "paths:\n"
 	const path = "  /p%d: {get: {parameters: [{name: a, in: query, schema: {$ref: '#/s/18'}}]}}\n"
-	equal(t, "one such operation", fmt.Sprint(parse(t, references+fmt.Sprintf(path, 0)).Skipped), "[GET /p0: its schema is too large or too deep]")
+	equal(t, "one such operation", fmt.Sprint(parse(t, references+fmt.Sprintf(path, 0)).Skipped), "[GET /p0: its schema is over the limit of 128 KiB or 40 levels, or has too many parts]")
 	for i := range 1000 {
 		references += fmt.Sprintf(path, i)
 	}

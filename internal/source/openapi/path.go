@@ -98,7 +98,7 @@ func (p pathValue) check(text string) error {
 	case strings.TrimSpace(strings.Join(flatten(p.value), "")) == "":
 		return errors.New("may not be empty")
 	case len(text) > maxURL || strings.Count(read, "/") > maxSlashes:
-		return errors.New("is too long for a path")
+		return fmt.Errorf("is too long for a path, where the limit is %d bytes and %d slashes", maxURL, maxSlashes)
 	case strings.ContainsFunc(read, unicode.IsControl), strings.Contains(read, `\`):
 		return errors.New("may not hold a control character or a backslash")
 	case strings.Contains(read, "/") && !p.Slashes:

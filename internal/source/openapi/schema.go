@@ -23,7 +23,7 @@ const (
 	maxNote       = 200
 )
 
-var errTooLarge = errors.New("its schema is too large or too deep")
+var errTooLarge = errors.New("its schema is over the limit of 128 KiB or 40 levels, or has too many parts")
 
 func (d *document) spend(n int) error {
 	if d.budget, d.total = d.budget-n, d.total-n; d.budget < 0 || d.total < 0 {

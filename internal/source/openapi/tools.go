@@ -17,8 +17,13 @@ import (
 	"github.com/satchel/satchel/internal/tool"
 )
 
-// CallTimeout is how long one call may take.
-const CallTimeout = time.Minute
+// callTimeout is how long one call may take.
+const callTimeout = time.Minute
+
+// LimitCall ends a call that takes too long, with a cause that says so.
+func LimitCall(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, callTimeout, fmt.Errorf("it took more than %v", callTimeout))
+}
 
 // Config says how a plain API, one that is not a company's, becomes tools.
 type Config struct {
@@ -134,7 +139,7 @@ func Define(source, origin string, ops []*Operation, complete func(*tool.Tool, *
 }
 
 func (a *API) call(ctx context.Context, transport http.RoundTripper, server string, op *Operation, call tool.Call) (tool.Result, error) {
-	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
+	ctx, cancel := LimitCall(ctx)
 	defer cancel()
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})

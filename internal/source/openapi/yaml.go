@@ -45,7 +45,7 @@ func decodeYAML(data []byte) (root object, err error) {
 		case err != nil:
 			return nil, fmt.Errorf("%w; check the quotes, and that the spaces are plain ones and not tabs", err)
 		}
-		value, err := c.value(document.Content[0], 1)
+		value, err := c.value(document.Content[0], 0)
 		if err != nil {
 			return nil, err
 		}

@@ -39,6 +39,9 @@ func parseURL(text string) (*url.URL, error) {
 			return nil, fmt.Errorf("%q is not the name of a host", plain.Brief(u.Hostname(), 200))
 		}
 	}
+	if host == "" || strings.HasSuffix(host, ".") { // with no host, an address would mean this machine
+		return nil, fmt.Errorf("%q is not the name of a host", plain.Brief(u.Hostname(), 200))
+	}
 	if u.Scheme == "https" && port == "443" || u.Scheme == "http" && port == "80" {
 		port = ""
 	}
