@@ -164,5 +164,5 @@ func TestLimitOfFollowingASilentConversation(t *testing.T) {
 	}
 	o.serve()
 	eventually(t, "the older is given up", func() bool { return o.holds("protected/companies/shop/closed/" + ids[1] + ".jsonl") })
-	o.ok("tool", "call", "shop_converse", inTalk(ids[0], `"text":"Hello?","wait_seconds":0`))
+	o.ok("company", "conversation", "say", ids[0], "Hello?")
 }

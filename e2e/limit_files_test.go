@@ -91,10 +91,9 @@ func TestLimitsOfAnExport(t *testing.T) {
 	o.sparse("../export/video", n[0]-len(small))
 	equal(t, "imported", result[importer.Report](o, "import", "chatgpt", "export").Added.Conversations, 1)
 
-	o.download(exportFiles{"twins.json": `[{"uuid":"c","chat_messages":[` + numbered(10_000, `{"uuid":"same","sender":"human","text":"%d"}`, ",") + "]}]"})
-	equal(t, "messages with one ID", result[importer.Report](o, "import", "claude", "twins.json").Added.Messages, 10_000)
-
 	heavy(t)
+	o.download(exportFiles{"twins.json": `[{"uuid":"c","chat_messages":[{"uuid":"a","text":"Hi."}` + strings.Repeat(`,{"uuid":"a"}`, 100_000) + "]}]"})
+	o.ok("import", "claude", "twins.json") // messages with one ID cost no more than others
 	o.capped(4096)
 	for _, count := range []int{n[1] + 1, n[1]} {
 		var packed bytes.Buffer

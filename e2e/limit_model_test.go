@@ -31,13 +31,13 @@ func TestLimitsOfAnAgent(t *testing.T) {
 	o.ok("ask", "go")
 
 	spend := func(tokens int) {
-		o.model.Play(modeltest.InOrder(modeltest.Reply{Text: "Yes.", Usage: &modeltest.Usage{Input: tokens}}))
+		o.model.Play(modeltest.InOrder(modeltest.Reply{Text: "Yes.", Usage: &modeltest.Usage{Input: tokens - 1, Output: 1}}))
 	}
 	o.write("preferences.yaml", strings.Replace(o.read("preferences.yaml"), `time_zone: ""`, "time_zone: "+zoneAtNoon(), 1))
 	o.ok("agent", "new", "other")
-	spend(n[1] - 1)
+	spend(n[1] - 2)
 	o.ok("ask", "--agent", "other", "go")
-	spend(1)
+	spend(2)
 	o.ok("ask", "--agent", "other", "go")
 	o.start("ask", "--agent", "other", "go").exits(1, "tokens_per_day")
 	raise(n[1], n[1]+1)

@@ -137,7 +137,7 @@ func TestLimitOfAServerInTime(t *testing.T) {
 		o.ok(append([]string{"tool", "add", "mail", "--url", mail.url}, flags...)...)
 		return o.start("tool", "call", "mail_nap", "{}")
 	}
-	o.refuses("hour", "tool", "add", "mail", "--url", newMailServer(t).url, "--timeout", fmt.Sprint(n[1]+1, "s"))
+	o.refuses("to 1h", "tool", "add", "mail", "--url", newMailServer(t).url, "--timeout", fmt.Sprint(n[1]+1, "s"))
 	slowly(t, n[0], "1m", func(o *owner, takes int) *process { return call(o, takes) })
 	slowly(t, n[0], "1m", func(o *owner, takes int) *process {
 		mail, once := newMailServer(o.t), new(sync.Once)

@@ -189,8 +189,8 @@ func TestLimitsOfTheWeb(t *testing.T) {
 	o.refuses("limit of 8 MiB", fetch("/endless")...)
 	contains(t, o.ok(fetch("/go?n=", n[2])...), "Arrived")
 	o.refuses("more than 5 times", fetch("/go?n=", n[2]+1)...)
-	equal(t, "the longest text is whole", strings.HasSuffix(o.ok(fetch("/text?n=", n[3])...), "xZ\n"), true)
-	contains(t, o.ok(fetch("/text?n=", n[3]+1)...), "cut here, at the limit of 2 MiB")
+	equal(t, "the longest text is whole", strings.HasSuffix(o.ok(fetch("/text?n=", n[3]-1)...), "xZ\n"), true) // a line break comes first
+	contains(t, o.ok(fetch("/text?n=", n[3])...), "cut here, at the limit of 2 MiB")
 	contains(t, o.ok(fetch(sized(n[4]-len(site.url), "/*"))...), "Arrived")
 	o.refuses("limit of 4096 bytes", fetch(sized(n[4]-len(site.url)+1, "/*"))...)
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/go-json-experiment/json"
 	"github.com/goccy/go-yaml"
 
 	"github.com/satchel/satchel/internal/agent"
@@ -61,7 +62,10 @@ func (s *Types) Find(agentName, name string) (t Type, err error) {
 	if err := id.CheckName("a type", name); err != nil {
 		return t, err
 	}
-	if err := s.Memory.ReadJSON(ownDir+"/"+name+".json", &t); !problem.Is(err, problem.NotFound) {
+	if data, err := s.Memory.ReadFile(ownDir + "/" + name + ".json"); !problem.Is(err, problem.NotFound) {
+		if err == nil { // a misspelled deny must not be passed over
+			err = memory.DecodeJSON(ownDir+"/"+name+".json", data, &t, json.RejectUnknownMembers(true))
+		}
 		t.Name, t.From = name, "owner"
 		return t, cmp.Or(err, t.check())
 	}

@@ -3,6 +3,8 @@ package auth
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -60,6 +62,13 @@ func parseConditions(raw jsontext.Value, deny bool) (c conditions, err error) {
 	}
 	if err := json.Unmarshal(raw, &c.Conditions, json.RejectUnknownMembers(true)); err != nil {
 		return conditions{}, fmt.Errorf("its conditions are not understood (%w)", err)
+	}
+	var members map[string]jsontext.Value
+	_ = json.Unmarshal(raw, &members) // it has just been read
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		if members[name].Kind() == 'n' { // as a script writes a value that it lacks, and which would lift the condition
+			return conditions{}, fmt.Errorf("its condition %s is null; give it a value, or remove it", name)
+		}
 	}
 	if deny && (c.MaxPerDay != nil || len(c.Spend) > 0) {
 		return conditions{}, errors.New("a limit has no meaning in a deny")

@@ -7,9 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -37,21 +39,41 @@ func (m *Memory) ReadJSON(name string, v any) error {
 }
 
 // DecodeJSON decodes the contents of the file called name into v.
-func DecodeJSON(name string, data []byte, v any) error {
+func DecodeJSON(name string, data []byte, v any, options ...json.Options) error {
 	data = Text(data)
-	err := json.Unmarshal(data, v)
+	err := json.Unmarshal(data, v, options...)
 	if err == nil {
 		return nil
 	}
 	var offset int64
 	what := "is not valid JSON"
 	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		offset = e.ByteOffset
+		offset, what = e.ByteOffset, what+slip(data[min(int(e.ByteOffset), len(data)):])
 	} else if e, ok := errors.AsType[*json.SemanticError](err); ok {
 		offset, what = e.ByteOffset, "holds a value of the wrong kind"
+		if e.GoType == reflect.TypeFor[time.Time]() {
+			what = "holds a time that is not written like 2027-03-01T09:00:00+01:00"
+		} else if errors.Is(e.Err, json.ErrUnknownName) {
+			what = "has a member that is not known"
+		}
 	}
 	line := 1 + bytes.Count(data[:min(int(offset), len(data))], []byte("\n"))
 	return problem.New(problem.Damaged, "%s, line %d, %s; correct it or restore it from a backup", name, line, what)
+}
+
+// slip names the usual mistakes of a hand edit, by what follows the place of an error. It quotes nothing, since that may be a secret.
+func slip(rest []byte) string {
+	switch rest = bytes.TrimSpace(rest); {
+	case len(rest) == 0:
+		return ": it ends too soon"
+	case rest[0] == ',':
+		return ": it has a comma that no value follows"
+	case rest[0] == '/' || rest[0] == '#':
+		return ", which has no comments"
+	case rest[0] == '`':
+		return ": it has the ``` of a Markdown code block"
+	}
+	return ""
 }
 
 // WriteFile replaces a file atomically and durably, making its directory if needed.

@@ -35,6 +35,9 @@ func Decode(text string, into any, comments yaml.CommentMap) (ast.Node, error) {
 	if before, _, found := strings.Cut(text, "\u00a0"); err != nil && found {
 		return nil, fmt.Errorf("line %d has a no-break space, as text from a web page may, where YAML needs a plain one", 1+strings.Count(before, "\n"))
 	}
+	if err != nil && strings.HasPrefix(strings.TrimSpace(text), "```") {
+		return nil, errors.New("it has lines of ``` around it, as a Markdown code block does")
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -118,7 +119,11 @@ func (s *Server) call(ctx context.Context, caller Caller, c toolCall) (status in
 		return 0, nil, badRequest(pap.InvalidRequest, "the arguments must be a JSON object of at most %d KiB, %d deep, with each member once", maxBody>>10, maxDepth)
 	}
 	if err := t.schema.Validate(arguments); err != nil {
-		return 0, nil, badRequest(pap.InvalidRequest, "the arguments do not fit the schema: %.500v", err)
+		why := []rune(err.Error())
+		if len(why) > 500 { // it quotes the value, and the rule that it breaks comes after that
+			why = slices.Concat(why[:300], []rune("…"), why[len(why)-200:])
+		}
+		return 0, nil, badRequest(pap.InvalidRequest, "the arguments do not fit the schema: %s", string(why))
 	}
 	if t.Read != nil {
 		read, err := t.Read(ctx, caller, c.arguments)

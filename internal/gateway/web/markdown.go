@@ -28,6 +28,7 @@ func Markdown(texts []string) []string {
 		markup.WithNodeRendererDecorators(map[ast.NodeKind]markup.NodeRendererDecorator{
 			ast.KindHTMLBlock: instead(htmlAsText), ast.KindRawHTML: instead(htmlAsText),
 			ast.KindImage: instead(link), ast.KindLink: instead(link),
+			ast.KindAutoLink: instead(autoLink),
 		}))
 	pages := make([]string, len(texts))
 	for i, text := range texts {
@@ -77,12 +78,34 @@ func link(source []byte, n ast.Node, entering bool) string {
 	case *ast.Link:
 		destination = n.Destination.Value(source)
 	}
-	to, err := url.Parse(destination)
-	switch {
-	case err != nil || to.Scheme != "mailto" && (to.Host == "" || to.Scheme != "https" && to.Scheme != "http"):
+	switch to := webOrMail(destination); {
+	case to == nil:
 		return ""
 	case entering:
 		return `<a href="` + html.EscapeString(to.String()) + `">` + before
+	default:
+		return `</a> <small>(` + html.EscapeString(to.Host+to.Opaque) + `)</small>`
 	}
-	return `</a> <small>(` + html.EscapeString(to.Host+to.Opaque) + `)</small>`
+}
+
+// autoLink is link for an address that is its own words.
+func autoLink(source []byte, n ast.Node, entering bool) string {
+	address := n.(*ast.AutoLink)
+	words := html.EscapeString(address.Label.Value(source))
+	switch to := webOrMail(address.Destination.Value(source)); {
+	case !entering:
+		return ""
+	case to == nil:
+		return words
+	default:
+		return `<a href="` + html.EscapeString(to.String()) + `">` + words + `</a>`
+	}
+}
+
+func webOrMail(destination string) *url.URL {
+	to, err := url.Parse(destination)
+	if err != nil || to.Scheme != "mailto" && (to.Host == "" || to.Scheme != "https" && to.Scheme != "http") {
+		return nil
+	}
+	return to
 }

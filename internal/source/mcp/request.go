@@ -82,7 +82,9 @@ func ask[T any](ctx context.Context, n *session, call *tool.Call, send func(cont
 	if turnedAway && refusal != nil {
 		a.err = *refusal
 	}
-	if ctx.Err() != nil && (errors.Is(a.err, context.Canceled) || errors.Is(context.Cause(ctx), errFlood)) {
+	if flood := context.Cause(n.life); a.err != nil && errors.Is(flood, errFlood) { // ctx hears of it only a moment later
+		a.err = flood
+	} else if ctx.Err() != nil && errors.Is(a.err, context.Canceled) {
 		a.err = context.Cause(ctx)
 	}
 	if turnedAway && refusal == nil { // the SDK already knew, and sent nothing
