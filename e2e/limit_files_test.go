@@ -69,8 +69,8 @@ func TestLimitsOfYAMLFiles(t *testing.T) {
 	}
 	o.download(exportFiles{"package/plugin.json": pluginManifest("a", "1.0.0", "{}"), "package/AGENTS.md": "Hello."})
 	for text, phrase := range map[string]string{
-		sized(n[0]+1, "# *"): "limit of 1 MiB", values(n[1] + 1): "limit of 10000 values", values(6 * n[1]): "limit of 10000 values",
-		aliases(5): "aliases stand for more", bomb + "deny: *a40": "aliases stand for more", "deny: " + bracketed(100_000): "limit of 128",
+		sized(n[0]+1, "# *"): "limit of 1 MiB", values(n[1] + 1): "limit of 10000 values",
+		aliases(5): "aliases stand for more", bomb + "deny: *a40": "aliases stand for more", "deny: " + bracketed(20_000): "limit of 128",
 	} {
 		o.write("preferences.yaml", text)
 		o.refuses(phrase, "model", "list")

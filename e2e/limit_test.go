@@ -81,14 +81,15 @@ func (o *owner) capped(mib int) *owner {
 	if info, _ := debug.ReadBuildInfo(); runtime.GOOS != "linux" || slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		caps = "ulimit -t 3000" // the race detector maps far more than it uses
 	}
-	o.program = filepath.Join(o.t.TempDir(), "satchel")
+	program := filepath.Join(o.t.TempDir(), "satchel")
+	o.program = program
 	syscall.ForkLock.RLock() // a child that inherited the open file would keep it from being run
 	defer syscall.ForkLock.RUnlock()
-	put(o.t, o.program, "#!/bin/sh\n"+caps+"\nexec '"+binary+"' \"$@\"\n")
+	put(o.t, program, "#!/bin/sh\n"+caps+"\nexec '"+binary+"' \"$@\"\n")
 	o.t.Cleanup(func() {
-		for _, p := range o.processes { // each has been killed by now, or is one that was started uncapped
-			if state := p.cmd.ProcessState; p.cmd.Path == o.program && state != nil && state.UserTime() > time.Second {
-				o.t.Logf("%.1f s of CPU: %.80s", (state.UserTime() + state.SystemTime()).Seconds(), strings.Join(p.cmd.Args[1:], " "))
+		for _, p := range o.processes { // those that it started have ended by now
+			if p.cmd.Path == program && p.cmd.ProcessState.UserTime() > time.Second {
+				o.t.Logf("%.1f s of CPU: %.80s", (p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()).Seconds(), strings.Join(p.cmd.Args[1:], " "))
 			}
 		}
 	})

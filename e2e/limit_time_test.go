@@ -77,7 +77,7 @@ func TestLimitOfAModelsSilence(t *testing.T) {
 
 func TestLimitOfACompanysDocumentInTime(t *testing.T) {
 	t.Parallel()
-	slowly(t, limit(t, "A company's discovery or metadata document")[1], "30", func(o *owner, takes int) *process {
+	slowly(t, limit(t, "A company's discovery or metadata document")[1], "the limit is 30 s", func(o *owner, takes int) *process {
 		s := o.newShop()
 		s.on(pap.DiscoveryPath, func(w http.ResponseWriter, r *http.Request) { delay(r, takes); s.ServeHTTP(w, r) })
 		return o.start("company", "add", "shop", s.site.Domain, "--allow-private")
@@ -87,12 +87,12 @@ func TestLimitOfACompanysDocumentInTime(t *testing.T) {
 func TestLimitOfACallInTime(t *testing.T) {
 	t.Parallel()
 	seconds := limit(t, "One call to a company or an API")[0]
-	slowly(t, seconds, "1m", func(o *owner, takes int) *process {
+	slowly(t, seconds, "more than 1m", func(o *owner, takes int) *process {
 		o.write("../api.yaml", "openapi: 3.1.0\npaths: {/a: {get: {}}}")
 		o.ok("tool", "add", "api", "--openapi", "api.yaml", "--url", newWebsite(o.t, func(_ http.ResponseWriter, r *http.Request) { delay(r, takes) }).url)
 		return o.start("tool", "call", "api_get_a", "{}")
 	})
-	slowly(t, seconds, "1m", func(o *owner, takes int) *process {
+	slowly(t, seconds, "more than 1m", func(o *owner, takes int) *process {
 		s := o.addShop()
 		s.login(o, "shop", shop.DemoCustomer)
 		s.intercept(func(_ http.ResponseWriter, r *http.Request) bool {

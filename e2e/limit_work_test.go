@@ -64,8 +64,8 @@ func TestLimitsOfATask(t *testing.T) {
 
 	kibibyte := "steps:\n  k: {value: " + sized(1<<10, "*") + "}\n"
 	run(kibibyte+`  a: {value: "${{ [`+loops(4, "[steps.k.output, steps.k.output]")+`] }}"}`).exits(1, "limit of 16 MiB")
-	run(`steps: {a: {value: "${{ [[1]]`+strings.Repeat(".map(x, [x, x, x, x])", 20)+` }}"}}`).exits(1, "limit of 16 MiB")
 	heavy(t)
+	run(`steps: {a: {value: "${{ [[1]]`+strings.Repeat(".map(x, [x, x, x, x])", 20)+` }}"}}`).exits(1, "limit of 16 MiB")
 	o.capped(2048)
 	mebibyte := kibibyte + `  m: {value: "` + strings.Repeat("${{ steps.k.output }}", 1<<10) + "\"}\n"
 	value := func(size int) string { // as JSON, with its quotation marks

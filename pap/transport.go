@@ -112,9 +112,17 @@ type Fetched struct {
 
 // Fetch gets a public document, with no credentials. It follows up to
 // redirects redirects, each to HTTPS. Any status but 200 is an *Error.
-func Fetch(ctx context.Context, transport http.RoundTripper, rawURL string, redirects int, limit int64) (*Fetched, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, 30*time.Second, fmt.Errorf("it took more than 30 s (%w)", context.DeadlineExceeded))
+func Fetch(ctx context.Context, transport http.RoundTripper, rawURL string, redirects int, limit int64) (_ *Fetched, err error) {
+	late := errors.New("the limit is 30 s")
+	ctx, cancel := context.WithTimeoutCause(ctx, 30*time.Second, late)
 	defer cancel()
+	defer func() {
+		if errors.Is(err, context.DeadlineExceeded) && errors.Is(context.Cause(ctx), late) { // over HTTP/2, the cause is not given
+			err = fmt.Errorf("%w (%w)", err, late)
+		} else if errors.Is(err, late) {
+			err = fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
+		}
+	}()
 	for {
 		u, err := ParseURL(rawURL)
 		if err != nil {

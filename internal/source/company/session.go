@@ -125,6 +125,8 @@ func (s *session) service(description, server string) (service *client.Service, 
 // failure words an error from the client, and marks it if the company cannot have acted.
 func (s *session) failure(ctx context.Context, err error) error {
 	switch needed, needsAccount := errors.AsType[*client.SignInNeeded](err); {
+	case errors.Is(err, client.ErrNoAnswer) && errors.Is(ctx.Err(), context.DeadlineExceeded) && !errors.Is(err, context.Cause(ctx)):
+		return fmt.Errorf("%w (%w)", err, context.Cause(ctx)) // over HTTP/2, the cause is not given
 	case errors.Is(err, client.ErrNoAnswer):
 		return err
 	case needsAccount:
