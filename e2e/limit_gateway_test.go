@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -203,5 +205,7 @@ func TestLimitsOnTelegram(t *testing.T) {
 	answers(file(n[1]+1, n[1]+1), "limit of 20 MiB")
 	heavy(t)
 	answers(file(n[1]+1, 1), "limit of 20 MiB")
-	answers(file(n[1], n[1]), "You said")
+	equal(t, "a refused file was kept", o.holds("files/attachments"), false)
+	answers(file(n[1], n[1]), "text")
+	equal(t, "the file's size", len(must(os.ReadFile(must(filepath.Glob(o.memory + "/files/attachments/*/a.bin"))[0]))), n[1])
 }

@@ -216,7 +216,7 @@ func TestLimitOfWaitingForTheOwner(t *testing.T) {
 		channel := o.startWith(botToken+"\n", "channel", "add", "telegram", "--key-stdin", "--url", bot.url)
 		after(n[0]*3/4, n[0])
 		s.answers(200, "POST", "/devices/pairing", later)
-		channel.lasts(n[0]/4).exits(1, "expired")
+		channel.lasts(n[0]/4).exits(1, "not sent in time")
 		contains(t, s.answers(401, "POST", "/devices/pairing", never), "over ten minutes old")
 	})
 }
@@ -296,7 +296,7 @@ func TestLimitsOfAnInstanceInTime(t *testing.T) {
 			s.ok("grant", "coder", "tool:instance_run", "--level", "full")
 			name := s.spawn("coder", "--task", "Nap.").Name
 			watcher := &owner{t: s.t, home: s.home, env: s.env, program: "/bin/sh"}
-			return watcher.start("-c", `until "$0" attach "$1" | grep Result:; do sleep 5; done`, binary, name)
+			return watcher.start("-c", `until "$0" attach "$1" | grep -A9 Result:; do sleep 5; done`, binary, name)
 		},
 		func(s *spawner, takes int) *process {
 			s.ok("type", "assign", "coder", "member")

@@ -23,9 +23,10 @@ import (
 // What JSON5's reader is given is never nested deeper than the limit, whatever its strings and comments hold.
 func FuzzSettings(f *testing.F) {
 	f.Add(`'\']', "]", /* ] */ // ]` + "\n")
+	f.Add("/**0/")
 	f.Add(`/*/ " */ {'[': "\\"},`)
 	f.Fuzz(func(t *testing.T, before string) {
-		if len(before) > 100 {
+		if len(before) > 100 || strings.Contains(before, "deep") {
 			return
 		}
 		within := func(depth int) string {

@@ -32,8 +32,9 @@ func decodeJSON5(text string) (decoded any, err error) {
 				i++
 			}
 		case strings.HasPrefix(rest, "/*"):
-			comment, _, _ := strings.Cut(rest[2:], "*/")
-			i += len("/**/") + len(comment) - 1
+			_, rest, _ = strings.Cut(rest[2:], "*")
+			_, rest, _ = strings.Cut(rest, "/") // the library ends a comment there, whatever is between the two
+			i = len(text) - len(rest) - 1
 		}
 	}
 	if json5.Unmarshal([]byte(text), &decoded) != nil {
