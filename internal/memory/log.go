@@ -104,8 +104,17 @@ func (l *Log) Write(records ...any) error {
 		if err != nil {
 			return err
 		}
-		lines = append(append(lines, line...), '\n')
+		if line = append(line, '\n'); lines == nil {
+			lines = line
+		} else {
+			lines = append(lines, line...)
+		}
 	}
+	return l.WriteLines(lines)
+}
+
+// WriteLines is Write for records that are encoded, each with its newline.
+func (l *Log) WriteLines(lines []byte) error {
 	defer l.memory.changing(l.name)()
 	l.mu.Lock()
 	defer l.mu.Unlock()
