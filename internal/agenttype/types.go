@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/go-json-experiment/json"
 	"github.com/goccy/go-yaml"
 
 	"github.com/satchel/satchel/internal/agent"
@@ -16,6 +17,7 @@ import (
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/plain"
+	"github.com/satchel/satchel/internal/preferences"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/slot"
 )
@@ -43,7 +45,7 @@ func assignmentFile(agentName string) string { return agent.ProtectedDir(agentNa
 // Parse reads a package's types/NAME.yaml.
 func Parse(name string, data []byte) (Type, error) {
 	var t Type
-	if err := yaml.UnmarshalWithOptions(memory.Text(data), &t, yaml.Strict()); err != nil {
+	if _, err := preferences.Decode(string(memory.Text(data)), &t, yaml.CommentMap{}); err != nil {
 		return t, problem.New(problem.Invalid, "the type %s cannot be read: %s", name, plain.Brief(yaml.FormatError(err, false, false), 300))
 	}
 	if t.Name = name; t.Slots == nil {
@@ -60,7 +62,10 @@ func (s *Types) Find(agentName, name string) (t Type, err error) {
 	if err := id.CheckName("a type", name); err != nil {
 		return t, err
 	}
-	if err := s.Memory.ReadJSON(ownDir+"/"+name+".json", &t); !problem.Is(err, problem.NotFound) {
+	if data, err := s.Memory.ReadFile(ownDir + "/" + name + ".json"); !problem.Is(err, problem.NotFound) {
+		if err == nil { // a misspelled deny must not be passed over
+			err = memory.DecodeJSON(ownDir+"/"+name+".json", data, &t, json.RejectUnknownMembers(true))
+		}
 		t.Name, t.From = name, "owner"
 		return t, cmp.Or(err, t.check())
 	}
