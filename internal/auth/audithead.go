@@ -50,7 +50,7 @@ func (h *head) advance(l link) {
 	if h.file == nil {
 		open := func() (*os.File, error) { return os.OpenFile(h.path, os.O_WRONLY|os.O_CREATE, 0o600) }
 		file, err := open()
-		if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(filepath.Dir(h.path), 0o700) == nil {
+		if errors.Is(err, fs.ErrNotExist) && memory.MakeOutside(filepath.Dir(h.path)) == nil {
 			file, err = open()
 		}
 		if err != nil {

@@ -119,7 +119,7 @@ func (a *app) restoreCommand() *cobra.Command {
 func describeRestored(w io.Writer, r system.Restored) {
 	fmt.Fprintf(w, "Restored the %s of %s to %s: %s.\n", r.Kind, when(r.CreatedAt), r.Memory, archived(r.Summary))
 	if r.SetAside != "" {
-		fmt.Fprintf(w, "The other Memory that was there is now in %s.\n", r.SetAside)
+		fmt.Fprintf(w, "What the folder held is now in %s.\n", r.SetAside)
 	}
 	if r.KeptAuthority {
 		fmt.Fprintln(w, "Permissions, sign-ins, receipts, spending and purges stay as they were before this restore.")

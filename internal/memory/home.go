@@ -2,6 +2,7 @@ package memory
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -104,7 +105,7 @@ func (h Home) Pause() error {
 
 // WriteOutside is WriteFile for the few files that belong outside any Memory.
 func WriteOutside(file string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+	if err := MakeOutside(filepath.Dir(file)); err != nil {
 		return storageError("write", file, err)
 	}
 	root, err := os.OpenRoot(filepath.Dir(file))
@@ -112,4 +113,21 @@ func WriteOutside(file string, data []byte) error {
 		return storageError("write", file, err)
 	}
 	return storageError("write", file, errors.Join(replace(root, filepath.Base(file), data, 0o600), root.Close()))
+}
+
+// MakeOutside is os.MkdirAll for a private directory that must outlast a power cut.
+func MakeOutside(dir string) error {
+	dir = filepath.Clean(dir)
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
+		return err
+	}
+	if err := MakeOutside(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	parent, err := os.OpenRoot(filepath.Dir(dir))
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	return makeDir(parent, filepath.Base(dir))
 }

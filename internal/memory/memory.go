@@ -59,7 +59,7 @@ type Memory struct {
 // Create makes a Memory in dir, which must be absent or empty. fill writes its
 // first contents. If anything fails, dir is left empty.
 func Create(dir string, fill func(*Memory) error) (*Memory, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := MakeOutside(dir); err != nil {
 		return nil, storageError("create", dir, err)
 	}
 	m, err := openRoot(dir)
@@ -91,8 +91,14 @@ func (m *Memory) claimEmpty() error {
 			return problem.New(problem.Conflict, "%s is already a Memory; choose another folder with --memory", m.Dir)
 		}
 	}
-	if len(names) > 0 || m.root.Mkdir("run", 0o700) != nil {
-		return problem.New(problem.Conflict, "%s is not an empty folder that you can write to; choose another with --memory", m.Dir)
+	if len(names) == 0 {
+		err = m.root.Mkdir("run", 0o700)
+	}
+	if len(names) > 0 || errors.Is(err, fs.ErrExist) {
+		return problem.New(problem.Conflict, "%s is not an empty folder; choose another with --memory", m.Dir)
+	}
+	if err != nil {
+		return storageError("write to", m.Dir, err)
 	}
 	return storageError("protect", m.Dir, os.Chmod(m.Dir, 0o700))
 }

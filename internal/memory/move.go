@@ -2,7 +2,6 @@ package memory
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -50,7 +49,7 @@ func (h Home) Retired() error {
 // Arrive makes a copy that came in a move's archive the live one. It does not,
 // and returns false, if this machine has seen that move or anything later.
 func (h Home) Arrive() (live bool, err error) {
-	if err := os.MkdirAll(filepath.Dir(h.file), 0o700); err != nil {
+	if err := MakeOutside(filepath.Dir(h.file)); err != nil {
 		return false, storageError("write", h.file, err)
 	}
 	lock := flock.New(h.file + ".lock") // two restores of one archive hold different folders

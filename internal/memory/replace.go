@@ -42,6 +42,13 @@ func Vacant(dir string) (bool, error) {
 	return !slices.ContainsFunc(entries, func(d fs.DirEntry) bool { return !incidental(d.Name()) }), storageError("list", dir, err)
 }
 
+// HalfInstalled reports whether a crash stopped Install in dir: the manifest that it moves last is still staged.
+func HalfInstalled(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, manifestName))
+	staged, _ := fs.Glob(os.DirFS(dir), stagePrefix+"*/"+manifestName) // the pattern is sound
+	return errors.Is(err, fs.ErrNotExist) && len(staged) > 0
+}
+
 func incidental(name string) bool {
 	return name == ".DS_Store" || name == "lost+found" || strings.HasPrefix(name, tempPrefix)
 }
@@ -188,8 +195,19 @@ func Install(stage, dir, aside string, keep ...string) (err error) {
 	// The manifest leaves first and comes last, so a folder that has one is not a mixture.
 	rank := map[string]int{filepath.Join(dir, manifestName): -1, filepath.Join(stage, manifestName): 1}
 	slices.SortStableFunc(plan, func(a, b rename) int { return rank[a.from] - rank[b.from] })
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return storageError("open", dir, err)
+	}
+	defer root.Close()
 	for i, r := range plan {
-		if err = os.Rename(r.from, r.to); err == nil {
+		if i == 0 || rank[r.from] != rank[plan[i-1].from] { // a disk keeps renames in order only across a sync
+			err = syncDir(root, ".")
+		}
+		if err == nil {
+			err = os.Rename(r.from, r.to)
+		}
+		if err == nil {
 			continue
 		}
 		err = storageError("move", r.from, err)
@@ -200,10 +218,5 @@ func Install(stage, dir, aside string, keep ...string) (err error) {
 		}
 		return err
 	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return storageError("open", dir, err)
-	}
-	defer root.Close()
 	return storageError("write", dir, errors.Join(remove(root, retiredName), root.Chmod(".", 0o700), syncDir(root, ".")))
 }

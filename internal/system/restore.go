@@ -32,7 +32,7 @@ type Restored struct {
 	ExpiredApprovals int  `json:"expired_approvals"`
 	// KeptAuthority says that protected/, receipts/ and vault/ were later than the archive's, and stayed.
 	KeptAuthority bool `json:"kept_authority"`
-	// SetAside is where another Memory that was in the folder is now.
+	// SetAside is where another Memory that was in the folder is now, or what an interrupted restore left.
 	SetAside string `json:"set_aside,omitzero"`
 }
 
@@ -43,6 +43,8 @@ type restore struct {
 	// current is the Memory that is being replaced, or nil.
 	current *memory.Memory
 	lock    *memory.Lock
+	// interrupted says that the folder holds what an earlier restore left half done.
+	interrupted bool
 	// agentLocks are the archive's, if its protected/ is not restored.
 	agentLocks install.Locks
 }
@@ -75,7 +77,12 @@ func Restore(ctx context.Context, o Options, what Restoring) (_ Restored, err er
 	if err != nil {
 		return r.Restored, err
 	}
-	defer os.RemoveAll(stage)
+	halfDone := false
+	defer func() {
+		if !halfDone { // the next try knows the folder by it
+			os.RemoveAll(stage)
+		}
+	}()
 	if r.Summary, err = archive.Unpack(ctx, file, stage, what.Unpacking); err != nil {
 		return r.Restored, err
 	}
@@ -83,6 +90,7 @@ func Restore(ctx context.Context, o Options, what Restoring) (_ Restored, err er
 		return r.Restored, err
 	}
 	if err := r.install(stage); err != nil {
+		halfDone = problem.Is(err, problem.Damaged)
 		return r.Restored, err
 	}
 	memory.DropStages(r.Memory)
@@ -96,6 +104,9 @@ func Restore(ctx context.Context, o Options, what Restoring) (_ Restored, err er
 func (r *restore) occupy(ctx context.Context, replace bool) error {
 	if vacant, err := memory.Vacant(r.Dir); vacant || err != nil {
 		return err
+	}
+	if r.interrupted = memory.HalfInstalled(r.Dir); r.interrupted {
+		return nil
 	}
 	m, err := memory.Open(r.Dir)
 	if err != nil {
@@ -145,7 +156,7 @@ func (r *restore) makeDir() (unmake func(), err error) {
 		}
 		made = append(made, dir)
 	}
-	if err = cmp.Or(err, os.MkdirAll(abs, 0o700)); err == nil {
+	if err = cmp.Or(err, memory.MakeOutside(abs)); err == nil {
 		r.Memory, err = filepath.EvalSymlinks(abs)
 	}
 	if err != nil {
@@ -174,7 +185,7 @@ func (r *restore) prepare(stage string) (err error) {
 		if err := memory.Inherit(staged, r.current, !r.KeptAuthority); err != nil {
 			return err
 		}
-	} else if vacant, _ := memory.Vacant(r.Memory); !vacant && r.current == nil {
+	} else if vacant, _ := memory.Vacant(r.Memory); !vacant && r.current == nil && (!r.interrupted || !memory.HalfInstalled(r.Memory)) {
 		return problem.New(problem.Conflict, "something else has been put in %s meanwhile; nothing was restored", r.Dir)
 	}
 	return staged.Vacate(r.StateDir, r.Memory)
@@ -206,10 +217,10 @@ func (r *restore) tryKey(dir string) error {
 }
 
 func (r *restore) install(stage string) (err error) {
-	if r.current != nil && !r.sameMemory() { // nothing of it is in the archive, so it is not ours to delete
+	if r.interrupted || r.current != nil && !r.sameMemory() { // it may not be in the archive, so it is not ours to delete
 		r.SetAside = r.Memory + ".replaced-" + time.Now().UTC().Format("20060102T150405Z")
-		if err := os.Mkdir(r.SetAside, 0o700); err != nil {
-			return problem.New(problem.Storage, "the folder holds another Memory, which cannot be set aside: %w", err)
+		if err := memory.MakeOutside(r.SetAside); err != nil {
+			return problem.New(problem.Storage, "what the folder holds cannot be set aside: %w", err)
 		}
 		return memory.Install(stage, r.Memory, r.SetAside)
 	}

@@ -32,7 +32,7 @@ func target(file string) string {
 func withKeyFile(file string, change func(file string, old []byte) error) error {
 	file = target(file)
 	lock := flock.New(filepath.Dir(file), flock.SetFlag(os.O_RDONLY))
-	err := os.MkdirAll(filepath.Dir(file), 0o700)
+	err := memory.MakeOutside(filepath.Dir(file))
 	if err == nil {
 		err = lock.Lock()
 	}
