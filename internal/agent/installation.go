@@ -62,16 +62,17 @@ func (s *Agents) admit(name, lane string, first Transition, more []auth.Rule) (I
 	if err := s.memory.MakeDir(WorkDir(name)); err != nil {
 		return Installation{}, err
 	}
-	actor, err := s.auth.Add(auth.Agent, name, owner.ID, slices.Concat(more,
+	// The record comes first: without its actor it is never read, so a crash between them is harmless.
+	actor := auth.NewIdentity(auth.Agent, name)
+	first.Act, first.At, first.By = Install, actor.Created, owner.ID
+	i := Installation{ID: id.New("ins"), Name: name, ActorID: actor.ID, OwnerID: owner.ID, ActsFor: owner.ID, InstalledAt: actor.Created, Lane: lane, History: []Transition{first}}
+	if err := s.memory.WriteJSON(installationFile(actor.ID), i); err != nil {
+		return Installation{}, err
+	}
+	return i, s.auth.Enrol(actor, owner.ID, slices.Concat(more,
 		auth.Allowing("memory:/"+WorkDir(name)+"/*", "read", "write", "delete"),
 		auth.Allowing("memory:/"+DefinitionDir(name)+"/*", "read"),
 	))
-	if err != nil {
-		return Installation{}, err
-	}
-	first.Act, first.At, first.By = Install, actor.Created, owner.ID
-	i := Installation{ID: id.New("ins"), Name: name, ActorID: actor.ID, OwnerID: owner.ID, ActsFor: owner.ID, InstalledAt: actor.Created, Lane: lane, History: []Transition{first}}
-	return i, s.memory.WriteJSON(installationFile(actor.ID), i)
 }
 
 // Installed is an Installation as it is now.

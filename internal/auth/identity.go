@@ -103,10 +103,24 @@ func (a *Auth) Authenticate(token string) (Identity, error) {
 
 // Add makes an identity with its first rules, which need no subject.
 func (a *Auth) Add(kind, name, by string, rules []Rule) (Identity, error) {
-	if err := id.CheckName("an agent or client", name); err != nil {
+	added := NewIdentity(kind, name)
+	if err := a.Enrol(added, by, rules); err != nil {
 		return Identity{}, err
 	}
-	added := Identity{ID: id.New("act"), Type: kind, Name: name, Status: Active, Created: time.Now().UTC()}
+	return added, nil
+}
+
+// NewIdentity returns one that is not yet stored.
+func NewIdentity(kind, name string) Identity {
+	return Identity{ID: id.New("act"), Type: kind, Name: name, Status: Active, Created: time.Now().UTC()}
+}
+
+// Enrol is Add for a caller that must first store something under the identity's ID.
+func (a *Auth) Enrol(added Identity, by string, rules []Rule) error {
+	name := added.Name
+	if err := id.CheckName("an agent or client", name); err != nil {
+		return err
+	}
 	err := a.identities.Update(func(all []Identity) error {
 		if slices.ContainsFunc(all, func(i Identity) bool { return i.Name == name && i.Status != Revoked }) {
 			return problem.New(problem.Conflict, "the name %q is taken; choose another", name)
@@ -118,9 +132,9 @@ func (a *Auth) Add(kind, name, by string, rules []Rule) (Identity, error) {
 		return a.writeSealed(identitiesFile, append(slices.Clip(all), added))
 	})
 	if err != nil {
-		return Identity{}, err
+		return err
 	}
-	return added, a.Audit.Append(Record{Event: "identity.created", ActorID: by, Action: "configure", Resource: "identity:" + added.ID, Result: Completed})
+	return a.Audit.Append(Record{Event: "identity.created", ActorID: by, Action: "configure", Resource: "identity:" + added.ID, Result: Completed})
 }
 
 // Issue makes a token for an identity. Only its hash is kept.
