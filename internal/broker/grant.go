@@ -69,6 +69,10 @@ func (l *Link) current(stale func(*grant) bool) (*credential, error) {
 	if err != nil || c.Grant == nil || !c.Grant.renewable() || !stale(c.Grant) {
 		return c, err
 	}
+	// A refresh token may work once, so it is not spent unless the vault takes a write.
+	if err := l.save(c); err != nil {
+		return nil, err
+	}
 	renewed, err := l.exchange(c.Grant, c.Grant.renewal())
 	if refusal, ok := errors.AsType[*refusal](err); ok && (refusal.code == "invalid_grant" || refusal.code == "invalid_client") && !c.Grant.Client.AsItself {
 		ended := *c.Grant

@@ -35,7 +35,8 @@ type Config struct {
 	// Account is an earlier sign-in.
 	Account *Account
 	// Save stores the account each time it changes; nil means signed out. A
-	// token is not used until Save has succeeded.
+	// token is not used until Save has succeeded. It is also called just before
+	// a refresh, which is not made if the new token could not be kept.
 	Save func(*Account) error
 	// Conceal is told each token and code that the Client holds, so that the
 	// caller can remove them from what it shows or logs.

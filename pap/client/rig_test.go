@@ -54,6 +54,8 @@ type rig struct {
 	requests map[string][]*http.Request
 	saved    *client.Account
 	saveErr  error
+	// savesKnown has saveErr spare the refresh token that is already saved.
+	savesKnown bool
 }
 
 func newRig(t *testing.T) *rig {
@@ -86,8 +88,9 @@ func newRig(t *testing.T) *rig {
 func (g *rig) save(account *client.Account) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.saveErr == nil {
+	if g.saveErr == nil || g.savesKnown && account.RefreshToken == g.saved.RefreshToken {
 		g.saved = account
+		return nil
 	}
 	return g.saveErr
 }

@@ -141,7 +141,10 @@ func (c *Client) refresh(ctx context.Context, issuer *pap.IssuerMetadata, resour
 	if resource != "" {
 		form.Set("resource", resource)
 	}
-	// Once sent, the answer may hold the only token that works, so see it through.
+	// The answer may hold the only token that works: so ask only if it can be saved, and see it through.
+	if err := c.config.Save(c.tokens.account); err != nil {
+		return err
+	}
 	var answer pap.TokenResponse
 	if err := c.post(context.WithoutCancel(ctx), issuer.TokenEndpoint, form, c.tokens.key, &answer); err != nil {
 		return err

@@ -41,6 +41,10 @@ func TestSection4_4FailedSave(t *testing.T) {
 	g := newRig(t).signIn("read").restart()
 	before := g.saved.RefreshToken
 	g.saveErr = errors.New("the disk is full")
+	_, err := g.call(http.MethodGet)
+	fails(t, err, "the disk is full")
+	equal(t, "refreshes whose token could not be saved", len(g.seen(tokenPath)), 0)
+	g.savesKnown = true
 	for range 2 {
 		_, err := g.call(http.MethodGet)
 		fails(t, err, "the disk is full")
