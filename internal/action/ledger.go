@@ -38,4 +38,4 @@ func (f files) Finish(r *Receipt, outcome string, result jsontext.Value) error {
 	return f.receipts.finish(r, outcome, result, "")
 }
 
-func (f files) Audit(r auth.Record) error { return f.receipts.audit.Write(r) }
+func (f files) Audit(r auth.Record) error { return f.receipts.audit.Report(r) }

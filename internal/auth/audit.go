@@ -68,7 +68,12 @@ type Audit struct {
 	log  *memory.Log
 	last link // what the next record follows, while log is open
 	head head
+	// owed are records of what has happened that could not be written.
+	owed []Record
 }
+
+// maxOwed bounds them. No call is allowed while the log fails, so only refusals could add more.
+const maxOwed = 1000
 
 // Chain gives the log its keys, oldest first, and a directory outside the
 // Memory for its head. Call it before any other method. It reads nothing yet.
@@ -104,7 +109,9 @@ func (a *Audit) Write(r Record) error {
 }
 
 func (a *Audit) open(today string) error {
-	if err := a.close(); err != nil {
+	// A log that has failed has said so already, and resume syncs what it holds.
+	failed := a.log != nil && a.log.Err() != nil
+	if err := a.close(); err != nil && !failed {
 		return err
 	}
 	last, day, err := a.resume(today)
@@ -123,13 +130,39 @@ func (a *Audit) open(today string) error {
 
 func dayFile(day string) string { return auditDir + "/" + day + ".jsonl" }
 
+// Report is Write for what has already happened. If it fails, Sync tries again, and fails until it is written.
+func (a *Audit) Report(r Record) error {
+	err := a.Write(r)
+	if err != nil {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if len(a.owed) < maxOwed {
+			a.owed = append(a.owed, r)
+		}
+	}
+	return err
+}
+
 // Sync returns once every record so far is on the disk.
-func (a *Audit) Sync() error {
+func (a *Audit) Sync() (err error) {
 	a.mu.Lock()
+	owed := a.owed
+	a.owed = nil
+	a.mu.Unlock()
+	for _, r := range owed {
+		err = cmp.Or(a.Report(r), err)
+	}
+	if err != nil {
+		return err
+	}
+	a.mu.Lock()
+	if a.log != nil && a.log.Err() != nil { // as on a full disk, which may have room again
+		err = a.open(a.day)
+	}
 	log, last := a.log, a.last
 	a.mu.Unlock()
 	if log == nil {
-		return nil
+		return err
 	}
 	if err := log.Sync(); err != nil {
 		return err
