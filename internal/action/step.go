@@ -18,7 +18,7 @@ func (a *Actions) step(ctx context.Context, c *call) (result Result, question *i
 	defer func() {
 		if given != nil && a.config.Inbox.IsOpen(given.RequestID) {
 			// It was not used, and must not be later. If this fails, a restart makes these same checks.
-			_ = a.config.Inbox.Close(given.RequestID)
+			_ = a.config.Inbox.Void(given.RequestID)
 		}
 		if question == nil {
 			a.audit(c, result.Outcome, result.ReceiptID)
@@ -89,7 +89,7 @@ func (a *Actions) step(ctx context.Context, c *call) (result Result, question *i
 }
 
 // audit records how a call ended. By then it has ended either way, so a
-// failure to write is logged; the next decision meets it and refuses.
+// failure to write is logged; the next sync of the audit log meets it too.
 func (a *performer) audit(c *call, outcome, receiptID string) {
 	r := auth.Record{
 		Event: "tool.executed", ActorID: c.ActorID, Action: auth.Execute, Resource: "tool:(unknown)",

@@ -217,6 +217,7 @@ func (in *Inbox) Decide(approvalID, decision, by, reason string) (a *Approval, u
 	}
 	switch {
 	case a.Status == decision && a.Decision != nil:
+		in.wake(a) // the first try may have failed after it replaced the file
 		return a, false, nil
 	case a.Status == Expired:
 		return nil, false, problem.New(problem.Conflict, "approval %s has expired and nothing was done; ask again", approvalID)
@@ -270,13 +271,28 @@ func (in *Inbox) settle(a *Approval, decision, by, reason string) error {
 	if err := in.memory.WriteJSON(openName(a.RequestID), a); err != nil {
 		return err
 	}
-	if waiter, ok := in.waiters[a.RequestID]; ok {
-		waiter <- *a.Decision // it has room: an approval is settled once
-	}
+	in.wake(a)
 	if decision != Approved {
 		_ = in.Close(a.RequestID) // only tidying: the decision above is what counts
 	}
 	return nil
+}
+
+func (in *Inbox) wake(a *Approval) {
+	if waiter, ok := in.waiters[a.RequestID]; ok {
+		delete(in.waiters, a.RequestID)
+		waiter <- *a.Decision // it has room for the one
+	}
+}
+
+// Void is Close for an approval whose call has ended without using it. A full
+// disk may refuse to file it, and then it is removed, or a restart would carry
+// out what was said to have failed. The audit log keeps the decision.
+func (in *Inbox) Void(approvalID string) error {
+	if in.Close(approvalID) == nil {
+		return nil
+	}
+	return in.memory.Remove(openName(approvalID))
 }
 
 // Close files a decided approval away. Closing an approved one uses it up: it
