@@ -7,6 +7,7 @@ import (
 
 	"github.com/satchel/satchel/internal/event"
 	"github.com/satchel/satchel/internal/inbox"
+	"github.com/satchel/satchel/internal/problem"
 )
 
 // shortWait is the longest wait for a time or an event that a follower stays for.
@@ -75,6 +76,9 @@ func (e *Engine) Follow(ctx context.Context, taskID string, emit event.Emit) err
 		if driven {
 			continue
 		}
+		if err := r.unwritten(); err != nil {
+			return err
+		}
 		t, err := e.Get(taskID)
 		if err != nil {
 			return err
@@ -87,6 +91,16 @@ func (e *Engine) Follow(ctx context.Context, taskID string, emit event.Emit) err
 			return nil
 		}
 	}
+}
+
+// unwritten returns why the task cannot keep its records, or nil. Its own log cannot say that.
+func (r *run) unwritten() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !problem.Is(r.stuck, problem.Storage) {
+		return nil
+	}
+	return problem.New(problem.Storage, "task %s is held up, and is not lost; a server tries it again each minute, and `satchel task resume %[1]s` does so at once: %w", r.id, r.stuck)
 }
 
 func (r *run) currentWaits() (_ []Wait, known bool) {

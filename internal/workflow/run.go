@@ -35,6 +35,8 @@ type run struct {
 	woken     bool
 	idle      chan struct{}
 	followers []*follower
+	// stuck is what last held it up, or nil.
+	stuck error
 
 	// lock guards the rest, which is set only while the log is open.
 	lock sync.Mutex
@@ -82,6 +84,9 @@ func (r *run) drive() {
 			err = errors.Join(r.advance(), r.close())
 		}
 		r.lock.Unlock()
+		r.mu.Lock()
+		r.stuck = err
+		r.mu.Unlock()
 		if err != nil && r.ctx.Err() == nil {
 			r.Log.Warn("task.stuck", "task_id", r.id, "code", problem.From(err).Code)
 			r.ring(r.Clock.Now().Add(again))
