@@ -26,6 +26,8 @@ type issuer struct {
 	issued, lifetime int
 	ended            bool
 	forms            []url.Values
+	// issuing, unless nil, hears of each token before it is sent.
+	issuing func()
 }
 
 func (s *issuer) with(f func()) {
@@ -54,6 +56,9 @@ func (s *issuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			w.WriteHeader(http.StatusBadRequest)
 			fmt.Fprintf(w, `{"error":"invalid_grant","error_description":"%s is spent"}`, refresh)
 			return
+		}
+		if s.issuing != nil {
+			s.issuing()
 		}
 		s.issued, s.ended, s.forms = s.issued+1, false, append(s.forms, r.PostForm)
 		fmt.Fprintf(w, `{"access_token":"access-token-%[1]d","refresh_token":"refresh-token-%[1]d","token_type":"Bearer","expires_in":%d}`, s.issued, s.lifetime)
