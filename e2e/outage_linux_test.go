@@ -17,15 +17,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var everyPoint = flag.Int("stride", 0, "with -full-size, have an outage at only every so many points")
+var stride = flag.Int("stride", 1, "with -full-size, have an outage at only every so many points")
 
 // The kinds of outage. docs/faults.md describes them.
 const (
-	powerCut  = "cut"
-	tornCut   = "torn"
-	diskFull  = "full"
-	noBlocks  = "tight"
-	brieflyNo = "brief"
+	powerCut    = "cut"
+	tornCut     = "torn"
+	diskFull    = "full"
+	noBlocks    = "tight"
+	brieflyFull = "brief"
 )
 
 // outage is one play of a scene, in which the disk fails at one point: a call that changes the owner's home.
@@ -156,7 +156,7 @@ func (o *outage) answer(c fileCall) unix.Errno {
 			must(f.Write(c.peek(c.data, c.size/2)))
 			f.Close()
 		}
-		o.mended = o.kind == brieflyNo
+		o.mended = o.kind == brieflyFull
 		return unix.ENOSPC
 	}
 	switch c.kind {
@@ -231,33 +231,35 @@ func sweep(t *testing.T, s scene, served bool, kinds ...string) {
 	if !slices.ContainsFunc(points, func(p outagePoint) bool { return p.kind == "sync" }) {
 		t.Fatalf("the trap heard no sync: %v", points)
 	}
-	random, plays := rand.New(rand.NewPCG(*faultSeed, uint64(len(s.name)))), 0
+	type chance struct {
+		kind string
+		at   int
+	}
+	var all []chance
 	for _, kind := range kinds {
-		var chosen []int
 		for i, p := range points {
 			if p.matters(kind) {
-				chosen = append(chosen, i+1)
+				all = append(all, chance{kind, i + 1})
 			}
 		}
-		if !*fullSize {
-			sample := chosen[random.IntN(len(chosen))]
-			chosen = slices.DeleteFunc(chosen, func(at int) bool { return at != sample && (kind != powerCut || served || !points[at-1].afterSpeaking) })
-		}
-		for i, at := range chosen {
-			if *everyPoint == 0 || i%*everyPoint == int(*faultSeed)%*everyPoint {
-				run(fmt.Sprint(kind, "-", at), kind, at)
-				plays++
-			}
+	}
+	sample, plays := rand.New(rand.NewPCG(*faultSeed, uint64(len(all)))).IntN(len(all)), 0
+	for i, c := range all {
+		p := points[c.at-1]
+		once := func(fault string) bool { return strings.HasPrefix(c.kind+" "+p.kind+" "+p.path, fault) }
+		if *fullSize && (i+sample)%*stride == 0 || i == sample || c.kind == powerCut && p.afterSpeaking || slices.ContainsFunc(s.faults, once) {
+			run(fmt.Sprint(c.kind, "-", c.at), c.kind, c.at)
+			plays++
 		}
 	}
 	t.Logf("%d points, %d outages", len(points), plays)
 }
 
-func sweepAll(t *testing.T, kinds ...string) {
+func sweepAll(t *testing.T, serving bool, kinds ...string) {
 	t.Parallel()
 	for _, s := range scenes() {
 		for _, served := range []bool{false, true} {
-			if !served || s.canBeServed {
+			if !served || serving && s.canBeServed {
 				t.Run(s.name+map[bool]string{true: "-served"}[served], func(t *testing.T) {
 					t.Parallel()
 					sweep(t, s, served, kinds...)
@@ -268,11 +270,11 @@ func sweepAll(t *testing.T, kinds ...string) {
 }
 
 func TestAPowerCutLosesNothingAcknowledgedAndRepeatsNothing(t *testing.T) {
-	sweepAll(t, powerCut, tornCut)
+	sweepAll(t, *fullSize, powerCut, tornCut)
 }
 
 func TestAFullDiskIsNamedLosesNothingAndPasses(t *testing.T) {
-	sweepAll(t, diskFull, noBlocks, brieflyNo)
+	sweepAll(t, true, diskFull, noBlocks, brieflyFull)
 }
 
 // during returns the same owner, whose failures and processes are a subtest's.

@@ -21,21 +21,23 @@ type scene struct {
 	name        string
 	canBeServed bool
 	setUp       func(o *owner) (play func(*outage))
+	// faults are where satchel has gone wrong, so that every run tries them: a kind, a call and the start of a path.
+	faults []string
 }
 
 func scenes() []scene {
 	return []scene{
-		{"turn", true, turnScene},
-		{"approval", true, approvalScene},
-		{"operation", true, operationScene},
-		{"task", true, taskScene},
-		{"refresh", true, refreshScene},
-		{"company-refresh", true, companyRefreshScene},
-		{"install", true, installScene},
-		{"move", false, moveScene},
-		{"replace", false, replaceScene},
-		{"init", false, initScene},
-		{"rotation", false, rotationScene},
+		{"turn", true, turnScene, []string{"brief write memory/protected/audit"}},
+		{"approval", true, approvalScene, []string{"full write memory/receipts/.", "brief sync memory/protected/approvals/open", "brief write memory/run/socket"}},
+		{"operation", true, operationScene, nil},
+		{"task", true, taskScene, []string{"full mkdir memory/tasks/2"}},
+		{"refresh", true, refreshScene, []string{"tight write memory/protected/audit"}},
+		{"company-refresh", true, companyRefreshScene, []string{"full sync memory/vault/secrets/."}},
+		{"install", true, installScene, []string{"cut sync memory/protected/installations/", "full mkdir memory/run/packages/"}},
+		{"move", false, moveScene, []string{"torn rename new/memory/vault"}},
+		{"replace", false, replaceScene, nil},
+		{"init", false, initScene, []string{"full mkdir memory/run"}},
+		{"rotation", false, rotationScene, nil},
 	}
 }
 
@@ -125,8 +127,12 @@ func (o *outage) asksAndIsApproved(tool, arguments string, effects func() string
 	}
 	o.end()
 
-	if approvalID != nil && !approved { // the question was shown, so it must still be there
-		o.ok("approvals", "approve", approvalID[1])
+	if approvalID != nil && !approved { // the question was shown, so it is still there unless its call has failed
+		again := o.start("approvals", "approve", approvalID[1])
+		eventually(o.t, "it has ended", again.hasEnded)
+		if !again.cmd.ProcessState.Success() {
+			call.says(`"outcome": "failed"`)
+		}
 	}
 	done := o.succeeds(call)
 	o.ok("tool", "call", "memory_list", `{"path":"files"}`) // a command that acts finishes what was left
@@ -203,7 +209,7 @@ func refreshScene(o *owner) func(*outage) {
 		// A process that ends between the issuer's answer and the vault's sync takes the only token with it.
 		var issued int
 		s.with(func() { issued = s.issued })
-		mayBeLost := issued == 2 && !used.Load() && !spentInOutage.Load() && (o.cutsPower() || !o.served && o.kind != brieflyNo)
+		mayBeLost := issued == 2 && !used.Load() && !spentInOutage.Load() && (o.cutsPower() || !o.served && o.kind != brieflyFull)
 		again := o.start("tool", "call", "mail_search")
 		if eventually(o.t, "it has ended", again.hasEnded); mayBeLost && again.told("satchel tool login mail") {
 			o.t.Log("the sign-in was lost")

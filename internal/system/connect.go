@@ -87,8 +87,8 @@ func (c *Connection) become(lock *memory.Lock, use Use) (err error) {
 		c.recover = c.holder.Actions.Recovery()
 	}
 	if use != Briefly {
-		// On a full disk it goes on alone, so that doctor can say so.
-		if err := c.holder.share(); err != nil && !problem.Is(err, problem.Storage) {
+		// On a full disk it goes on alone, so that doctor can say so. One that acts could wait for an approval that nobody can give.
+		if err := c.holder.share(); err != nil && (use == ToAct || !problem.Is(err, problem.Storage)) {
 			return errors.Join(err, c.holder.close())
 		}
 	}
