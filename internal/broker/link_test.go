@@ -26,6 +26,8 @@ type site struct {
 	mu    sync.Mutex
 	pages map[string]string
 	seen  []string
+	// before, unless nil, is called before each answer.
+	before func()
 }
 
 func newSite(t *testing.T, pages map[string]string) *site {
@@ -34,6 +36,9 @@ func newSite(t *testing.T, pages map[string]string) *site {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.seen = append(s.seen, strings.TrimSpace(r.URL.RequestURI()+" "+r.Header.Get("Authorization")))
+		if s.before != nil {
+			s.before()
+		}
 		switch page := strings.ReplaceAll(s.pages[r.URL.Path], "SELF", s.URL); {
 		case page == "":
 			http.NotFound(w, r)
@@ -194,7 +199,17 @@ func TestATokenIsRefreshedAheadAndStoredBeforeItIsUsed(t *testing.T) {
 
 	issuer.set("/token", `{"access_token":"second","refresh_token":"r2","expires_in":3600}`)
 	blocked := filepath.Join(m.Dir, "vault/secrets/connection-s.age")
-	mustSucceed(t, errors.Join(os.Remove(blocked), os.MkdirAll(filepath.Join(blocked, "in-the-way"), 0o700)))
+	block := func() { _, _ = os.Remove(blocked), os.MkdirAll(filepath.Join(blocked, "in-the-way"), 0o700) } // the checks below notice a failure
+	block()
+	issuer.requests()
+	if err := visit(t, l, server.URL); !tool.IsNotDone(err) || issuer.requests() != "" {
+		t.Fatalf("a refresh token was spent while none could be stored: %v", err)
+	}
+
+	mustSucceed(t, os.RemoveAll(blocked))
+	issuer.mu.Lock()
+	issuer.before = block
+	issuer.mu.Unlock()
 	if err := visit(t, l, server.URL); !tool.IsNotDone(err) || server.requests() != "" {
 		t.Fatalf("a token that could not be stored was used: %v", err)
 	}
