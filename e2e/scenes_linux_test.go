@@ -28,7 +28,7 @@ type scene struct {
 func scenes() []scene {
 	return []scene{
 		{"turn", true, turnScene, []string{"brief write memory/protected/audit"}},
-		{"approval", true, approvalScene, []string{"full write memory/receipts/.", "brief sync memory/protected/approvals/open", "brief write memory/run/socket"}},
+		{"approval", true, approvalScene, []string{"full write memory/receipts/.", "brief sync memory/protected/approvals/open", "brief write memory/run/socket", "full rename memory/receipts/2"}},
 		{"operation", true, operationScene, nil},
 		{"task", true, taskScene, []string{"full mkdir memory/tasks/2"}},
 		{"refresh", true, refreshScene, []string{"tight write memory/protected/audit"}},
@@ -131,12 +131,13 @@ func (o *outage) asksAndIsApproved(tool, arguments string, effects func() string
 		again := o.start("approvals", "approve", approvalID[1])
 		eventually(o.t, "it has ended", again.hasEnded)
 		if !again.cmd.ProcessState.Success() {
-			call.says(`"outcome": "failed"`)
+			call.exits(1, "no space left on device")
 		}
 	}
 	done := o.succeeds(call)
 	o.ok("tool", "call", "memory_list", `{"path":"files"}`) // a command that acts finishes what was left
-	failed := call.told(`"outcome": "failed"`)
+	// An error that does not say otherwise tells the owner to try again.
+	failed := !done && !o.cutsPower() && !call.told("not repeat it")
 	if approvalID != nil && !failed {
 		o.ok("approvals", "approve", approvalID[1])
 	}

@@ -35,10 +35,15 @@ func (g *Gateway) perform(ctx context.Context, actor auth.Identity, r action.Req
 		return result, err
 	}
 	err = g.noteRead(actor.ID, slices.DeleteFunc(slices.Clone(result.Origins), func(origin string) bool { return origin == own }))
-	if err = errors.Join(err, g.Auth.Audit.Sync()); err != nil && result.ReceiptID != "" {
-		err = problem.New(problem.Storage, "%s ended as %s (receipt %s), so do not repeat it; its answer is withheld: %w", r.Tool, result.Outcome, result.ReceiptID, err)
+	return result, unrecorded(r.Tool, result, errors.Join(err, g.Auth.Audit.Sync()))
+}
+
+// unrecorded adds what became of a call to a failure to record it, which alone would invite a repeat.
+func unrecorded(toolName string, result action.Result, err error) error {
+	if err == nil || result.ReceiptID == "" {
+		return err
 	}
-	return result, err
+	return problem.New(problem.Storage, "%s ended as %s (receipt %s), so do not repeat it; its answer is withheld: %w", toolName, result.Outcome, result.ReceiptID, err)
 }
 
 // readings returns when an actor last read each origin that it still holds.

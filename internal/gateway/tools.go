@@ -78,6 +78,9 @@ func (g *Gateway) callTool(r *request) (any, error) {
 		}
 	}
 	result, err := do(ctx, action.Request{ActorID: actor.ID, Tool: r.PathValue("name"), Args: args, CorrelationID: r.correlationID, Emit: emit})
+	if err == nil {
+		err = unrecorded(r.PathValue("name"), result, g.Auth.Audit.Sync())
+	}
 	return event.Outcome{Outcome: result.Outcome, Result: result.Value, ReceiptID: result.ReceiptID}, err
 }
 
