@@ -1,6 +1,6 @@
 // Package definition reads the folder of an agent that is published as a
-// company: AGENTS.md, and the company block in company.yaml. It writes nothing
-// there, and names the file and line of every mistake.
+// company: AGENTS.md, skills/, mcp.json, and the company block in company.yaml.
+// It writes nothing there, and names the file and line of every mistake.
 package definition
 
 import (
@@ -35,6 +35,7 @@ type Definition struct {
 	// Dir is absolute, and has no link in it.
 	Dir          string
 	Instructions string
+	Parts        Parts
 
 	// shown is Dir as it was given.
 	shown string
@@ -54,13 +55,17 @@ func Load(dir string) (d *Definition, err error) {
 	if err != nil {
 		return nil, problem.New(problem.NotConfigured, "%s is not a company's definition: %w; docs/publish.md says what it holds", dir, err)
 	}
-	if d.tree, err = preferences.Decode(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), &d.Company, yaml.CommentMap{}); err != nil {
+	if d.tree, err = preferences.Decode(text, &d.Company, yaml.CommentMap{}); err != nil {
 		// Without its source lines, in case someone pasted a key there.
 		if e, ok := errors.AsType[yaml.Error](err); ok && e.GetToken() != nil {
 			return nil, d.atLine(e.GetToken().Position.Line, explain(e))
 		}
 		return nil, problem.New(problem.NotConfigured, "%s: %s", filepath.Join(dir, File), yaml.FormatError(err, false, false))
 	}
+	if err := d.readParts(); err != nil {
+		return nil, problem.New(problem.NotConfigured, "%s cannot be published: %w", dir, err)
+	}
+	d.adoptServers()
 	c := &checker{Definition: d}
 	if c.check(); len(c.mistakes) > 0 {
 		return nil, errors.Join(c.mistakes...)
