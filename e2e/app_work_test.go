@@ -76,7 +76,7 @@ steps:
 
 func TestAppSaysWhyDamagedTermsCannotBeApproved(t *testing.T) {
 	t.Parallel()
-	o := newOwner(t, nil)
+	o := newOwner(t, echo)
 	k := o.addKiosk(o.newShop())
 	call := o.buy("tea").says("Waiting for `satchel approvals")
 	file := "protected/approvals/open/" + o.pending().RequestID + ".json"
