@@ -16,7 +16,7 @@ export async function chatPage(visit) {
   let id = visit.args[0] ?? ''
   const [models, agents, tail] = await Promise.all([get('/models'), get('/agents'), id ? get('/conversations/{id}/messages', { id }) : undefined])
   if (!id && !models.items.length) {
-    history.replaceState(null, '', page('welcome'))
+    if (!visit.signal.aborted) history.replaceState(null, '', page('welcome')) // the owner may have gone elsewhere meanwhile
     return welcomePage(visit)
   }
   const names = tail ? [tail.agent] : agents.items.filter(a => a.state === 'active').map(a => a.name)
