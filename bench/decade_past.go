@@ -171,7 +171,7 @@ func (p *past) write() error {
 	}
 	defer func() { _ = m.Close() }() // it holds nothing unwritten
 	state := filepath.Join(p.dir, "config", "satchel")
-	b, err := broker.OpenWith(m, broker.OwnerKey{File: filepath.Join(state, "key")}, nil)
+	b, err := broker.Open(m, broker.OwnerKey{File: filepath.Join(state, "key")}, nil)
 	if err != nil {
 		return err
 	}

@@ -156,7 +156,7 @@ func TestAnOldSignInIsWarnedOfAndRefreshedBeforeItIsUsed(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) { // where it is the year 2000
 			m := must(memory.Open(o.memory))
 			defer func() { _ = m.Close() }()
-			link := must(must(broker.Open(m, o.keyFile, nil)).Link(broker.Remote{Name: "mail", URL: mail.url, AllowPrivate: true}))
+			link := must(must(broker.Open(m, broker.OwnerKey{File: o.keyFile}, nil)).Link(broker.Remote{Name: "mail", URL: mail.url, AllowPrivate: true}))
 			if err := link.SignIn(t.Context(), broker.SignIn{Client: broker.Client{ID: "c", Secret: "s", AsItself: true}}, nil); err != nil {
 				t.Fatal(err)
 			}

@@ -37,7 +37,7 @@ func echo(r modeltest.Request) modeltest.Reply { return modeltest.Say("You said:
 func (o *owner) ownerToken() string {
 	m := must(memory.Open(o.memory))
 	defer func() { _ = m.Close() }()
-	return must(must(broker.Open(m, o.keyFile, nil)).OwnerToken())
+	return must(must(broker.Open(m, broker.OwnerKey{File: o.keyFile}, nil)).OwnerToken())
 }
 
 // Each response here, as in every test of a server, is held to openapi.yaml.

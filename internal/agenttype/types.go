@@ -17,8 +17,8 @@ import (
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/plain"
-	"github.com/satchel/satchel/internal/preferences"
 	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/safeyaml"
 	"github.com/satchel/satchel/internal/slot"
 )
 
@@ -45,7 +45,7 @@ func assignmentFile(agentName string) string { return agent.ProtectedDir(agentNa
 // Parse reads a package's types/NAME.yaml.
 func Parse(name string, data []byte) (Type, error) {
 	var t Type
-	if _, err := preferences.Decode(string(memory.Text(data)), &t, yaml.CommentMap{}); err != nil {
+	if _, err := safeyaml.Decode(string(memory.Text(data)), &t, yaml.CommentMap{}); err != nil {
 		return t, problem.New(problem.Invalid, "the type %s cannot be read: %s", name, plain.Brief(yaml.FormatError(err, false, false), 300))
 	}
 	if t.Name = name; t.Slots == nil {

@@ -26,14 +26,8 @@ type Broker struct {
 	making sync.Mutex
 }
 
-// Create is CreateWith for a key that needs no prompt.
-func Create(m *memory.Memory, keyFile string) (recoveryKey string, err error) {
-	_, recoveryKey, err = CreateWith(m, OwnerKey{File: keyFile})
-	return recoveryKey, err
-}
-
-// CreateWith makes the vault of a new Memory, and returns it with its recovery key.
-func CreateWith(m *memory.Memory, key OwnerKey) (b *Broker, recoveryKey string, err error) {
+// Create makes the vault of a new Memory, and returns it with its recovery key.
+func Create(m *memory.Memory, key OwnerKey) (b *Broker, recoveryKey string, err error) {
 	v, recoveryKey, err := vault.Create(m, key)
 	if err != nil {
 		return nil, "", err
@@ -42,14 +36,9 @@ func CreateWith(m *memory.Memory, key OwnerKey) (b *Broker, recoveryKey string, 
 	return b, recoveryKey, err
 }
 
-// Open is OpenWith for a key that needs no prompt.
-func Open(m *memory.Memory, keyFile string, roots *x509.CertPool) (*Broker, error) {
-	return OpenWith(m, OwnerKey{File: keyFile}, roots)
-}
-
-// OpenWith unlocks a Memory's vault. roots, unless nil, are the only
+// Open unlocks a Memory's vault. roots, unless nil, are the only
 // certificate authorities to trust.
-func OpenWith(m *memory.Memory, key OwnerKey, roots *x509.CertPool) (*Broker, error) {
+func Open(m *memory.Memory, key OwnerKey, roots *x509.CertPool) (*Broker, error) {
 	v, err := vault.Open(m, key)
 	if err != nil {
 		return nil, err

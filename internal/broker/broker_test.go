@@ -38,7 +38,7 @@ func newSealedHome(t testing.TB) sealedHome {
 	h := sealedHome{TB: t, keyFile: filepath.Join(t.TempDir(), "key")}
 	var err error
 	h.memory, err = memory.Create(filepath.Join(t.TempDir(), "memory"), func(m *memory.Memory) error {
-		_, err := Create(m, h.keyFile)
+		_, _, err := Create(m, OwnerKey{File: h.keyFile})
 		return err
 	})
 	h.check(err)
@@ -54,7 +54,7 @@ func (h sealedHome) check(err error) {
 }
 
 func (h sealedHome) open() *Broker {
-	b, err := Open(h.memory, h.keyFile, nil)
+	b, err := Open(h.memory, OwnerKey{File: h.keyFile}, nil)
 	h.check(err)
 	return b
 }

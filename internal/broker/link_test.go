@@ -88,11 +88,11 @@ func newLink(t *testing.T, remote Remote) (*Link, *memory.Memory) {
 	t.Helper()
 	keyFile := filepath.Join(t.TempDir(), "key")
 	m, err := memory.Create(filepath.Join(t.TempDir(), "memory"), func(m *memory.Memory) error {
-		_, err := Create(m, keyFile)
+		_, _, err := Create(m, OwnerKey{File: keyFile})
 		return err
 	})
 	mustSucceed(t, err)
-	b, err := Open(m, keyFile, nil)
+	b, err := Open(m, OwnerKey{File: keyFile}, nil)
 	mustSucceed(t, err)
 	remote.Name = "s"
 	l, err := b.Link(remote)

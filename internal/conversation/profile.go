@@ -1,8 +1,6 @@
 package conversation
 
 import (
-	"os"
-
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/plain"
@@ -15,7 +13,7 @@ const maxProfile = 1500
 // It is empty if there is no profile, or this work may not read it unasked.
 func (t *turn) readProfile() (string, memory.Origins) {
 	at := memory.ProfilePath()
-	if _, err := os.Lstat(t.Memory.Locate(at)); err != nil { // one system call, where a read would take eight
+	if t.Memory.Absent(at.String()) {
 		return "", nil
 	}
 	d, unreadable := t.Memory.Read(at)

@@ -13,6 +13,7 @@ import (
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/model"
 	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/safeyaml"
 )
 
 const fileName = "preferences.yaml"
@@ -58,7 +59,7 @@ func Open(m *memory.Memory) *File { return &File{memory: m, watched: memory.Watc
 func parse(data []byte) (Preferences, error) {
 	comments := yaml.CommentMap{}
 	var p Preferences
-	if _, err := Decode(string(memory.Text(data)), &p, comments); err != nil {
+	if _, err := safeyaml.Decode(string(memory.Text(data)), &p, comments); err != nil {
 		// Without its source lines, in case the owner pasted a key there.
 		return p, problem.New(problem.NotConfigured, "%s cannot be read: %s; correct it", fileName, yaml.FormatError(err, false, false))
 	}

@@ -16,9 +16,9 @@ func open(t *testing.T) *Models {
 	keyFile := filepath.Join(t.TempDir(), "key")
 	m, err := memory.Create(t.TempDir(), preferences.Create)
 	succeeds(t, err)
-	_, err = broker.Create(m, keyFile)
+	_, _, err = broker.Create(m, broker.OwnerKey{File: keyFile})
 	succeeds(t, err)
-	b, err := broker.Open(m, keyFile, nil)
+	b, err := broker.Open(m, broker.OwnerKey{File: keyFile}, nil)
 	succeeds(t, err)
 	return Open(preferences.Open(m), b, slog.New(slog.DiscardHandler))
 }

@@ -65,7 +65,7 @@ type Options struct {
 func Init(o Options) (recoveryKey string, err error) {
 	m, err := memory.Create(o.Dir, func(m *memory.Memory) (err error) {
 		f := &folder{Options: o, memory: m}
-		if f.broker, recoveryKey, err = broker.CreateWith(m, o.key()); err != nil {
+		if f.broker, recoveryKey, err = broker.Create(m, o.key()); err != nil {
 			return err
 		}
 		if err := errors.Join(preferences.Create(m), auth.Create(m), spending.Create(m)); err != nil {
@@ -100,7 +100,7 @@ func openFolder(o Options) (f *folder, err error) {
 		return nil, err
 	}
 	f.memory.BeforeChange = o.BeforeChange
-	if f.broker, err = broker.OpenWith(f.memory, o.key(), o.Roots); err == nil {
+	if f.broker, err = broker.Open(f.memory, o.key(), o.Roots); err == nil {
 		f.Log = f.broker.Logger(o.Log)
 		f.token, err = f.broker.OwnerToken()
 	}

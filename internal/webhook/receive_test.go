@@ -14,7 +14,7 @@ import (
 func TestOthersSignatures(t *testing.T) {
 	var b *broker.Broker
 	m, err := memory.Create(filepath.Join(t.TempDir(), "memory"), func(m *memory.Memory) (err error) {
-		b, _, err = broker.CreateWith(m, broker.OwnerKey{File: filepath.Join(t.TempDir(), "key")})
+		b, _, err = broker.Create(m, broker.OwnerKey{File: filepath.Join(t.TempDir(), "key")})
 		return err
 	})
 	if err != nil {

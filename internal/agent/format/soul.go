@@ -13,7 +13,7 @@ import (
 	"github.com/goccy/go-yaml/token"
 
 	"github.com/satchel/satchel/internal/agent"
-	"github.com/satchel/satchel/internal/preferences"
+	"github.com/satchel/satchel/internal/safeyaml"
 )
 
 const (
@@ -29,7 +29,7 @@ func fromYAML(text string) (m members, err error) {
 	if len(text) > maxYAML {
 		return nil, errors.New("it is over 64 KiB")
 	}
-	tokens, err := preferences.Tokenize(text)
+	tokens, err := safeyaml.Tokenize(text)
 	if err != nil {
 		return nil, errors.New(yaml.FormatError(err, false, false))
 	}

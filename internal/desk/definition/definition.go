@@ -18,8 +18,8 @@ import (
 	"github.com/goccy/go-yaml/ast"
 
 	"github.com/satchel/satchel/internal/memory"
-	"github.com/satchel/satchel/internal/preferences"
 	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/safeyaml"
 )
 
 const (
@@ -55,7 +55,7 @@ func Load(dir string) (d *Definition, err error) {
 	if err != nil {
 		return nil, problem.New(problem.NotConfigured, "%s is not a company's definition: %w; docs/publish.md says what it holds", dir, err)
 	}
-	if d.tree, err = preferences.Decode(text, &d.Company, yaml.CommentMap{}); err != nil {
+	if d.tree, err = safeyaml.Decode(text, &d.Company, yaml.CommentMap{}); err != nil {
 		// Without its source lines, in case someone pasted a key there.
 		if e, ok := errors.AsType[yaml.Error](err); ok && e.GetToken() != nil {
 			return nil, d.atLine(e.GetToken().Position.Line, explain(e))

@@ -1,4 +1,4 @@
-package preferences
+package safeyaml
 
 import (
 	"fmt"

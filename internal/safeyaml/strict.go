@@ -1,4 +1,5 @@
-package preferences
+// Package safeyaml reads YAML that people write: within bounds, and without guessing.
+package safeyaml
 
 import (
 	"errors"

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/satchel/satchel/internal/gateway"
+	"github.com/satchel/satchel/internal/system"
+)
+
+// root makes the command that args name, and with no args all of them.
+func (a *app) root(args ...string) *cobra.Command {
+	root := &cobra.Command{
+		Use:           "satchel",
+		Short:         "A personal agent that you own",
+		Long:          "A personal agent that you own. Its whole state is one folder, the Memory.\n\nTry `satchel demo`, and then start with `satchel init`.",
+		Version:       gateway.Build(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.memory, "memory", "", "the Memory `folder` (default $SATCHEL_MEMORY, or ~/satchel-memory)")
+	flags.StringVar(&a.keyFile, "key-file", "", "the vault key's `file` (default $SATCHEL_KEY_FILE, or satchel/key in your configuration directory)")
+	flags.StringVar(&a.server, "server", "", "the `URL` of a server that this machine is paired with, in place of a Memory here (default $SATCHEL_SERVER)")
+	flags.BoolVar(&a.json, "json", false, "print the result as one JSON value")
+	flags.BoolVar(&a.yes, "yes", false, "confirm this command; it never approves an agent's action")
+	flags.BoolVar(&a.verbose, "verbose", false, "write the structured log to standard error")
+	a.addCommands(root, args)
+	return root
+}
+
+// addCommands stops once it has the one that args name, since making them all
+// takes a tenth of a short command's time. So those that scripts run most come first.
+func (a *app) addCommands(root *cobra.Command, args []string) {
+	each := func(makers ...func() *cobra.Command) (all []func() []*cobra.Command) {
+		for _, maker := range makers {
+			all = append(all, func() []*cobra.Command { return []*cobra.Command{maker()} })
+		}
+		return all
+	}
+	for _, maker := range slices.Concat(
+		each(a.askCommand, a.serveCommand),
+		[]func() []*cobra.Command{a.instanceCommands, a.channelCommands, a.workCommands, a.grantCommands, a.archiveCommands},
+		each(
+			a.toolCommand, a.approvalsCommand, a.inboxCommand, a.memoryCommand, a.conversationsCommand, a.receiptsCommand,
+			a.initCommand, a.demoCommand, a.doctorCommand, a.homeCommand, a.openCommand, a.browserCommand,
+			a.modelCommand, a.usageCommand, a.clientCommand, a.identityCommand, a.companyCommand, a.webCommand,
+			a.flowsCommand, a.spendingCommand, a.agentCommand, a.keyCommand, a.auditCommand, a.protectedCommand,
+			a.importCommand, a.publishCommand, a.deskCommand, a.serviceCommand,
+		),
+	) {
+		commands := maker()
+		root.AddCommand(commands...)
+		if len(args) > 0 && slices.ContainsFunc(commands, func(c *cobra.Command) bool { return c.Name() == args[0] }) {
+			return
+		}
+	}
+}
+
+// group is a command that only holds others.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	c := &cobra.Command{Use: use, Short: short, RunE: func(c *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("unknown command %q for %q", args[0], c.CommandPath())
+		}
+		return errors.New(c.CommandPath() + " needs a command")
+	}}
+	c.AddCommand(commands...)
+	return c
+}
+
+// offline is a command that opens no Memory by itself.
+func (a *app) offline(use, short string, args cobra.PositionalArgs, run func(ctx context.Context, args []string) error) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(c *cobra.Command, args []string) error {
+		a.ran, a.affects = true, affectsAgents(c)
+		return run(c.Context(), args)
+	}}
+}
+
+// command is a command that calls the Gateway.
+func (a *app) command(use, short string, args cobra.PositionalArgs, how system.Use, run func(g api, args []string) error) *cobra.Command {
+	return a.offline(use, short, args, func(ctx context.Context, args []string) error {
+		return a.connected(ctx, how, func(g api) error { return run(g, args) })
+	})
+}
