@@ -45,16 +45,17 @@ func timeDecade(o options, executable string, m *model) error {
 	}
 	defer out.close()
 	var all [3]*trial
+	var failed error
 	for i, a := range []age{{"new", 0}, {"year", 365}, {"decade", 3650}} {
-		if all[i], err = openTrial(filepath.Join(dir, a.name), executable, a, out); err == nil {
-			log.Printf("timing the Memory %q", a.name)
-			err = all[i].runAll(parts, o.rounds, alone, served, relayed)
-		}
-		if err != nil {
+		if all[i], err = openTrial(filepath.Join(dir, a.name), executable, a, out); err != nil {
 			return fmt.Errorf("the Memory %q: %w", a.name, err)
 		}
+		log.Printf("timing the Memory %q", a.name)
+		if err := all[i].runAll(parts, o.rounds, alone, served, relayed); err != nil {
+			failed = errors.Join(failed, fmt.Errorf("the Memory %q: %w", a.name, err))
+		}
 	}
-	err = compare(os.Stdout, all)
+	err = errors.Join(failed, compare(os.Stdout, all))
 	if o.parts == "" {
 		err = errors.Join(err, all[0].covers(excuses, alone, served, relayed))
 	}

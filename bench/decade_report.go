@@ -49,6 +49,12 @@ func grew(year, decade cost) bool {
 	return decade.cpu > year.cpu*3/2+5*time.Millisecond || decade.read > year.read*3/2+128<<10
 }
 
+// slight reports whether growth is no more than ten times the agents and tools account for. A
+// process reads every agent's rules and every tool's definition once, and a grant rewrites the rules.
+func slight(year, decade cost) bool {
+	return decade.cpu < year.cpu+30*time.Millisecond && decade.read < year.read+1536<<10
+}
+
 // compare prints each row, by kind and then the costliest first. It returns an
 // error for each that grows with no reason given, or faster than the Memory does.
 func compare(w io.Writer, all [3]*trial) (err error) {
@@ -65,9 +71,12 @@ func compare(w io.Writer, all [3]*trial) (err error) {
 		}
 		var why string
 		if grew(c[1], c[2]) {
-			if why = decade.rows[key].step.marks["grows"]; why == "" {
+			switch why = decade.rows[key].step.marks["grows"]; {
+			case why == "" && slight(c[1], c[2]):
+				why = "(slightly)"
+			case why == "":
 				why, err = "NO REASON", errors.Join(err, fmt.Errorf("%s (%s) grows with the Memory", name, key.kind))
-			} else if c[2].cpu > 20*(c[1].cpu+5*time.Millisecond) {
+			case c[2].cpu > 20*(c[1].cpu+5*time.Millisecond):
 				why, err = why+"; NOT LINEAR", errors.Join(err, fmt.Errorf("%s (%s) grows faster than the Memory", name, key.kind))
 			}
 		}
