@@ -197,5 +197,6 @@ func (b *formBrowser) action(page, prefix string) string {
 	b.t.Helper()
 	_, rest, found := strings.Cut(b.get(page), `="`+prefix)
 	equal(b.t, page+" leads to "+prefix, found, true)
-	return prefix + rest[:strings.Index(rest, `"`)]
+	rest, _, _ = strings.Cut(rest, `"`)
+	return prefix + rest
 }

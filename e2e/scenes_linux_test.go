@@ -142,10 +142,12 @@ func (o *outage) asksAndIsApproved(tool, arguments string, effects func() string
 		o.ok("approvals", "approve", approvalID[1])
 	}
 	outcome, times := o.receiptOf(o.word()), strings.Count(effects(), o.word())
+	// A running server sends nothing again until the tool is next used.
+	mustBeKnown := done && o.cutsPower() || deduplicates && (o.cutsPower() || !o.served)
 	switch {
 	case approvalID == nil || failed:
 		o.want(times == 0 && outcome != action.Done, "it was not approved or was said to have failed, but was done %d times, and its receipt is %q", times, outcome)
-	case outcome == action.Unknown && !(done && o.cutsPower()) && !(deduplicates && (o.cutsPower() || !o.served)):
+	case outcome == action.Unknown && !mustBeKnown:
 		o.want(times <= 1, "it was done %d times", times)
 	default:
 		o.want(times == 1 && outcome == action.Done, "it was approved, was done %d times, and its receipt is %q", times, outcome)
@@ -163,7 +165,8 @@ func taskScene(o *owner) func(*outage) {
 		o.end()
 
 		tasks := result[[]workflow.Task](o.owner, "task", "list")
-		o.want(len(tasks) == 1 || len(tasks) == 0 && !done && !(o.cutsPower() && run.told("task_")), "there are %d tasks", len(tasks))
+		promised := done || o.cutsPower() && run.told("task_")
+		o.want(len(tasks) == 1 || len(tasks) == 0 && !promised, "there are %d tasks", len(tasks))
 		for _, task := range tasks {
 			o.want(!done || task.Status == workflow.Done, "the task was done, and is %s", task.Status)
 			eventually(o.t, "the task has ended", func() bool {
