@@ -8,8 +8,7 @@ import (
 )
 
 func newPicoClaw(dir, executable, modelURL string) (*subject, error) {
-	executable, err := install(executable, filepath.Join(dir, "picoclaw"))
-	if err != nil {
+	if err := evict(executable); err != nil {
 		return nil, err
 	}
 	s, home, port, err := isolate(dir, "PicoClaw", executable)

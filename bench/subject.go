@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 )
 
@@ -63,18 +62,8 @@ func ourExecutable(dir, given string) (string, error) {
 			return "", err
 		}
 	}
-	return install(given, filepath.Join(dir, "satchel"))
-}
-
-// install copies an executable. How a file came into the page cache changes
-// its page faults and resident memory by a quarter, so all come the same way.
-func install(from, to string) (string, error) {
-	data, err := os.ReadFile(from)
-	if err == nil {
-		err = os.WriteFile(to, data, 0o700)
-	}
-	syscall.Sync()
-	return to, err
+	given, err := filepath.Abs(given)
+	return given, cmp.Or(err, evict(given))
 }
 
 func newSatchel(dir, executable, modelURL string) (*subject, error) {
