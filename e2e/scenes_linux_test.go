@@ -21,7 +21,7 @@ type scene struct {
 	name        string
 	canBeServed bool
 	setUp       func(o *owner) (play func(*outage))
-	// faults are where satchel has gone wrong, so that every run tries them: a kind, a call and the start of a path.
+	// faults are the delicate points, which every run tries: a kind, a call and the start of a path.
 	faults []string
 }
 
@@ -36,7 +36,7 @@ func scenes() []scene {
 		{"install", true, installScene, []string{"cut sync memory/protected/installations/", "full mkdir memory/run/packages/"}},
 		{"move", false, moveScene, []string{"torn rename new/memory/vault"}},
 		{"replace", false, replaceScene, nil},
-		{"init", false, initScene, []string{"full mkdir memory/run"}},
+		{"init", false, initScene, []string{"full mkdir memory/run", "cut sync memory/vault/."}},
 		{"rotation", false, rotationScene, nil},
 	}
 }
@@ -345,9 +345,6 @@ func initScene(*owner) func(*outage) {
 		o.end()
 
 		if !made && !o.holds("satchel.json") {
-			if o.cutsPower() { // half a Memory holds nothing yet, and init takes only an empty folder
-				must(0, os.RemoveAll(o.memory))
-			}
 			o.ok("init")
 		} else if !made {
 			o.ok("home", "claim")

@@ -27,7 +27,7 @@ func (a *app) openCommand() *cobra.Command {
 			return err
 		}
 		// With --json, the one value that is printed could not hold both the recovery key and the link.
-		if vacant, _ := memory.Vacant(options.Dir); vacant && !a.json {
+		if vacant, _ := memory.Vacant(options.Dir); (vacant || memory.Unfinished(options.Dir)) && !a.json {
 			if err := a.createMemory(options); err != nil {
 				return err
 			}

@@ -56,72 +56,12 @@ type Memory struct {
 	concealed []string
 }
 
-// Create makes a Memory in dir, which must be absent or empty. fill writes its
-// first contents. If anything fails, dir is left empty.
-func Create(dir string, fill func(*Memory) error) (*Memory, error) {
-	if err := MakeOutside(dir); err != nil {
-		return nil, storageError("create", dir, err)
-	}
-	m, err := openRoot(dir)
-	if err != nil {
-		return nil, err
-	}
-	if err := m.claimEmpty(); err != nil {
-		return nil, errors.Join(err, m.Close())
-	}
-	m.ID = id.New("mem")
-	if err := m.populate(fill); err != nil {
-		names, _ := m.Names(".")
-		for _, name := range names {
-			err = errors.Join(err, m.root.RemoveAll(name))
-		}
-		return nil, errors.Join(err, m.Close())
-	}
-	return m, nil
-}
-
-// claimEmpty makes run/ in an empty folder. Of two concurrent calls, one fails.
-func (m *Memory) claimEmpty() error {
-	names, err := m.Names(".")
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		if name == manifestName {
-			return problem.New(problem.Conflict, "%s is already a Memory; choose another folder with --memory", m.Dir)
-		}
-	}
-	if len(names) == 0 {
-		err = m.root.Mkdir("run", 0o700)
-	}
-	if len(names) > 0 || errors.Is(err, fs.ErrExist) {
-		return problem.New(problem.Conflict, "%s is not an empty folder; choose another with --memory", m.Dir)
-	}
-	if err != nil {
-		return storageError("write to", m.Dir, err)
-	}
-	return storageError("protect", m.Dir, os.Chmod(m.Dir, 0o700))
-}
-
-// populate writes the manifest last, so a folder that has one is whole.
-func (m *Memory) populate(fill func(*Memory) error) error {
-	for _, dir := range []string{"files", "conversations", "receipts", "history"} {
-		if err := m.MakeDir(dir); err != nil {
-			return err
-		}
-	}
-	if err := m.WriteFile(".gitignore", []byte("/vault/\n/run/\n/cache/\n")); err != nil {
-		return err
-	}
-	if err := fill(m); err != nil {
-		return err
-	}
-	return m.WriteJSON(manifestName, manifest{Format: Format, ID: m.ID})
-}
-
 // Open opens the Memory in dir, without locking it.
 func Open(dir string) (*Memory, error) {
 	if _, err := os.Stat(filepath.Join(dir, manifestName)); errors.Is(err, fs.ErrNotExist) {
+		if HalfInstalled(dir) {
+			return nil, problem.New(problem.NotConfigured, "a restore into %s has not finished; if it was cut short, run it again", dir)
+		}
 		return nil, problem.New(problem.NotConfigured, "there is no Memory at %s; run `satchel init`, or name yours with --memory", dir)
 	}
 	m, err := openRoot(dir)
