@@ -127,6 +127,7 @@ func TestABadArchiveIsRefusedByName(t *testing.T) {
 		`link "files/l" to "/x"`:        with(link("files/l", "/x")),
 		`link "b" to "a/.."`:            with(link("a", "."), link("b", "a/..")),
 		"goes through a link":           with(link("a", "."), link("a/b", "../x")),
+		"over the limit of 4096 bytes":  with(tar.Header{Name: strings.Repeat("a/", 2048) + "a"}),
 		"hard link":                     with(tar.Header{Name: "files/h", Linkname: "vault/key.age", Typeflag: tar.TypeLink}),
 		`"files/a.md" twice`:            with(link("files/a.md", "b")),
 		"never archived":                with(link("run", "files")),

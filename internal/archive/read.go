@@ -26,6 +26,8 @@ const (
 	manifestName = "satchel.json"
 	// maxOwn bounds an entry that is read into memory.
 	maxOwn = 16 << 20
+	// maxName bounds a path, whose checks take time with the square of its depth. No system opens a longer one by name.
+	maxName = 4096
 )
 
 // Progress hears how far an archive has been read, often.
@@ -98,6 +100,9 @@ func (r *reader) all(from io.Reader) error {
 }
 
 func (r *reader) entry(h *tar.Header, content io.Reader) error {
+	if len(strings.TrimSuffix(h.Name, "/")) > maxName || len(h.Linkname) > maxName {
+		return refusal("holds a path over the limit of %d bytes, at %.60q", maxName, h.Name)
+	}
 	name := path.Clean(h.Name)
 	if name == "." && h.Typeflag == tar.TypeDir {
 		return nil

@@ -85,6 +85,10 @@ func (w *writer) addItem(item memory.Item) error {
 	h := &tar.Header{Name: item.Name, Mode: int64(item.Info.Mode().Perm()), ModTime: item.Info.ModTime().Truncate(time.Second)}
 	switch mode := item.Info.Mode(); {
 	case item.Name == ownDir || strings.HasPrefix(item.Name, ownDir+"/"): // the folder came from `tar x`
+	case len(item.Name) > maxName:
+		if len(path.Dir(item.Name)) <= maxName { // a folder is named once, for all that it holds
+			w.skipped = append(w.skipped, fmt.Sprintf("%.200s... has a path over the limit of %d bytes", item.Name, maxName))
+		}
 	case mode.IsRegular():
 		h.Size = item.Info.Size()
 		return w.addFile(h, item.File)
