@@ -353,3 +353,10 @@ func TestThePackageRoutesAnswerAsTheyAreDescribed(t *testing.T) {
 		s.answers(200, method, path, "")
 	}
 }
+
+func TestARequestForAFolderIsWordedForFiles(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	o.ok("agent", "install", must(filepath.Abs("../examples/expenses")), "--name", "ledger", "--yes")
+	o.start("agent", "grant", "ledger").says("to read, change and delete without asking, in memory:/files/expenses/*").ends()
+}

@@ -129,6 +129,9 @@ func requestCard(w io.Writer, r program.Request) {
 	fmt.Fprintf(w, "\n%s asks:\n", r.Name)
 	for _, f := range r.Permissions {
 		verb := map[string]string{auth.Read: "to read", auth.Ask: "to read, and to change or send if you approve each time, with", auth.Full: "to read, change, send and spend without asking, with"}[f.Level]
+		if strings.HasPrefix(f.Name, "memory:") {
+			verb = map[string]string{auth.Read: "to read", auth.Ask: "to read, and to change or delete if you approve each time, in", auth.Full: "to read, change and delete without asking, in"}[f.Level]
+		}
 		fmt.Fprintf(w, "  %s %s\n", verb, plain.Line(f.Name))
 		if f.Why != "" {
 			fmt.Fprintf(w, "    Its reason: %s\n", plain.Brief(f.Why, 400))
