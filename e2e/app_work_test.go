@@ -91,6 +91,26 @@ func TestAppSaysWhyDamagedTermsCannotBeApproved(t *testing.T) {
 	equal(t, "sales", k.sales(), "")
 }
 
+func TestAppStaysWhereTheOwnerGoesWhileTheFirstChatLoads(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	o.serve()
+	w := o.openApp()
+	w.visit("activity")
+	// The address changes as the chat's last answer is read, so before any listener hears of it.
+	inPage[bool](w, `() => {
+		const text = Response.prototype.text
+		let answers = 0
+		Response.prototype.text = async function () {
+			const body = await text.call(this)
+			if (/\/(models|agents)$/.test(this.url) && ++answers === 2) location.hash = '#/inbox'
+			return body
+		}
+		location.hash = '#/chat'
+	}`)
+	w.shows("Nothing waits for you")
+}
+
 func TestAppDemoFromThreeSides(t *testing.T) {
 	t.Parallel()
 	w := newWebApp(t)

@@ -14,9 +14,11 @@ import { welcomePage } from './welcome.js'
 /** @param {Visit} visit @returns {Promise<View>} */
 export async function chatPage(visit) {
   let id = visit.args[0] ?? ''
+  const address = location.hash
   const [models, agents, tail] = await Promise.all([get('/models'), get('/agents'), id ? get('/conversations/{id}/messages', { id }) : undefined])
   if (!id && !models.items.length) {
-    if (!visit.signal.aborted) history.replaceState(null, '', page('welcome')) // the owner may have gone elsewhere meanwhile
+    // The owner may have gone elsewhere meanwhile. The address says so before the visit's signal does.
+    if (location.hash === address) history.replaceState(null, '', page('welcome'))
     return welcomePage(visit)
   }
   const names = tail ? [tail.agent] : agents.items.filter(a => a.state === 'active').map(a => a.name)
