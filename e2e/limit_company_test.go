@@ -52,7 +52,9 @@ func TestLimitsOfACompanysDocuments(t *testing.T) {
 	said := o.ok(inspect...)
 	contains(t, said, "openapi API at "+site.Origin+"/api8, past the limit of 8", "mcp API at "+site.Origin+"/mcp8, past the limit of 8", "agent at "+site.Origin+"/agent8, past the limit of 8")
 	equal(t, "what is left out", strings.Count(said, "past the limit"), 3)
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	size.Store(int64(n[1] + 1))
 	o.refuses("limit of 32 MiB", inspect...)
 	size.Store(int64(n[1]))
@@ -127,7 +129,9 @@ func TestLimitsOfConversationsWithACompany(t *testing.T) {
 	o.start(converse...).exits(1, "16 conversations", "the limit", "nothing was sent")
 
 	n = limit(t, "Events in one; its size")
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	_, events, err := s.Company.Conversation(t.Context(), theirs.ID)
 	equal(t, "reading", err, nil)
 	for range n[0] - len(events) - 1 {

@@ -45,7 +45,9 @@ func TestLimitsOfADefinition(t *testing.T) {
 	contains(t, page, "next_offset")
 	equal(t, "an answer is about as long as the limit", len(page) > answer/2 && len(page) < answer+200, true)
 
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	grow("orders.csv", "2001,third@example.com,Wool socks,18.90 EUR,shipped,2026-12-29,,\n", n[1], "64 MiB")
 	d.capped(1536).start("desk", "try", d.dir, "orders", "--as", "third@example.com").ends().exits(0, "2001", "next_offset")
 }
@@ -75,7 +77,9 @@ func TestLimitsOfPasswords(t *testing.T) {
 	for _, refused := range []string{strings.Repeat("é", n[0]-1), sized(n[1]+1, "*")} {
 		contains(t, b.post("/account/password", "password", password, "new", refused), "at least 12 characters, and at most 72 bytes")
 	}
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	for _, next := range []string{sized(n[0], "*"), sized(n[1], "*")} {
 		contains(t, b.post("/account/password", "password", password, "new", next), "password is changed")
 		password = next
@@ -111,7 +115,9 @@ func TestLimitsOfPublishedScripts(t *testing.T) {
 	d.ok("desk", "check", d.dir)
 
 	atOnce := limit(t, "Scripts at once")[0]
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	d.env = append(d.env, "GOMAXPROCS=1")
 	d.publish()
 	visitor, naps := d.visitor(), make([][]string, atOnce+1)

@@ -20,6 +20,22 @@ func bracketed(depth int) string {
 	return strings.Repeat("[", depth) + "1" + strings.Repeat("]", depth)
 }
 
+func TestLimitOfAPathInAnArchive(t *testing.T) {
+	o, n := atLimit(t, "A path in a backup or a move", nil)
+	dir := "files/" + strings.Repeat(sized(200, "*/"), n[0]/200)
+	root := must(os.OpenRoot(o.memory)) // no path that long opens at once
+	defer root.Close()
+	must(0, root.MkdirAll(dir, 0o700))
+	for _, size := range []int{n[0], n[0] + 1} {
+		must(0, root.WriteFile(sized(size, dir+"*"), []byte("deep"), 0o600))
+	}
+	o.start("backup", "b.tgz").exits(0, "limit of 4096 bytes")
+	o.ok("--memory", "copy", "restore", "b.tgz")
+	restored := must(os.OpenRoot(o.beside("copy")))
+	defer restored.Close()
+	equal(t, "the longest path", string(must(restored.ReadFile(sized(n[0], dir+"*")))), "deep")
+}
+
 func TestLimitOfNesting(t *testing.T) {
 	o, n := atLimit(t, "JSON or YAML nesting", nil)
 	b := o.addBank(nil)
@@ -91,7 +107,9 @@ func TestLimitsOfAnExport(t *testing.T) {
 	o.sparse("../export/video", n[0]-len(small))
 	equal(t, "imported", result[importer.Report](o, "import", "chatgpt", "export").Added.Conversations, 1)
 
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	o.download(exportFiles{"twins.json": `[{"uuid":"c","chat_messages":[{"uuid":"a","text":"Hi."}` + strings.Repeat(`,{"uuid":"a"}`, 100_000) + "]}]"})
 	o.ok("import", "claude", "twins.json") // messages with one ID cost no more than others
 	o.capped(4096)
@@ -135,7 +153,9 @@ func TestLimitsOfAPackage(t *testing.T) {
 	o.refuses("64 KiB", "agent", "install", "soul.zip", "--yes")
 	o.ok("agent", "install", "fits.zip", "--yes")
 
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	o.write("../many/plugin.json", pluginManifest("many", "1.0.0", "{}"))
 	o.write("../many/AGENTS.md", instructions)
 	o.emptyFiles(2, n[1]+1, "../many/data/%d")
@@ -232,7 +252,9 @@ func TestLimitsOfTheSlots(t *testing.T) {
 	o.ok(add(n[1], n[0])...)
 
 	files := limit(t, "Task files; an agent's unread messages")[0]
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	o.emptyFiles(2, files, "slots/mail/assistant/new/%d.md")
 	o.ok(send(1)...)
 	o.refuses("full, with 5000", send(1)...)
@@ -257,7 +279,9 @@ func TestLimitsOfAnInstance(t *testing.T) {
 	s.settles(made.Name, "idle")
 
 	n = limit(t, "Of one note, what is captured; one capture")
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	put(t, filepath.Join(made.Home, "notes", "whole.md"), sized(n[0], "*W"))
 	put(t, filepath.Join(made.Home, "notes", "cut.md"), sized(n[0]+1, "*LQ"))
 	s.start("harvest", made.Name).ends().exits(0)

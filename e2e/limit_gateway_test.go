@@ -57,7 +57,9 @@ func TestLimitOfAnAttachment(t *testing.T) {
 	s.tooLarge("POST", path, sized(n[0]+1, "*"), "limit of 50 MiB")
 	o.write("preferences.yaml", "limits: {attachment_mib: 2}")
 	try(2 << 20)
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	o.write("preferences.yaml", "")
 	try(n[0])
 	o.write("preferences.yaml", "limits: {attachment_mib: 100}")
@@ -84,7 +86,9 @@ func TestLimitsOfTheWebApp(t *testing.T) {
 	}
 	for _, mark := range []string{">", "- ", "[", "[a](", "*a_ ", "`a``", "<a ", "|a"} { // what Markdown's parsers are known to be slow on
 		contains(t, layOut(strings.Repeat(mark, n[0]/len(mark)-1)+"z"), "z")
-		heavy(t)
+		if endsQuickly(t) {
+			return
+		}
 	}
 }
 
@@ -203,7 +207,9 @@ func TestLimitsOnTelegram(t *testing.T) {
 		return fmt.Sprintf(`"caption":"See","document":{"file_id":"%d","file_name":"a.bin","file_size":%d}`, size, claimed)
 	}
 	answers(file(n[1]+1, n[1]+1), "limit of 20 MiB")
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	answers(file(n[1]+1, 1), "limit of 20 MiB")
 	equal(t, "a refused file was kept", o.holds("files/attachments"), false)
 	answers(file(n[1], n[1]), "text")

@@ -129,7 +129,9 @@ func TestLimitsOfAResult(t *testing.T) {
 	contains(t, o.read(regexp.MustCompile(`agents/assistant/work/[\w/.-]+\w`).FindString(cut)), "xZ")
 
 	o.refuses("limit of 16 MiB", "tool", "call", "api_get_size", call("endless"))
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	o.refuses("limit of 16 MiB", "tool", "call", "api_get_size", call(n[0]+1))
 	contains(t, o.ok("tool", "call", "api_get_size", call(n[0])), "xZ")
 	contains(t, o.ok("ask", "call api_get_size "+call(n[0])), "agents/assistant/work/")

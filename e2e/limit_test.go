@@ -96,11 +96,20 @@ func (o *owner) capped(mib int) *owner {
 	return o
 }
 
-// heavy ends a test here, unless it is run with -full-size.
+// endsQuickly reports that a test which has passed its quick cases is to leave out the rest.
+func endsQuickly(t *testing.T) bool {
+	t.Helper()
+	if !*fullSize {
+		t.Log("the heavy cases need -full-size")
+	}
+	return !*fullSize
+}
+
+// heavy skips a test that has no quick case, unless it is run with -full-size.
 func heavy(t *testing.T) {
 	t.Helper()
 	if !*fullSize {
-		t.Skip("the rest needs -full-size")
+		t.Skip("it needs -full-size")
 	}
 }
 

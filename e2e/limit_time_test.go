@@ -208,7 +208,9 @@ func TestLimitOfWaitingForTheOwner(t *testing.T) {
 		now, later, never := code("now"), code("later"), code("never")
 		s.answers(200, "POST", "/devices/pairing", now)
 		s.answers(401, "POST", "/devices/pairing", now)
-		heavy(t)
+		if endsQuickly(t) {
+			return
+		}
 		bot := newWebsite(t, func(w http.ResponseWriter, r *http.Request) {
 			delay(r, 1)
 			fmt.Fprint(w, map[bool]string{true: `{"ok":true,"result":{"username":"bot"}}`, false: `{"ok":true,"result":[]}`}[strings.HasSuffix(r.URL.Path, "getMe")])

@@ -35,7 +35,9 @@ func TestLimitsOfAServersTools(t *testing.T) {
 	offer(n[0], n[0]+1, 100)
 	o.refuses("limit of 2000 tools", add("more")...)
 
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	mail = newMailServer(t)
 	mail.RemoveTools("send", "search")
 	offer(0, n[1]/n[2], n[2])
@@ -69,7 +71,9 @@ func TestLimitOfWhatAServerSends(t *testing.T) {
 	try(strings.Repeat(":\n", n[1]-2), 0, "sent")
 	try(strings.Repeat(":\n", n[1]-1), 1, "20000 lines")
 	try("", 1, "20000 lines")
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	megabytes := strings.Repeat(sized(1<<20, ":*\n\n"), n[0]>>20)
 	try(megabytes[:len(megabytes)-200]+"\n\n", 0, "sent")
 	try(megabytes, 1, "limit of 32 MiB")
@@ -129,7 +133,9 @@ func TestLimitsOfADescription(t *testing.T) {
 	o.refuses("more than 2000000 values", add(values(n[1]))...)
 	o.refuses("more than 64 MiB", add(aliases(n[2]>>20))...)
 	o.ok(add(aliases(n[2]>>20 - 1))...)
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	o.start(add(paths(n[0]))...).ends().exits(0)
 	contains(t, o.ok("tool", "list"), fmt.Sprint("_get_p", n[0]-1))
 	o.capped(1536).start(add(values(n[1] - 20))...).ends().exits(0)
@@ -201,7 +207,9 @@ func TestLimitsOfTheWeb(t *testing.T) {
 	equal(t, "results", strings.Count(o.ok(search(searching[0])...), "https://a.example/"), searching[1])
 	o.refuses("400", search(searching[0]+1)...)
 
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	for _, tag := range []string{"<div>", "<b></i>", "<li><ul>", "<a href=a>", "<blockquote>a", "<a b=c "} {
 		o.start(fetch("/tags?tag=", url.QueryEscape(tag))...).ends().exits(0)
 	}

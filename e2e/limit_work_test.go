@@ -64,7 +64,9 @@ func TestLimitsOfATask(t *testing.T) {
 
 	kibibyte := "steps:\n  k: {value: " + sized(1<<10, "*") + "}\n"
 	run(kibibyte+`  a: {value: "${{ [`+loops(4, "[steps.k.output, steps.k.output]")+`] }}"}`).exits(1, "limit of 16 MiB")
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	run(`steps: {a: {value: "${{ [[1]]`+strings.Repeat(".map(x, [x, x, x, x])", 20)+` }}"}}`).exits(1, "limit of 16 MiB")
 	o.capped(2048)
 	mebibyte := kibibyte + `  m: {value: "` + strings.Repeat("${{ steps.k.output }}", 1<<10) + "\"}\n"
@@ -117,7 +119,9 @@ func TestLimitsOfWorkAtOnce(t *testing.T) {
 		holdsAt(n[0])
 		equal(t, "the task", o.ended(taskID).Status, workflow.Done)
 	}
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	o.workflow("w", "steps: {one: {call: api_get_a}}")
 	for range n[1] + 1 {
 		o.ok("run", "w", "--detach")
@@ -139,7 +143,9 @@ func TestLimitsOfASchedule(t *testing.T) {
 	o.refuses("from 1 to 10000", "schedule", "next", "interval", "-n", fmt.Sprint(most[1]+1))
 	o.ok("schedule", "remove", "count")
 
-	heavy(t)
+	if endsQuickly(t) {
+		return
+	}
 	o.ok("schedule", "add", "daily", "--cron", "0 0 * * *", "--tz", "UTC", "--missed", "all", "--remind", "Now.")
 	o.ok("schedule", "remove", "interval")
 	s := newClock(t, time.Now().AddDate(0, 0, most[0]+5).Format(time.RFC3339)).serve(o)
