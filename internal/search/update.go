@@ -64,7 +64,7 @@ type survey struct {
 	watcher *watcher
 	// links describes the linked folders as they were.
 	links string
-	// withheld is the files that were left out, and unlisted says why directories were.
+	// withheld is what a level left out, and unlisted says why each directory was.
 	withheld map[string]bool
 	unlisted map[string]error
 }
@@ -135,7 +135,7 @@ func (u *updater) describeLinks() (description string, err error) {
 func (u *updater) refresh(changed map[string]bool) error {
 	for name := range u.known.withheld {
 		if _, told := changed[name]; !told && !u.isWithheld(name) {
-			changed[name] = false
+			changed[name] = u.known.unlisted[name] != nil
 		}
 	}
 	inChanged := func(name string) bool {
@@ -206,7 +206,9 @@ func (u *updater) walk(dir string) error {
 		entries, err = os.ReadDir(u.locate(dir))
 	}
 	if err != nil {
-		u.known.unlisted[dir] = err
+		if u.known.unlisted[dir] = err; u.isWithheld(dir) {
+			u.known.withheld[dir] = true
+		}
 	}
 	for _, entry := range entries {
 		var err error
