@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
@@ -18,11 +19,13 @@ type Handed struct {
 	ApprovalID string
 	// Begun says that the call has been made before.
 	Begun bool
+
+	by *call
 }
 
 type handedKey struct{}
 
-// HandedOn returns the Handed of the call that a tool which Delegates is running, or nil outside a task.
+// HandedOn returns the Handed of the call that a tool which Delegates or Relays is running, or nil outside a task.
 func HandedOn(ctx context.Context) *Handed {
 	h, _ := ctx.Value(handedKey{}).(*Handed)
 	return h
@@ -36,6 +39,44 @@ type Parked struct {
 }
 
 func (*Parked) Error() string { return "the work that was handed on waits for the owner" }
+
+// handsOn reports whether what it does outside is done by further calls.
+func (c *call) handsOn() bool {
+	return c.tool.Delegates || c.tool.Relays != nil && c.tool.Relays(c.Args)
+}
+
+// Relay is Do for a tool that Relays, which may change something with each other tool once. In a task
+// the call is the task's own: one that was made is not made again, and the error is Parked if it must wait.
+func (a *Actions) Relay(ctx context.Context, r Request) (Result, error) {
+	h := HandedOn(ctx)
+	if h == nil {
+		return a.Do(ctx, r)
+	}
+	r.Task, r.ToolCallID = h.Task, h.by.ToolCallID+"/"+r.Tool
+	receiptID, at := h.receiptOf(r.Tool), Place{ApprovalID: h.ApprovalID}
+	if a.Relayed(ctx, r.Tool) {
+		at.ReceiptID = receiptID
+	}
+	result, approval, err := a.tryAs(ctx, r, at, receiptID)
+	if approval != nil || result.Outcome == Unknown {
+		err = &Parked{Approval: approval, ReceiptID: result.ReceiptID, Origins: r.Origins.With(result.Origins...)}
+	}
+	return result, err
+}
+
+// Relayed reports whether the running call sent something through a tool before it started again.
+func (a *Actions) Relayed(ctx context.Context, toolName string) bool {
+	h := HandedOn(ctx)
+	if h == nil || !h.Begun {
+		return false
+	}
+	_, err := a.Receipts.Get(h.receiptOf(toolName))
+	return !problem.Is(err, problem.NotFound)
+}
+
+func (h *Handed) receiptOf(toolName string) string {
+	return id.Derived("rcp", id.Time(h.by.receiptID), h.by.receiptID+toolName)
+}
 
 func (c *call) parked() *Parked {
 	p, _ := errors.AsType[*Parked](c.failed)

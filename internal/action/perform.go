@@ -200,7 +200,7 @@ func (a *performer) invoke(ctx context.Context, c *call, r *Receipt) (tool.Resul
 	if a.attendant != nil {
 		defer a.attendant(c, &call)()
 	}
-	if c.tool.Delegates {
+	if c.tool.Delegates || c.tool.Relays != nil {
 		ctx = context.WithValue(ctx, handedKey{}, c.handed)
 	}
 	out, err := c.tool.Run(ctx, call)

@@ -45,10 +45,15 @@ type Place struct {
 //
 // The error says that the call has not ended, and must be tried again.
 func (a *Actions) Try(ctx context.Context, r Request, at Place) (Result, *inbox.Approval, error) {
+	return a.tryAs(ctx, r, at, id.New("rcp"))
+}
+
+func (a *Actions) tryAs(ctx context.Context, r Request, at Place, receiptID string) (Result, *inbox.Approval, error) {
 	ctx, done := a.config.Auth.While(ctx, append([]string{r.ActorID}, r.Callers...)...)
 	defer done()
 	r.FlowScope = cmp.Or(r.FlowScope, r.ConversationID)
-	c := &call{Request: r, receiptID: id.New("rcp"), stopped: ctx.Done(), handed: &Handed{Task: r.Task, ApprovalID: at.ApprovalID}}
+	c := &call{Request: r, receiptID: receiptID, stopped: ctx.Done()}
+	c.handed = &Handed{Task: r.Task, ApprovalID: at.ApprovalID, by: c}
 	stopped := func() error { return cmp.Or(context.Cause(ctx), a.config.Auth.Active(r.ActorID, r.Callers...)) }
 	// A new call has no approval to lose, so Auth's refusal is soon enough to find that it must wait.
 	err := context.Cause(ctx)
@@ -110,7 +115,7 @@ func (a *Actions) begun(ctx context.Context, c *call, receiptID string) (_ Resul
 		if a.identify(ctx, c) != nil || c.effect != tool.Write || c.tool.Deduplicates {
 			return Result{}, false, nil
 		}
-		if c.tool.Delegates {
+		if c.handsOn() {
 			if result, lost, err := a.goOn(ctx, c, receiptID); !lost {
 				return result, true, err
 			}
@@ -186,7 +191,7 @@ func (a *Actions) rehearse(ctx context.Context, c *call) (_ Result, pretended bo
 	if err != nil {
 		return failure(err), true
 	}
-	if (c.effect == tool.Read || c.tool.Delegates) && len(would.Reasons) == 0 {
+	if (c.effect == tool.Read || c.handsOn()) && len(would.Reasons) == 0 {
 		return Result{}, false
 	}
 	c.Task.Rehearse(would, c.tool.Proposes)

@@ -77,7 +77,11 @@ type edit struct {
 
 func (g github) call(w *work, method, below string, r request, answer any) error {
 	r.Owner, r.Repo, _ = strings.Cut(g.Repository, "/")
-	return w.use(tool.Name(g.Connection, method+"_repos_owner_repo_issues"+below), r, answer)
+	return w.use(g.tool(method, below), r, answer)
+}
+
+func (g github) tool(method, below string) string {
+	return tool.Name(g.Connection, method+"_repos_owner_repo_issues"+below)
 }
 
 func (g github) unfinished(w *work) (all []task, err error) {
@@ -111,6 +115,7 @@ func (g github) get(w *work, id string) (task, error) {
 		return task{}, noTask(id)
 	}
 	t := i.task()
+	t.changed = w.slots.Actions.Relayed(w.ctx, g.tool("patch", "_issue_number"))
 	for page := 1; (page-1)*perPage < i.Comments && page <= maxPages; page++ {
 		var comments []issue
 		if err := g.call(w, "get", "_issue_number_comments", request{Number: number, PerPage: perPage, Page: page}, &comments); err != nil {
@@ -126,6 +131,9 @@ func (g github) get(w *work, id string) (task, error) {
 func (g github) add(w *work, title, text string) (task, error) {
 	var i issue
 	err := g.call(w, "post", "", request{JSON: &edit{Title: title, Body: text}}, &i)
+	if i.Number == 0 { // no answer came
+		return task{Title: title, State: open, Text: text}, err
+	}
 	return i.task(), err
 }
 
@@ -145,7 +153,7 @@ func (g github) save(w *work, t task, note string) error {
 	if err := g.call(w, "patch", "_issue_number", request{Number: number, JSON: &change}, &saved); err != nil {
 		return err
 	}
-	if got := saved.task(); got.Holder != t.Holder || got.State != t.State {
+	if got := saved.task(); saved.Number != 0 && (got.Holder != t.Holder || got.State != t.State) {
 		return errors.New("GitHub dropped the labels, as it does for a token without push access to the repository; the owner must give one that has it")
 	}
 	if note == "" {

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/memory"
@@ -35,23 +38,31 @@ type carrier interface {
 }
 
 func (s *Slots) messageTools() []*tool.Tool {
-	return []*tool.Tool{
-		define(s, SendTool, tool.Write, "Send a message to an agent, or to one of its instances, by name.",
-			`{"type":"object","properties":{"to":{"type":"string"},"text":{"type":"string","minLength":1,"maxLength":20000}},"required":["to","text"],"additionalProperties":false}`,
-			func(w *work, m message) (any, error) {
-				c, err := s.choice(Messaging)
-				if err != nil {
-					return nil, err
-				}
-				var by carrier = mailboxes{}
-				if c.Filler == "a2a" {
-					by = a2a{}
-				}
-				return map[string]string{"sent_to": m.To}, by.send(w, m.To, m.Text)
-			}),
-		define(s, ReadTool, tool.Write, "Read your new messages; each is handed over once. If there is none, it can wait for one.",
-			`{"type":"object","properties":{"wait_seconds":{"type":"integer","minimum":0,"maximum":600}},"additionalProperties":false}`, s.readMessages),
+	send := define(s, SendTool, tool.Write, "Send a message to an agent, or to one of its instances, by name.",
+		`{"type":"object","properties":{"to":{"type":"string"},"text":{"type":"string","minLength":1,"maxLength":20000}},"required":["to","text"],"additionalProperties":false}`,
+		func(w *work, m message) (any, error) {
+			by, err := s.carrierTo(m.To)
+			if err != nil {
+				return nil, err
+			}
+			return map[string]string{"sent_to": m.To}, by.send(w, m.To, m.Text)
+		})
+	send.Relays = func(args jsontext.Value) bool {
+		var m message
+		_ = json.Unmarshal(args, &m) // the call reports what is wrong
+		by, _ := s.carrierTo(m.To)
+		return by == a2a{}
 	}
+	return []*tool.Tool{send, define(s, ReadTool, tool.Write, "Read your new messages; each is handed over once. If there is none, it can wait for one.",
+		`{"type":"object","properties":{"wait_seconds":{"type":"integer","minimum":0,"maximum":600}},"additionalProperties":false}`, s.readMessages)}
+}
+
+func (s *Slots) carrierTo(address string) (carrier, error) {
+	c, err := s.choice(Messaging)
+	if source, _ := s.Actions.SourceOf(address + "_"); c.Filler == "a2a" && source.Kind == "a2a" && source.ID == address {
+		return a2a{}, err
+	}
+	return mailboxes{}, err
 }
 
 // mailboxes gives each agent a folder, so that its address outlives any instance.
@@ -103,19 +114,16 @@ func deliver(w *work, agent string, m message) error {
 	return err
 }
 
-// a2a also reaches the owner's A2A peers. It goes through the peer's own tool, so grants and reach both apply.
+// a2a reaches the owner's A2A peers. It goes through the peer's own tool, so grants and reach both apply.
 type a2a struct{}
 
 func (a2a) send(w *work, to, text string) error {
-	if source, _ := w.slots.Actions.SourceOf(to + "_"); source.Kind != "a2a" || source.ID != to {
-		return mailboxes{}.send(w, to, text)
-	}
 	var answer struct {
 		State  string `json:"state"`
 		Text   string `json:"text"`
 		TaskID string `json:"task_id"`
 	}
-	if err := w.use(tool.Name(to, "ask"), map[string]string{"message": text}, &answer); err != nil {
+	if err := w.use(tool.Name(to, "ask"), map[string]string{"message": text}, &answer); err != nil || answer.State+answer.Text == "" {
 		return err
 	}
 	if answer.State != "completed" && answer.TaskID != "" {

@@ -242,13 +242,14 @@ func (w *work) files(dir string) (names []string, err error) {
 	return names, err
 }
 
-// use calls another tool, with the same checks as if the caller had.
+// use calls another tool, with the same checks as if the caller had. answer is left
+// as it is if none came: the call was rehearsed, or the owner found out that it was done.
 func (w *work) use(name string, args, answer any) error {
 	text, err := json.Marshal(args, json.Deterministic(true))
 	if err != nil {
 		return err
 	}
-	result, err := w.slots.Actions.Do(w.ctx, action.Request{
+	result, err := w.slots.Actions.Relay(w.ctx, action.Request{
 		ActorID: w.ActorID, Callers: w.Callers, Tool: name, Args: text, Origins: w.Origins.With(w.read...), Emit: w.Emit, Said: w.Said,
 		ConversationID: w.ConversationID, FlowScope: w.FlowScope, CorrelationID: w.CorrelationID,
 	})
@@ -258,10 +259,15 @@ func (w *work) use(name string, args, answer any) error {
 	if result.Outcome != action.Done {
 		return problem.New(result.Code, "%s: %s", result.Outcome, tool.Text(result.Value))
 	}
-	if answer != nil && json.Unmarshal(result.Value, answer) != nil {
+	if answer != nil && json.Unmarshal(result.Value, answer) != nil && !w.rehearsed() {
 		return fmt.Errorf("%s was carried out, and its answer is not what was expected: %.200s", name, result.Value)
 	}
 	return nil
+}
+
+func (w *work) rehearsed() bool {
+	h := action.HandedOn(w.ctx)
+	return h != nil && h.Task.Rehearse != nil
 }
 
 func tooManyFiles(dir string) error {

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/tool"
@@ -41,6 +43,8 @@ type task struct {
 
 	// labels are those of a GitHub issue that are not satchel's.
 	labels []string
+	// changed says that this same call has changed it, before it waited for the owner.
+	changed bool
 }
 
 // tracker is somewhere to keep tasks.
@@ -79,7 +83,7 @@ func (s *Slots) taskTools() []*tool.Tool {
 			return run(w, t, args)
 		}
 	}
-	return []*tool.Tool{
+	tools := []*tool.Tool{
 		define(s, ListTool, tool.Read, "List the shared tasks that are not done. With an id, read that one and its notes.",
 			`{"type":"object","properties":{"id":{"type":"string"}},"additionalProperties":false}`, with(listTasks)),
 		define(s, AddTool, tool.Write, "Add a shared task.",
@@ -90,6 +94,13 @@ func (s *Slots) taskTools() []*tool.Tool {
 		define(s, ChangeTool, tool.Write, "Claim a shared task before you work on it; then update it, block it (say why in the note), complete it or release it.",
 			`{"type":"object","properties":{"id":{"type":"string"},"action":{"type":"string","enum":["claim","update","block","complete","release"]},"note":{"type":"string","maxLength":20000}},"required":["id","action"],"additionalProperties":false}`, with(s.changeTask)),
 	}
+	for _, t := range tools {
+		t.Relays = func(jsontext.Value) bool {
+			c, _ := s.choice(Tasks) // the call reports it
+			return c.Filler == "github"
+		}
+	}
+	return tools
 }
 
 // lapse frees a task whose holder has retired.
@@ -128,6 +139,7 @@ func (s *Slots) changeTask(w *work, in tracker, args taskArguments) (any, error)
 		return nil, err
 	}
 	switch t = s.lapse(t); {
+	case t.changed: // it was checked then
 	case t.State == done:
 		return nil, problem.New(problem.Conflict, "task %s is done", t.ID)
 	case t.Holder != "" && t.Holder != w.Name():

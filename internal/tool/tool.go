@@ -104,6 +104,9 @@ type Tool struct {
 	Distrust func()
 	// Delegates says that it hands work to an agent, which may act outside whatever its own Effect.
 	Delegates bool
+	// Relays, unless nil, reports that a call would act only through other tools, with action's Relay.
+	// It must then be able to start again from its beginning, since a task does not wait inside it.
+	Relays func(args jsontext.Value) bool
 	// Deduplicates promises that calls with one RequestID act once.
 	Deduplicates bool
 	// Needs returns the permission that a call to a tool with no Origin needs.

@@ -40,7 +40,7 @@ func (w *worker) call() (line, error) {
 	case approval != nil:
 		l = line{Status: Waiting, Wait: w.approvalWait(approval)}
 	case result.Inner:
-		l = line{Status: Waiting, Wait: receiptWait("the agent's call", result.ReceiptID), Origins: result.Origins}
+		l = line{Status: Waiting, Wait: receiptWait("a call that "+w.step.target+" made", result.ReceiptID), Origins: result.Origins}
 	case result.Outcome == action.Unknown:
 		l.Status, l.Output, l.Wait = Waiting, nil, receiptWait(w.step.target, result.ReceiptID)
 	case result.Outcome == action.Failed && result.Resolved && w.tries-w.failures < maxResends: // it has not happened yet
