@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -89,6 +90,39 @@ func cards[T any](w io.Writer, card func(io.Writer, T), all []T) {
 	}
 }
 
+// inboxCards shows the notice of a run that waits on the card of what it waits for.
+func inboxCards(w io.Writer, waiting gateway.Inbox) {
+	notices := slices.Clone(waiting.Notices)
+	itsRun := func(cardID string) {
+		if i := slices.IndexFunc(notices, func(n inbox.Notice) bool { return n.About == cardID }); i >= 0 {
+			field(w, "Its run", strings.Split(notices[i].Text, "\n")...)
+			notices = slices.Delete(notices, i, i+1)
+		}
+	}
+	cards(w, func(w io.Writer, pending *inbox.Approval) {
+		approvalCard(w, pending)
+		itsRun(pending.RequestID)
+	}, waiting.Approvals)
+	cards(w, func(w io.Writer, approved *inbox.Approval) {
+		approvalCard(w, approved)
+		field(w, "Status", "Approved, and not sent yet. It is sent next, or when satchel next acts.")
+	}, waiting.Approved)
+	cards(w, signInCard, waiting.SignIns)
+	cards(w, func(w io.Writer, q event.Question) {
+		questionCard(w, q)
+		itsRun(q.ID)
+	}, waiting.Questions)
+	cards(w, func(w io.Writer, r *action.Receipt) {
+		receiptCard(w, r)
+		itsRun(r.ID)
+	}, waiting.Unknown)
+	cards(w, func(w io.Writer, n inbox.Notice) {
+		fmt.Fprintf(w, "Notice %s\n", n.ID)
+		field(w, "At", when(n.CreatedAt))
+		field(w, "Says", n.Text)
+	}, notices)
+}
+
 func (a *app) inboxCommand() *cobra.Command {
 	var notices int
 	c := a.command("inbox", "Show everything that waits for you", cobra.NoArgs, system.Briefly, func(g api, _ []string) error {
@@ -99,21 +133,7 @@ func (a *app) inboxCommand() *cobra.Command {
 		if a.warn(waiting.Warnings); len(waiting.Approvals)+len(waiting.Approved)+len(waiting.SignIns)+len(waiting.Questions)+len(waiting.Unknown)+len(waiting.Notices) == 0 {
 			a.notef("Nothing waits for you.")
 		}
-		return a.result(waiting, func(w io.Writer) {
-			cards(w, approvalCard, waiting.Approvals)
-			cards(w, func(w io.Writer, approved *inbox.Approval) {
-				approvalCard(w, approved)
-				field(w, "Status", "Approved, and not sent yet. It is sent next, or when satchel next acts.")
-			}, waiting.Approved)
-			cards(w, signInCard, waiting.SignIns)
-			cards(w, questionCard, waiting.Questions)
-			cards(w, receiptCard, waiting.Unknown)
-			cards(w, func(w io.Writer, n inbox.Notice) {
-				fmt.Fprintf(w, "Notice %s\n", n.ID)
-				field(w, "At", when(n.CreatedAt))
-				field(w, "Says", n.Text)
-			}, waiting.Notices)
-		})
+		return a.result(waiting, func(w io.Writer) { inboxCards(w, waiting) })
 	})
 	c.Flags().IntVar(&notices, "notices", inbox.ShownNotices, "how many of the newest notices to show")
 	c.AddCommand(a.answerCommand(), a.command("dismiss ID", "Remove a notice", cobra.ExactArgs(1), system.Briefly, func(g api, args []string) error {
