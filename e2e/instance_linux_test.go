@@ -46,6 +46,9 @@ func TestLandlockConfinesSatchelsOwnGitAndKeepsTheSharedConfiguration(t *testing
 	if s.breakBubblewrap(); !strings.Contains(s.ok("doctor"), "Landlock confines programs") {
 		t.Skip("this kernel's Landlock is too old")
 	}
+	s.sh(s.repo, "touch ~/.ignored ~/.more; git config --global core.excludesFile $HOME/.ignored; git config include.path $HOME/.more")
+	s.start("spawn", "coder", "--repo", s.repo, "--no-launch").exits(1, ".more", "copy what that file says")
+	s.sh(s.repo, "git config --unset include.path")
 	parent := s.spawn("coder", "--repo", s.repo, "--no-launch")
 	s.settles(s.spawn("coder", "--work", "attached", "--parent", parent.Name, "--task", "Commit.").Name, "idle")
 	contains(t, s.sh(parent.Work, "git log -1"), "mine")

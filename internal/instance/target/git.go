@@ -86,7 +86,7 @@ func ownSettings(env []string) string {
 			}
 		}
 	}
-	return kept.String()
+	return kept.String() + "[core]\nexcludesFile = /dev/null\n" // the owner's cannot be read either
 }
 
 // withoutFilters returns a site whose git runs no filter, since one could pass an edit off as no change. It reports whether there are any.
