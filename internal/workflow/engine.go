@@ -262,8 +262,7 @@ func (r *run) amend(l line, wanted func() bool) (err error) {
 	if r.end != nil || wanted != nil && !wanted() {
 		return nil
 	}
-	r.note(l)
-	return errors.Join(r.broken, r.log.Sync())
+	return errors.Join(r.write(l), r.log.Sync()) // and not broken, which a cancel sets too
 }
 
 // Cancel ends a task. A call that has been sent is seen through first.

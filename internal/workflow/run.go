@@ -119,13 +119,16 @@ func (r *run) close() error {
 
 // note adds a line to the log. It is on the disk after the next sync. A line
 // that cannot be written stops the run, and has no effect on it.
-func (r *run) note(l line) {
+func (r *run) note(l line) { _ = r.write(l) } // the error is in broken
+
+func (r *run) write(l line) error {
 	l.At = r.Clock.Now()
 	if err := r.log.Write(l); err != nil {
 		r.broken = cmp.Or(r.broken, err)
-		return
+		return err
 	}
 	r.apply(l)
+	return nil
 }
 
 // ring sets the task's alarm, if this process will be there to hear it.
