@@ -168,6 +168,9 @@ func (t *times) parseRRule(text string, made time.Time) error {
 	if err != nil {
 		return err
 	}
+	if o.Freq == rrule.SECONDLY && o.Interval <= 1 && len(o.Bysecond) > 0 {
+		r.Options.Freq = rrule.MINUTELY // the same times, and the library does not try each second for them
+	}
 	t.from = func(wall time.Time) func() time.Time { return iterate(r.Options, wall, bounded) }
 	if count > 0 {
 		if bounded {

@@ -89,7 +89,8 @@ func TestStartingARuleLateChangesNoOccurrence(t *testing.T) {
 		start := at("2024-01-01T00:00:00Z").Add(time.Duration(random.IntN(800*24*60)) * time.Minute)
 		text := fmt.Sprintf("DTSTART:%s\nRRULE:INTERVAL=%d;FREQ=%s", start.Format("20060102T150405Z"), 1+random.IntN(5), pick(
 			"YEARLY", "YEARLY;BYWEEKNO=1,20;BYDAY=MO", "YEARLY;BYMONTH=3,11;BYDAY=-1SU", "MONTHLY", "MONTHLY;BYMONTHDAY=-1,30", "MONTHLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=-1",
-			"WEEKLY", "WEEKLY;BYDAY=SU,WE;WKST=SU", "WEEKLY;BYDAY=MO,FR;BYSETPOS=1", "DAILY", "DAILY;BYHOUR=0,23", "HOURLY;BYDAY=SA", "MINUTELY;BYHOUR=7"))
+			"WEEKLY", "WEEKLY;BYDAY=SU,WE;WKST=SU", "WEEKLY;BYDAY=MO,FR;BYSETPOS=1", "DAILY", "DAILY;BYHOUR=0,23", "HOURLY;BYDAY=SA", "MINUTELY;BYHOUR=7",
+			"SECONDLY;BYMINUTE=0,59;BYSECOND=30,0,7"))
 		plain, err := rrule.StrToRRule(text)
 		if err != nil {
 			t.Fatal(err)
