@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 )
 
 // maxBatch bounds the callers that share a statement, and so how many statements are prepared.
@@ -19,9 +20,10 @@ type batch[T any] struct {
 }
 
 type group[T any] struct {
-	rows []T
-	done chan struct{}
-	err  error
+	rows  []T
+	began time.Time
+	done  chan struct{}
+	err   error
 }
 
 // add returns once some caller's write has taken the row, with the error that it gave.
@@ -29,7 +31,7 @@ func (b *batch[T]) add(row T, write func([]T) error) error {
 	b.mu.Lock()
 	leads := b.filling == nil || len(b.filling.rows) == maxBatch
 	if leads {
-		b.filling = &group[T]{done: make(chan struct{})}
+		b.filling = &group[T]{began: time.Now(), done: make(chan struct{})}
 	}
 	g := b.filling
 	g.rows = append(g.rows, row)
@@ -46,8 +48,11 @@ func (b *batch[T]) add(row T, write func([]T) error) error {
 	}
 	b.mu.Unlock()
 	defer close(g.done)
-	g.err = errors.New("the write was cut short") // for the others, if it panics
-	g.err = write(g.rows)
+	g.err = errors.New("the write was not made in time") // which the others also hear if it panics
+	// Behind a silent database, each batch in the line would otherwise take a patience of its own.
+	if time.Since(g.began) < patience {
+		g.err = write(g.rows)
+	}
 	return g.err
 }
 
