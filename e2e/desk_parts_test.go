@@ -27,6 +27,9 @@ func TestAPublishedAgentReadsItsSkillsAndNoCustomersData(t *testing.T) {
 		"sizing/SKILL.md":         "---\nname: sizing\ndescription: Advise on sizes\n---\nJackets run small.\n",
 		"sizing/charts/boots.md":  "A 42 is a 9.",
 		"sizing/fits.csv":         "email,size\nsecond@example.com,XXL\n",
+		"sizing/buyers.json":      `["second@example.com"]`,
+		"sizing/.key.txt":         "hunter2",
+		"sizing/scripts/key.txt":  "hunter2",
 		"sizing/.env":             "KEY=hunter2",
 		"sizing/scripts/quote.sh": "echo hunter2",
 		"returning/SKILL.md":      "---\nname: returning\ndescription: For customers' agents\n---\nLook first.\n",
@@ -36,7 +39,8 @@ func TestAPublishedAgentReadsItsSkillsAndNoCustomersData(t *testing.T) {
 		d.save("skills/"+name, text)
 	}
 	must(0, os.Symlink("../../orders.csv", d.dir+"/skills/sizing/orders.csv"))
-	must(0, os.Symlink("fits.csv", d.dir+"/skills/sizing/alias.csv"))
+	must(0, os.Symlink("fits.csv", d.dir+"/skills/sizing/alias.txt"))
+	must(0, os.Symlink("../../orders.csv", d.dir+"/skills/sizing/orders.txt"))
 	d.declare("skills: [skills/returning]", "tools:\n  fits: {description: Sizes, table: skills/sizing/fits.csv, scope: 'orders:read', account: email}")
 	d.start("desk", "check", d.dir).exits(0, "left out: skills/torn/SKILL.md", "no tool runs a script of skills/sizing/scripts")
 	d.publish()
@@ -46,7 +50,7 @@ func TestAPublishedAgentReadsItsSkillsAndNoCustomersData(t *testing.T) {
 	contains(t, system.Load().(string), "- sizing: Advise on sizes")
 	lacksAll(t, system.Load().(string), "returning", "torn")
 	contains(t, v.asks(`call skill_load {"name":"sizing","file":"charts/boots.md"}`).said, "A 42 is a 9.")
-	for _, file := range []string{"fits.csv", "alias.csv", "orders.csv", "../../orders.csv", "../../company.yaml", ".env", "scripts/quote.sh"} {
+	for _, file := range []string{"fits.csv", "alias.txt", "orders.csv", "orders.txt", "buyers.json", ".key.txt", "scripts/key.txt", "../../orders.csv", "../../company.yaml", ".env", "scripts/quote.sh"} {
 		contains(t, v.asks(`call skill_load {"name":"sizing","file":"`+file+`"}`).said, "no text file")
 	}
 	v.gets(http.StatusNotFound, "skill_load?name=sizing", "", nil)

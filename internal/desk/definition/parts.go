@@ -61,8 +61,8 @@ func (d *Definition) readInto(files store.Tree, name string) error {
 	return err
 }
 
-// withhold drops the files that a model may not read for every visitor: programs,
-// hidden files, and whatever a tool shows only in part or only after a sign-in.
+// withhold drops the files that a model may not read for every visitor: all but prose, since a script's
+// data may be every customer's; hidden files; and whatever a tool shows only in part or only after a sign-in.
 func (d *Definition) withhold() {
 	stat := func(name string) os.FileInfo {
 		at, _ := d.Path(name) // check reports one that is missing
@@ -76,8 +76,8 @@ func (d *Definition) withhold() {
 		}
 	}
 	for name := range d.Parts.files {
-		info := stat(name)
-		if !strings.HasPrefix(name, "skills/") || strings.Contains(name, "/.") || strings.Contains(name[strings.Index(name, "/")+1:], "/scripts/") ||
+		info, prose := stat(name), strings.EqualFold(path.Ext(name), ".md") || strings.EqualFold(path.Ext(name), ".txt")
+		if !prose || !strings.HasPrefix(name, "skills/") || strings.Contains(name, "/.") || strings.Contains(name[strings.Index(name, "/")+1:], "/scripts/") ||
 			slices.ContainsFunc(guarded, func(g os.FileInfo) bool { return os.SameFile(g, info) }) {
 			delete(d.Parts.files, name)
 		}
