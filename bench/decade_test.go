@@ -1,12 +1,11 @@
 package main
 
 import (
-	"flag"
+	"os/exec"
+	"path/filepath"
 	"runtime"
 	"testing"
 )
-
-var executable = flag.String("satchel", "", "the satchel `executable` (default: build this checkout)")
 
 // The figures need the benchmark. This only shows that its Memory is valid, and that its script still runs and leaves nothing out.
 func TestDecadeScriptCoversTheProduct(t *testing.T) {
@@ -23,8 +22,8 @@ func TestDecadeScriptCoversTheProduct(t *testing.T) {
 	check(err)
 	m, err := startModel("127.0.0.1:0")
 	check(err)
-	built, err := ourExecutable(t.TempDir(), *executable)
-	check(err)
+	built := filepath.Join(t.TempDir(), "satchel") // not as a release is built, so that it reuses what go test has compiled
+	check(exec.Command("go", "build", "-ldflags=-w", "-o", built, "../cmd/satchel").Run())
 	out, err := startOutside(t.TempDir(), m)
 	check(err)
 	defer out.close()
