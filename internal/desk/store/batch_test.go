@@ -1,16 +1,17 @@
 package store
 
 import (
+	"errors"
 	"runtime"
 	"testing"
 )
 
 func TestABatchThatHasWaitedOutItsPatienceFailsUnwritten(t *testing.T) {
 	var b batch[int]
-	written, failed := 0, make(chan error)
+	written, failed, answer := 0, make(chan error), errors.New("the database's answer")
 	write := func(rows []int) error {
 		written += len(rows)
-		return nil
+		return answer
 	}
 	b.writing.Lock() // as a write to a silent database does
 	go func() { failed <- b.add(1, write) }()
@@ -23,6 +24,6 @@ func TestABatchThatHasWaitedOutItsPatienceFailsUnwritten(t *testing.T) {
 	}
 	b.writing.Unlock()
 	equal(t, "it failed", <-failed != nil, true)
-	equal(t, "the next", b.add(2, write), nil)
+	equal(t, "the next", errors.Is(b.add(2, write), answer), true)
 	equal(t, "rows written", written, 1)
 }
