@@ -132,7 +132,7 @@ func TestRealHarnessesGetTheBundleAndOnlyWhatIsGranted(t *testing.T) {
 			}
 
 			s.ok("send", made.Name, "Anything else?")
-			contains(t, shows("Only those"), "Only those 2.") // in the same session
+			contains(t, shows("Only those 2."), "Only those 2.") // in the same session
 			s.settled(made.Name)
 			s.mails(made.Name, "The gate is mended.")
 			eventually(t, "the message wakes it", func() bool { return strings.Contains(s.ok("attach", made.Name), "Glad to hear it.") })
