@@ -36,7 +36,7 @@ func scenes() []scene {
 		{"install", true, installScene, []string{"cut sync memory/protected/installations/", "full mkdir memory/run/packages/"}},
 		{"move", false, moveScene, []string{"torn rename new/memory/vault"}},
 		{"replace", false, replaceScene, nil},
-		{"init", false, initScene, []string{"full mkdir memory/run", "cut sync memory/vault/."}},
+		{"init", false, initScene, []string{"full mkdir memory/run", "cut sync memory/vault/.", "torn rename memory/satchel.json", "full rename memory/satchel.json"}},
 		{"rotation", false, rotationScene, nil},
 	}
 }
