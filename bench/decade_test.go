@@ -32,5 +32,5 @@ func TestDecadeScriptCoversTheProduct(t *testing.T) {
 	if err := trial.runAll(parts, 1, alone, relayed); err != nil {
 		t.Error(err)
 	}
-	check(trial.covers(excuses, alone, relayed))
+	check(trial.covers(append(excuses, "device pair"), alone, relayed)) // which runs only in the third way
 }

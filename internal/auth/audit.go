@@ -70,6 +70,8 @@ type Audit struct {
 	log  *memory.Log
 	last link // what the next record follows, while log is open
 	head head
+	// failed says that the last log may hold what is not synced, and that no other could be opened.
+	failed bool
 	// owed are records of what has happened that could not be written.
 	owed []Record
 	// line and mac are used anew for each record.
@@ -115,7 +117,8 @@ func (a *Audit) Write(r Record) error {
 
 func (a *Audit) open(today string) error {
 	// A log that has failed has said so already, and resume syncs what it holds.
-	failed := a.log != nil && a.log.Err() != nil
+	failed := a.hasFailed()
+	a.failed = a.failed || a.log != nil // until another is open
 	if err := a.close(); err != nil && !failed {
 		return err
 	}
@@ -129,9 +132,11 @@ func (a *Audit) open(today string) error {
 	if err != nil {
 		return err
 	}
-	a.day, a.log, a.last = day, log, last
+	a.day, a.log, a.last, a.failed = day, log, last, false
 	return nil
 }
+
+func (a *Audit) hasFailed() bool { return a.failed || a.log != nil && a.log.Err() != nil }
 
 func dayFile(day string) string { return auditDir + "/" + day + ".jsonl" }
 
@@ -161,7 +166,7 @@ func (a *Audit) Sync() (err error) {
 		return err
 	}
 	a.mu.Lock()
-	if a.log != nil && a.log.Err() != nil { // as on a full disk, which may have room again
+	if a.hasFailed() { // as on a full disk, which may have room again
 		err = a.open(a.day)
 	}
 	log, last := a.log, a.last

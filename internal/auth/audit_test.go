@@ -250,6 +250,21 @@ func TestAuditSurvivesAFullDisk(t *testing.T) {
 	}
 }
 
+func TestAuditSyncFailsUntilAFailedLogIsOpenedAgain(t *testing.T) {
+	t.Parallel()
+	r := newAuditRig(t)
+	a := r.process()
+	r.check(a.Append(auditSample()))
+	file := r.path(a.day)
+	r.check(a.log.Close()) // behind its back, so that the next write breaks it
+	r.check(errors.Join(os.Rename(file, file+".away"), os.Mkdir(file, 0o700)))
+	if a.Write(auditSample()) == nil || a.Sync() == nil || a.Sync() == nil {
+		t.Error("a caller was told that its records are on the disk")
+	}
+	r.check(errors.Join(os.Remove(file), os.Rename(file+".away", file)))
+	r.check(a.Sync())
+}
+
 func TestAuditVerifiesWhileOthersWrite(t *testing.T) {
 	r := newAuditRig(t)
 	a := r.process()
