@@ -30,7 +30,7 @@ func scenes() []scene {
 		{"turn", true, turnScene, []string{"brief write memory/protected/audit"}},
 		{"approval", true, approvalScene, []string{"full write memory/receipts/.", "brief sync memory/protected/approvals/open", "brief write memory/run/socket", "full rename memory/receipts/2"}},
 		{"operation", true, operationScene, nil},
-		{"task", true, taskScene, []string{"full mkdir memory/tasks/2"}},
+		{"task", true, taskScene, []string{"full mkdir memory/tasks/2", "brief write memory/receipts/open/"}},
 		{"refresh", true, refreshScene, []string{"tight write memory/protected/audit"}},
 		{"company-refresh", true, companyRefreshScene, []string{"full sync memory/vault/secrets/."}},
 		{"install", true, installScene, []string{"cut sync memory/protected/installations/", "full mkdir memory/run/packages/"}},
@@ -161,7 +161,12 @@ func taskScene(o *owner) func(*outage) {
 	return func(o *outage) {
 		o.begin()
 		run := o.launch(o.owner, "run", "pay", "--input", `{"word":"`+o.word()+`"}`)
-		done := o.succeeds(run)
+		// If the first payment's outcome cannot be written, its receipt stays unknown, and the second must ask.
+		asks := func() bool { return run.told("satchel approvals approve") }
+		eventually(o.t, "it ends or asks", func() bool { return run.hasEnded() || asks() })
+		o.want(!asks() || o.kind == brieflyFull && run.told("rcp_"), "it asks, and names no receipt")
+		done := !asks() && o.succeeds(run)
+		run.kill()
 		o.end()
 
 		tasks := result[[]workflow.Task](o.owner, "task", "list")
