@@ -2,4 +2,6 @@
 
 package memory
 
-func loadDirectly(string) (_ stored, ok bool) { return stored{}, false }
+import "io/fs"
+
+func (*Memory) readDirectly(string) (_ []byte, _ fs.FileMode, ok bool) { return nil, 0, false }

@@ -45,8 +45,8 @@ func versionOf(data []byte) string {
 
 func (m *Memory) load(p Path) (stored, error) {
 	if l, _, err := m.linkOf(p); l == nil && err == nil && m.reachable(p) == nil {
-		if now, ok := loadDirectly(m.Dir + "/" + p.String()); ok {
-			return now, nil
+		if data, perm, ok := m.readDirectly(p.String()); ok {
+			return stored{data: data, version: versionOf(data), perm: perm}, nil
 		}
 	}
 	absent := stored{perm: 0o600}

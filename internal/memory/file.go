@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sys/unix"
 
 	"github.com/satchel/satchel/internal/problem"
 )
@@ -25,6 +26,9 @@ const tempPrefix = ".satchel-tmp-"
 
 // ReadFile returns a file's bytes. An absent file gives fs.ErrNotExist.
 func (m *Memory) ReadFile(name string) ([]byte, error) {
+	if data, _, ok := m.readDirectly(name); ok {
+		return data, nil
+	}
 	data, err := m.root.ReadFile(name)
 	return data, storageError("read", name, err)
 }
@@ -124,7 +128,7 @@ func (m *Memory) Stat(name string) (fs.FileInfo, error) {
 // Absent reports that there is no such file. For one that is usually not there, this is
 // one system call, where opening it through the root takes two for each directory.
 func (m *Memory) Absent(name string) bool {
-	return syscall.Access(m.Dir+"/"+name, syscall.F_OK) == syscall.ENOENT
+	return unix.Faccessat(int(m.top.Fd()), name, unix.F_OK, 0) == unix.ENOENT
 }
 
 // Names lists a directory in order. An absent directory is empty: git and

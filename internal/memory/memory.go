@@ -41,6 +41,8 @@ type Memory struct {
 	BeforeChange func(name string)
 
 	root *os.Root
+	// top is the same folder, for the system calls that a root does not offer.
+	top *os.File
 	// documents orders changes to documents, so that a version check and the
 	// write that depends on it are one step.
 	documents sync.Mutex
@@ -95,7 +97,11 @@ func openRoot(dir string) (*Memory, error) {
 	if err != nil {
 		return nil, storageError("open", dir, err)
 	}
-	m := &Memory{Dir: abs, root: root}
+	top, err := root.Open(".")
+	if err != nil {
+		return nil, errors.Join(storageError("open", dir, err), root.Close())
+	}
+	m := &Memory{Dir: abs, root: root, top: top}
 	m.seals = Seals{Read: m.ReadJSON, Write: m.WriteJSON, Levelled: func() bool { return false }}
 	m.links = Watch(m, linksFile, func([]byte) (links []Link, err error) {
 		err = m.seals.Read(linksFile, &links)
@@ -104,5 +110,5 @@ func openRoot(dir string) (*Memory, error) {
 	return m, nil
 }
 
-// Close releases the folder's handle.
-func (m *Memory) Close() error { return m.root.Close() }
+// Close releases the folder's handles.
+func (m *Memory) Close() error { return errors.Join(m.top.Close(), m.root.Close()) }
