@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -48,6 +49,23 @@ func TestInstanceInTmuxIsReachedAndItsStateIsTrue(t *testing.T) {
 	contains(t, s.ok("status"), "coder-1", "stopped", "claude", "worktree")
 	s.retire(made.Name)
 	equal(t, "the next name", s.spawn("coder", "--no-launch").Name, "coder-2")
+}
+
+func TestAttachToAnInstanceThatIsStoppedMeanwhile(t *testing.T) {
+	t.Parallel()
+	program(t, "bwrap")
+	tmux := program(t, "tmux")
+	s := newSpawner(t, nil)
+	must(0, os.Remove(filepath.Join(s.bin, "tmux")))
+	put(t, filepath.Join(s.bin, "tmux"), fmt.Sprintf("#!/bin/sh\ncase \"$*\" in *capture-pane*) /bin/cat %q; esac\nexec %q \"$@\"", s.beside("gate"), tmux))
+	must(0, syscall.Mkfifo(s.beside("gate"), 0o600))
+	made := s.spawn("coder", "--runtime", "claude")
+
+	attach := s.start("attach", "--json", made.Name)
+	gate := must(os.OpenFile(s.beside("gate"), os.O_WRONLY, 0)) // opens once it has been seen alive
+	s.ok("stop", made.Name)
+	gate.Close()
+	contains(t, attach.exits(0).stdout.String(), `"state": "stopped"`)
 }
 
 func TestHarnessIsConfinedAndKeepsItsOwn(t *testing.T) {
