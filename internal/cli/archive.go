@@ -15,8 +15,8 @@ import (
 	"github.com/satchel/satchel/internal/system"
 )
 
-func (a *app) archiveCommands() []*cobra.Command {
-	backup := a.archiving("backup FILE", "Write the whole Memory to an archive, while it is in use", system.AtLength,
+func (a *app) backupCommand() *cobra.Command {
+	return a.archiving("backup FILE", "Write the whole Memory to an archive, while it is in use", system.AtLength,
 		func(g api, _ *system.Connection, file *archive.File) (packed, error) {
 			resp, err := g.send(http.MethodPost, "/backups", nil)
 			if err != nil {
@@ -29,6 +29,9 @@ func (a *app) archiveCommands() []*cobra.Command {
 			}
 			return packed{Summary: summary}, file.Publish()
 		})
+}
+
+func (a *app) moveCommand() *cobra.Command {
 	move := a.archiving("move FILE", "Write an archive that is live where you restore it, and retire this home", system.Briefly,
 		func(g api, c *system.Connection, file *archive.File) (packed, error) {
 			left, err := call[gateway.List[instance.Left]](g, http.MethodPost, "/home/departure", nil)
@@ -46,7 +49,7 @@ func (a *app) archiveCommands() []*cobra.Command {
 			}
 			return packed{Summary: summary, Instances: left.Items}, err
 		})
-	return []*cobra.Command{backup, a.confirmed("This stops the Memory's work here, and retires this folder. Move it?", move), a.restoreCommand()}
+	return a.confirmed("This stops the Memory's work here, and retires this folder. Move it?", move)
 }
 
 // packed is an archive that was written, with the instances that a move stopped.

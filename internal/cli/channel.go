@@ -19,10 +19,6 @@ import (
 )
 
 // channelCommands are the ways to reach an agent, besides ask and the web app.
-func (a *app) channelCommands() []*cobra.Command {
-	return []*cobra.Command{a.chatCommand(), a.mcpCommand(), a.channelCommand(), a.deviceCommand(), a.peerCommand()}
-}
-
 func (a *app) channelCommand() *cobra.Command {
 	return group("channel", "Talk to your agents, and approve, from a messenger", a.channelAddCommand(),
 		a.command("list", "List the channels", cobra.NoArgs, system.Briefly, func(g api, _ []string) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -38,26 +37,21 @@ func (a *app) root(args ...string) *cobra.Command {
 // addCommands stops once it has the one that args name, since making them all
 // takes a tenth of a short command's time. So those that scripts run most come first.
 func (a *app) addCommands(root *cobra.Command, args []string) {
-	each := func(makers ...func() *cobra.Command) (all []func() []*cobra.Command) {
-		for _, maker := range makers {
-			all = append(all, func() []*cobra.Command { return []*cobra.Command{maker()} })
-		}
-		return all
-	}
-	for _, maker := range slices.Concat(
-		each(a.askCommand, a.serveCommand),
-		[]func() []*cobra.Command{a.instanceCommands, a.channelCommands, a.workCommands, a.grantCommands, a.archiveCommands},
-		each(
-			a.toolCommand, a.approvalsCommand, a.inboxCommand, a.memoryCommand, a.conversationsCommand, a.receiptsCommand,
-			a.initCommand, a.demoCommand, a.doctorCommand, a.homeCommand, a.openCommand, a.browserCommand,
-			a.modelCommand, a.usageCommand, a.clientCommand, a.identityCommand, a.companyCommand, a.webCommand,
-			a.flowsCommand, a.spendingCommand, a.agentCommand, a.keyCommand, a.auditCommand, a.protectedCommand,
-			a.importCommand, a.publishCommand, a.deskCommand, a.serviceCommand,
-		),
-	) {
-		commands := maker()
-		root.AddCommand(commands...)
-		if len(args) > 0 && slices.ContainsFunc(commands, func(c *cobra.Command) bool { return c.Name() == args[0] }) {
+	for _, maker := range []func() *cobra.Command{
+		a.askCommand, a.serveCommand, a.statusCommand, a.keepCommand, a.spawnCommand, a.toolCommand, a.mcpCommand, a.chatCommand,
+		a.sendCommand, a.attachCommand, a.startCommand, a.stopCommand, a.harvestCommand, a.retireCommand,
+		a.approvalsCommand, a.inboxCommand, a.memoryCommand, a.conversationsCommand, a.receiptsCommand,
+		a.runCommand, a.workflowCommand, a.taskCommand, a.scheduleCommand, a.webhookCommand,
+		a.grantCommand, a.grantsCommand, a.revokeCommand, a.whyCommand, a.pauseCommand, a.resumeCommand, a.protectedModeCommand,
+		a.typeCommand, a.teamCommand, a.capabilityCommand, a.slotCommand, a.channelCommand, a.deviceCommand, a.peerCommand,
+		a.backupCommand, a.moveCommand, a.restoreCommand,
+		a.initCommand, a.demoCommand, a.doctorCommand, a.homeCommand, a.openCommand, a.browserCommand,
+		a.modelCommand, a.usageCommand, a.clientCommand, a.identityCommand, a.companyCommand, a.webCommand,
+		a.flowsCommand, a.spendingCommand, a.agentCommand, a.keyCommand, a.auditCommand, a.protectedCommand,
+		a.importCommand, a.publishCommand, a.deskCommand, a.serviceCommand,
+	} {
+		command := maker()
+		if root.AddCommand(command); len(args) > 0 && command.Name() == args[0] {
 			return
 		}
 	}

@@ -19,22 +19,30 @@ import (
 	"github.com/satchel/satchel/internal/system"
 )
 
-func (a *app) grantCommands() []*cobra.Command {
-	return []*cobra.Command{
-		a.grantCommand(), a.pauseCommand("pause", "Stop an agent or client, or with no name every agent and tool", true), a.pauseCommand("resume", "Undo pause", false),
-		a.command("grants [ACTOR]", "List the rules", cobra.MaximumNArgs(1), system.Briefly, func(g api, args []string) error {
-			return list(a, g, "/rules?actor="+url.QueryEscape(strings.Join(args, "")), "No rule applies.", ruleHeading, ruleRow)
-		}),
-		a.command("revoke ACTOR [RESOURCE]", "Remove an actor's grant on a resource, or all of its grants", cobra.RangeArgs(1, 2), system.Briefly, func(g api, args []string) error {
-			resource := strings.Join(args[1:], "")
-			if err := g.do(http.MethodDelete, path("actors", args[0], "grants")+"?resource="+url.QueryEscape(resource), nil); err != nil {
-				return err
-			}
-			return a.saidf(named{Name: args[0], Status: "revoked"}, "Removed the rules for %s on %s.", args[0], choose(resource == "", "everything", resource))
-		}),
-		a.command("why ACTOR TOOL [JSON]", "Say how a call would be decided, and by which rule", cobra.RangeArgs(2, 3), system.Briefly, a.why),
-		a.protectedModeCommand(),
-	}
+func (a *app) pauseCommand() *cobra.Command {
+	return a.pausing("pause", "Stop an agent or client, or with no name every agent and tool", true)
+}
+
+func (a *app) resumeCommand() *cobra.Command { return a.pausing("resume", "Undo pause", false) }
+
+func (a *app) grantsCommand() *cobra.Command {
+	return a.command("grants [ACTOR]", "List the rules", cobra.MaximumNArgs(1), system.Briefly, func(g api, args []string) error {
+		return list(a, g, "/rules?actor="+url.QueryEscape(strings.Join(args, "")), "No rule applies.", ruleHeading, ruleRow)
+	})
+}
+
+func (a *app) revokeCommand() *cobra.Command {
+	return a.command("revoke ACTOR [RESOURCE]", "Remove an actor's grant on a resource, or all of its grants", cobra.RangeArgs(1, 2), system.Briefly, func(g api, args []string) error {
+		resource := strings.Join(args[1:], "")
+		if err := g.do(http.MethodDelete, path("actors", args[0], "grants")+"?resource="+url.QueryEscape(resource), nil); err != nil {
+			return err
+		}
+		return a.saidf(named{Name: args[0], Status: "revoked"}, "Removed the rules for %s on %s.", args[0], choose(resource == "", "everything", resource))
+	})
+}
+
+func (a *app) whyCommand() *cobra.Command {
+	return a.command("why ACTOR TOOL [JSON]", "Say how a call would be decided, and by which rule", cobra.RangeArgs(2, 3), system.Briefly, a.why)
 }
 
 const ruleHeading = "ACTOR EFFECT ACTION RESOURCE CONDITIONS ID"
@@ -100,7 +108,7 @@ func parseUntil(text string) (until time.Time, err error) {
 	return until, err
 }
 
-func (a *app) pauseCommand(verb, short string, paused bool) *cobra.Command {
+func (a *app) pausing(verb, short string, paused bool) *cobra.Command {
 	return a.command(verb+" [ACTOR]", short, cobra.MaximumNArgs(1), system.Briefly, func(g api, args []string) error {
 		actor := strings.Join(args, "")
 		if err := g.do(http.MethodPut, "/pause", gateway.Pause{Paused: paused, Actor: actor}); err != nil {

@@ -19,22 +19,22 @@ import (
 	"github.com/satchel/satchel/internal/system"
 )
 
-func (a *app) instanceCommands() []*cobra.Command {
-	keep := a.offline("keep SOCKET", "Keep one instance's harness running", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+func (a *app) keepCommand() *cobra.Command {
+	c := a.offline("keep SOCKET", "Keep one instance's harness running", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		return system.Keep(ctx, args[0])
 	})
-	keep.Hidden = true
-	return []*cobra.Command{
-		a.spawnCommand(), a.statusCommand(), a.sendCommand(), a.attachCommand(), a.startCommand(), a.harvestCommand(), a.retireCommand(), keep,
-		a.command("stop INSTANCE", "End what an instance is doing, and remove nothing", cobra.ExactArgs(1), system.AtLength, func(g api, args []string) error {
-			status, err := call[instance.Status](g, http.MethodPost, path("instances", args[0], "stop"), nil)
-			if err != nil {
-				return err
-			}
-			return a.saidf(status, "%s is %s.", status.Name, stateOf(status))
-		}),
-		a.typeCommand(), a.teamCommand(), a.capabilityCommand(), a.slotCommand(),
-	}
+	c.Hidden = true
+	return c
+}
+
+func (a *app) stopCommand() *cobra.Command {
+	return a.command("stop INSTANCE", "End what an instance is doing, and remove nothing", cobra.ExactArgs(1), system.AtLength, func(g api, args []string) error {
+		status, err := call[instance.Status](g, http.MethodPost, path("instances", args[0], "stop"), nil)
+		if err != nil {
+			return err
+		}
+		return a.saidf(status, "%s is %s.", status.Name, stateOf(status))
+	})
 }
 
 func stateOf(s instance.Status) string { return strings.ReplaceAll(s.State.State, "_", " ") }

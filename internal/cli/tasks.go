@@ -20,13 +20,13 @@ import (
 	"github.com/satchel/satchel/internal/workflow"
 )
 
-func (a *app) workCommands() []*cobra.Command {
+func (a *app) workflowCommand() *cobra.Command {
 	listCommand := a.command("list", "List the workflows, and check each", cobra.NoArgs, system.Briefly, func(g api, _ []string) error {
 		return list(a, g, "/workflows", "No agent has a workflow yet; they are files in agents/NAME/definition/workflows/.", "NAME AGENT ABOUT", func(w workflow.Workflow) []string {
 			return []string{w.Name, w.Agent, choose(w.Problem != "", "Cannot run: "+w.Problem, plain.Brief(w.Description, 80))}
 		})
 	})
-	return []*cobra.Command{a.runCommand(), group("workflow", "See agents' workflows", listCommand), a.taskCommand(), a.scheduleCommand(), a.webhookCommand()}
+	return group("workflow", "See agents' workflows", listCommand)
 }
 
 // jsonFlag reads the value of a flag that takes JSON; - is standard input. It gives nil for "".
