@@ -19,6 +19,9 @@ const (
 // Tell puts a notice in the inbox, and sends it to a channel unless that is "".
 // If the channel does not take it, the inbox says so.
 func (e *Engine) Tell(n inbox.Notice, channel string) error {
+	if err := e.Auth.Audit.Sync(); err != nil { // a notice may tell what was read
+		return err
+	}
 	if err := e.Inbox.Keep(n); err != nil || channel == "" {
 		return err
 	}

@@ -53,8 +53,8 @@ type run struct {
 	// root is the outermost frame, and conversation the task's own.
 	root         *frame
 	conversation string
-	// free, unless nil, is where a goroutine that has finished its step takes the next.
-	free **worker
+	// ready gathers the workers that a pass makes.
+	ready []*worker
 }
 
 func (r *run) poke() {
@@ -186,7 +186,8 @@ func (r *run) work() *ending {
 		return &ending{Status: Failed, Error: err.Error()}
 	}
 	for {
-		end := r.pass()
+		end, ready := r.pass()
+		start(ready)
 		if end != nil && end.Status == Done && r.Rehearsal != nil && r.root.prefix == "" {
 			if r.root, end = r.afterRehearsal(); r.root != nil {
 				continue
@@ -204,14 +205,15 @@ func (r *run) work() *ending {
 	}
 }
 
-// pass moves every step that can move. It returns how the workflow ended, or nil.
-func (r *run) pass() *ending {
-	end := r.walk(r.root)
+// pass moves every step that can move. It returns how the workflow ended, or nil, and the workers that the caller must start.
+func (r *run) pass() (end *ending, ready []*worker) {
+	end = r.walk(r.root)
+	ready, r.ready = r.ready, nil
 	if end == nil {
 		r.ring(r.nextLook())
 		r.changed()
 	}
-	return end
+	return end, ready
 }
 
 // begin makes the checks that come before a first step, and returns the outermost frame.

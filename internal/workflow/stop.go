@@ -56,7 +56,7 @@ func (r *run) conclude(p *progress) error {
 		return nil
 	case receipt.Outcome == action.Unknown:
 		l = line{Status: Waiting, Wait: receiptWait(receipt.Tool, receiptID)}
-		if err := cmp.Or(r.Auth.Audit.Sync(), r.Tell(r.waitingNotice(l), r.Channel)); err != nil {
+		if err := r.Tell(r.waitingNotice(l), r.Channel); err != nil {
 			return err
 		}
 	case receipt.Outcome == action.Done && receiptID == p.ReceiptID: // and not one call of an agent's turn

@@ -35,7 +35,7 @@ type worker struct {
 	at    *progress
 }
 
-// dispatch starts a worker, unless the step has nothing new to look at.
+// dispatch makes a worker ready, unless the step has nothing new to look at.
 func (r *run) dispatch(f *frame, s *step, p *progress) {
 	if p.Wait != nil && p.Wait.For == ForTime && r.Clock.Now().Before(p.Wait.Until) {
 		p.round = r.round
@@ -57,15 +57,19 @@ func (r *run) dispatch(f *frame, s *step, p *progress) {
 		w.conversation = r.own("conv", p.Step)
 	}
 	p.round, p.untried = r.round, false
-	if w.count(1); r.free != nil {
-		*r.free, r.free = w, nil
-		return
+	w.count(1)
+	r.ready = append(r.ready, w)
+}
+
+// start gives each worker a goroutine.
+func start(workers []*worker) {
+	for _, w := range workers {
+		go func() {
+			for w != nil {
+				w = w.finish(w.work())
+			}
+		}()
 	}
-	go func() {
-		for w != nil {
-			w = w.finish(w.work())
-		}
-	}()
 }
 
 func (w *worker) count(n int) {
@@ -77,19 +81,21 @@ func (w *worker) count(n int) {
 
 // finish notes what became of the step, and returns one that can start now, or nil. Steps
 // in a row thus share a goroutine: a new one would grow its stack, and wait for a thread.
-func (w *worker) finish(l line, err error) (next *worker) {
+func (w *worker) finish(l line, err error) *worker {
 	r := w.run
 	r.lock.Lock()
 	defer r.lock.Unlock()
 	if w.count(-1); err == nil {
 		r.settle(w.at, l)
 	}
-	r.broken, r.free = cmp.Or(r.broken, err), &next
-	r.pass()
-	if r.free = nil; next == nil {
+	r.broken = cmp.Or(r.broken, err)
+	_, ready := r.pass()
+	if len(ready) == 0 {
 		r.poke()
+		return nil
 	}
-	return next
+	start(ready[1:])
+	return ready[0]
 }
 
 // work returns the step's next line. An error means that it has none, and must be tried again.
@@ -108,9 +114,7 @@ func (w *worker) work() (l line, err error) {
 		w.run.lock.Lock()
 		notice := w.run.waitingNotice(l)
 		w.run.lock.Unlock()
-		if err = w.Auth.Audit.Sync(); err == nil { // the notice tells what was read
-			err = w.Tell(notice, w.start.Channel)
-		}
+		err = w.Tell(notice, w.start.Channel)
 	}
 	return l, err
 }
