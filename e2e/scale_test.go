@@ -8,8 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/satchel/satchel/internal/conversation"
 	"github.com/satchel/satchel/internal/gateway"
 	"github.com/satchel/satchel/internal/id"
+	"github.com/satchel/satchel/internal/model/modeltest"
 	"github.com/satchel/satchel/internal/schedule"
 	"github.com/satchel/satchel/internal/workflow"
 )
@@ -121,12 +123,45 @@ func TestAServerListsConversationsAgainOnlyWhenTheirFolderHasChanged(t *testing.
 		t.Helper()
 		contains(t, s.answers(200, "GET", "/conversations?limit=1", ""), `"total":`+want+",")
 	}
-	o.ok("ask", "hi")
+	first := result[struct {
+		ID string `json:"conversation_id"`
+	}](o, "ask", "hi").ID
+	copyFirst := func() string {
+		name := "conversations/" + id.New("conv") + ".jsonl"
+		o.write(name, o.read("conversations/"+first+".jsonl"))
+		return filepath.Join(o.memory, name)
+	}
 	must(0, os.Chtimes(dir, old, old))
 	total("1")
-	o.ok("ask", "hi")
+	copyFirst()
 	must(0, os.Chtimes(dir, old, old)) // which hides the change
 	total("1")
-	o.ok("ask", "hi")
+	o.ok("ask", "hi") // its own is added, with no look at the others
+	total("2")
+
+	must(0, os.Chtimes(dir, old, old))
 	total("3")
+	copyFirst()
+	o.ok("ask", "hi") // which must not hide the change before it
+	total("5")
+
+	newest := copyFirst()
+	must(0, os.Chtimes(dir, old, old))
+	total("6")
+	must(0, os.Remove(newest))
+	must(0, os.Chtimes(dir, old, old))
+	total("5")
+}
+
+func TestAConversationIsFoundHoweverItsTextIsEscaped(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, modeltest.InOrder(modeltest.Say("Yes.")))
+	o.ok("ask", "Is the \"Cafe\u0301\" at a/b\nopen?")
+	name := "conversations/" + filepath.Base(must(filepath.Glob(filepath.Join(o.memory, "conversations", "*")))[0])
+	for _, saved := range []string{o.read(name), strings.NewReplacer("Cafe", `\u0043afe`, "a/b", `a\/b`).Replace(o.read(name))} {
+		o.write(name, saved)
+		for text, want := range map[string]int{`"CAFÉ" at a/b` + "\nop": 1, "?": 1, "the café": 0, "assistant": 0, "bnopen": 0} {
+			equal(t, "conversations with "+text, len(result[[]conversation.Summary](o, "conversations", "list", "--search", text)), want)
+		}
+	}
 }

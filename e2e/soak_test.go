@@ -107,13 +107,15 @@ func (s *soak) load(rounds int, least time.Duration) int {
 // atRest returns a census once the server has settled, or has had time enough to.
 func (s *soak) atRest(settled func(census) bool) census {
 	eventually(s.t, "every task has ended", func() bool { return len(must(os.ReadDir(filepath.Join(s.memory, "tasks", "open")))) == 0 })
-	// The index rightly holds a few hundred bytes for each conversation and file, so both censuses are of an empty one.
+	// The index and the list of conversations rightly hold a few hundred bytes for each conversation
+	// and file, so both censuses are taken with none.
 	for _, pattern := range []string{"conversations/*", "files/round*", "cache/search"} {
 		for _, name := range must(filepath.Glob(filepath.Join(s.memory, pattern))) {
 			os.RemoveAll(name)
 		}
 	}
 	s.api.answers(200, "GET", "/search?query=key", "")
+	contains(s.t, s.api.answers(200, "GET", "/conversations", ""), `"total":0,`)
 	s.api.transport.(*http.Transport).CloseIdleConnections()
 	last := s.censusOf(s.api)
 	for deadline := time.Now().Add(patience / 3); ; time.Sleep(50 * time.Millisecond) {

@@ -186,6 +186,7 @@ func (s saving) create(header Header, messages []*model.Message) error {
 	}
 	s.byTail[id.Tail(header.ID)] = header.ID
 	s.place(header.ID, messages)
+	defer s.service.listing.forget()
 	return s.service.Memory.WriteFile(fileOf(header.ID), file.Bytes())
 }
 

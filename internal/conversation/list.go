@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"slices"
 	"sort"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/model"
+	"github.com/satchel/satchel/internal/problem"
 )
 
 // Summary is a conversation in a listing.
@@ -67,62 +66,53 @@ type Page struct {
 	Offset        int       `json:"offset"`
 }
 
-// listing holds the IDs of the conversations for as long as their directory has not changed.
-type listing struct {
-	mu      sync.Mutex
-	changed time.Time
-	all     []string
-}
-
-// ids returns them oldest first.
-func (l *listing) ids(m *memory.Memory) (_ []string, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	now := time.Now()
-	info, absent := m.Stat(directory)
-	if absent == nil && info.ModTime().Equal(l.changed) {
-		return l.all, nil
-	}
-	l.changed = time.Time{}
-	// After a recent change, another might get the same time.
-	if l.all, err = m.IDs(directory, "conv", ".jsonl"); err == nil && absent == nil && now.Sub(info.ModTime()) > 2*time.Second {
-		l.changed = info.ModTime()
-	}
-	return l.all, err
-}
-
 // List returns conversations, newest first. Unless it searches, it reads only
 // those on the page: an ID says when its conversation began.
 func (s *Service) List(q Query) (Page, error) {
-	page := Page{Limit: q.Limit, Offset: q.Offset}
-	ids, err := s.listing.ids(s.Memory)
-	withheld, unknown := s.Memory.Withheld()
-	search, err := memory.Fold(q.Search), cmp.Or(err, unknown)
-	ids = ids[sort.Search(len(ids), func(i int) bool { return !id.Time(ids[i]).Before(q.From) }):]
-	ids = ids[:sort.Search(len(ids), func(i int) bool { return !q.To.IsZero() && id.Time(ids[i]).After(q.To) })]
-	for _, conversationID := range slices.Backward(ids) {
-		if withheld(fileOf(conversationID)) {
-			continue
-		}
-		if onPage := page.Total >= q.Offset && len(page.Conversations) < q.Limit; onPage && q.Brief && search == "" {
-			summary, err := s.glance(conversationID)
-			if err != nil {
-				return page, err
-			}
-			page.Conversations = append(page.Conversations, summary)
-		} else if onPage || search != "" {
-			c, err := s.Get(conversationID)
-			if err != nil {
-				return page, err
-			}
-			if search != "" && !slices.ContainsFunc(c.Messages, func(m *model.Message) bool { return strings.Contains(memory.Fold(m.Text()), search) }) {
-				continue
-			}
-			if onPage {
-				page.Conversations = append(page.Conversations, c.Summary)
-			}
-		}
-		page.Total++
+	page, err := s.list(q)
+	if problem.Is(err, problem.NotFound) { // one has just been deleted
+		s.listing.forget()
+		return s.list(q)
 	}
 	return page, err
+}
+
+func (s *Service) list(q Query) (Page, error) {
+	ids, err := s.disclosable()
+	ids = ids[sort.Search(len(ids), func(i int) bool { return !id.Time(ids[i]).Before(q.From) }):]
+	ids = ids[:sort.Search(len(ids), func(i int) bool { return !q.To.IsZero() && id.Time(ids[i]).After(q.To) })]
+	if err == nil && q.Search != "" {
+		ids, err = s.saying(ids, q.Search)
+	}
+	page := Page{Total: len(ids), Limit: q.Limit, Offset: q.Offset}
+	for i := len(ids) - 1 - q.Offset; i >= 0 && len(page.Conversations) < q.Limit && err == nil; i-- {
+		var summary Summary
+		summary, err = s.summary(ids[i], q.Brief)
+		page.Conversations = append(page.Conversations, summary)
+	}
+	return page, err
+}
+
+func (s *Service) summary(conversationID string, brief bool) (Summary, error) {
+	if brief {
+		return s.glance(conversationID)
+	}
+	c, err := s.Get(conversationID)
+	if err != nil {
+		return Summary{}, err
+	}
+	return c.Summary, nil
+}
+
+// disclosable returns the IDs of the conversations that may be shown, oldest first.
+func (s *Service) disclosable() ([]string, error) {
+	ids, err := s.listing.ids(s.Memory)
+	withheld, unknown := s.Memory.WithheldConversations()
+	if err = cmp.Or(err, unknown); err != nil {
+		return nil, err
+	}
+	if len(withheld) > 0 {
+		ids = slices.DeleteFunc(slices.Clone(ids), func(conversationID string) bool { return withheld[conversationID] })
+	}
+	return ids, nil
 }

@@ -127,7 +127,7 @@ func (s *Service) acquire(conversationID string, fresh *Header) (*thread, error)
 	}
 	t.users++
 	s.mu.Unlock()
-	if err := t.open(s.Memory, fresh); err != nil {
+	if err := t.open(s.Memory, &s.listing, fresh); err != nil {
 		s.release(t)
 		return nil, err
 	}
@@ -141,6 +141,7 @@ func (s *Service) release(t *thread) {
 		delete(s.active, t.id)
 		if log = t.detach(); log != nil && t.header != nil { // its first message was never saved, as on a full disk
 			_ = s.Memory.Remove(fileOf(t.id))
+			s.listing.forget()
 		} else if log != nil && log.Err() == nil && !t.uploads.Load() {
 			s.idle.Add(t.id, t)
 		}

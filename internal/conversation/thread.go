@@ -48,7 +48,7 @@ type place struct {
 	behind bool
 }
 
-func (t *thread) open(m *memory.Memory, fresh *Header) (err error) {
+func (t *thread) open(m *memory.Memory, all *listing, fresh *Header) (err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.log != nil {
@@ -56,7 +56,10 @@ func (t *thread) open(m *memory.Memory, fresh *Header) (err error) {
 	}
 	if fresh != nil {
 		t.transcript, t.header = transcript{Header: *fresh}, []any{headerLine{fresh}}
-	} else if err := exists(m, t.id); err != nil {
+		t.log, err = all.create(m, t.id)
+		return err
+	}
+	if err := exists(m, t.id); err != nil {
 		return err
 	}
 	log, err := m.OpenLog(fileOf(t.id))
@@ -64,7 +67,7 @@ func (t *thread) open(m *memory.Memory, fresh *Header) (err error) {
 		return err
 	}
 	// It is not in memory, or has changed since, or is a branch whose parent may now be purged or withheld.
-	if fresh == nil && (log.Size() != t.size || t.size == 0 || t.Fork != Fork{}) {
+	if log.Size() != t.size || t.size == 0 || t.Fork != (Fork{}) {
 		if t.transcript, err = read(m, t.id); err != nil {
 			return errors.Join(err, log.Close())
 		}

@@ -19,7 +19,6 @@ const (
 	timeLength   = 10
 	randomLength = 12
 	maxName      = 32
-	alphabet     = "abcdefghijklmnopqrstuvwxyz0123456789"
 )
 
 // New returns an identifier that has never been used.
@@ -33,8 +32,10 @@ func New(prefix string) string {
 // an identifier from a client becomes part of a path.
 func Valid(prefix, s string) bool {
 	rest, ok := strings.CutPrefix(s, prefix+"_")
-	return ok && len(rest) == timeLength+randomLength && strings.Trim(rest, alphabet) == ""
+	return ok && len(rest) == timeLength+randomLength && !strings.ContainsFunc(rest, foreign)
 }
+
+func foreign(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }
 
 // Time returns when a valid identifier was made.
 func Time(s string) time.Time {
@@ -45,7 +46,7 @@ func Time(s string) time.Time {
 // CheckName refuses a name that could not be part of both a file name and a
 // tool name. kind says what is being named.
 func CheckName(kind, name string) error {
-	if name == "" || len(name) > maxName || strings.Trim(name, alphabet+"-_") != "" || !strings.Contains(alphabet, name[:1]) {
+	if name == "" || len(name) > maxName || strings.ContainsFunc(name, func(r rune) bool { return foreign(r) && r != '-' && r != '_' }) || foreign(rune(name[0])) {
 		return problem.New(problem.Invalid, "%q cannot name %s: use up to %d lower-case letters, digits, - and _, starting with a letter or digit", name, kind, maxName)
 	}
 	return nil

@@ -102,6 +102,18 @@ func (m *Memory) Withheld() (func(name string) bool, error) {
 	return func(name string) bool { return err != nil || rules.about(name).Level == Never }, err
 }
 
+// WithheldConversations returns the IDs of those that are never disclosed.
+func (m *Memory) WithheldConversations() (map[string]bool, error) {
+	rules, err := m.levelRules()
+	withheld := map[string]bool{}
+	for _, r := range rules {
+		if conversationID := ConversationOf(r.Path); conversationID != "" && r.Level == Never {
+			withheld[conversationID] = true
+		}
+	}
+	return withheld, err
+}
+
 // WithheldPlaces returns where the items that have a rule of Never are on this
 // machine, in the Memory and in linked folders.
 func (m *Memory) WithheldPlaces() (places []string, err error) {
