@@ -58,37 +58,38 @@ func (l *lasting) send(req *http.Request) (*http.Response, error) {
 			req.Body, _ = req.GetBody() // it is in memory
 		}
 	}
-	remote, err := l.reach(req.Context())
+	remote, passing, err := l.reach(req.Context())
 	if err != nil {
 		return nil, err
 	}
-	req.Close = true // a command that happens to hold the Memory must not wait for this one
+	req.Close = passing // a command that happens to hold the Memory must not wait for this one
 	return remote.RoundTrip(req)
 }
 
-func (l *lasting) reach(ctx context.Context) (*http.Transport, error) {
+// reach returns a transport to the holder, which is the new anchor unless it is only for passing use.
+func (l *lasting) reach(ctx context.Context) (_ *http.Transport, passing bool, _ error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, maxWait, errHeld())
 	defer cancel()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for pause := time.Millisecond; ; pause = min(pause+time.Millisecond, 50*time.Millisecond) {
+		at := l.memory.Announced()
 		remote, kind := l.dial(ctx)
 		if kind == "" {
 			if err := l.start(); err != nil {
-				return nil, err
+				return nil, false, err
 			}
-		} else if at := l.memory.Announced(); at != l.anchored {
+		} else if at != l.anchored {
 			l.close()
-			l.anchor, _ = l.dial(ctx)
-			l.anchored = at
+			l.anchor, l.anchored = remote, at
 		}
 		if remote != nil {
-			return remote, nil
+			return remote, remote != l.anchor, nil
 		}
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return nil, context.Cause(ctx)
+			return nil, false, context.Cause(ctx)
 		}
 	}
 }
@@ -154,11 +155,13 @@ func connectLasting(ctx context.Context, o Options) (_ *Connection, err error) {
 	if l.folder, err = openFolder(o); err != nil {
 		return nil, err
 	}
-	remote, err := l.reach(ctx)
+	remote, passing, err := l.reach(ctx)
 	if err != nil {
 		_ = l.memory.Close() // it was only read
 		return nil, err
 	}
-	remote.CloseIdleConnections()
+	if passing {
+		remote.CloseIdleConnections()
+	}
 	return &Connection{folder: l.folder, transport: l}, nil
 }
