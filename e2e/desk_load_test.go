@@ -59,9 +59,8 @@ func (d *testDesk) metric(name string) float64 {
 }
 
 func (d *testDesk) carry(n int) {
-	const atOnce = 4
 	t, stranger, customer, bare := d.t, d.visitor(), d.customer(firstCustomer), verification()
-	measure := func(what string, times int, do func(i int)) {
+	measure := func(what string, times, atOnce int, do func(i int)) {
 		do(times) // so that keys are fetched and statements prepared
 		used, started := d.metric("process_cpu_seconds_total"), time.Now()
 		var workers sync.WaitGroup
@@ -74,19 +73,21 @@ func (d *testDesk) carry(n int) {
 		}
 		workers.Wait()
 		each := time.Duration((d.metric("process_cpu_seconds_total") - used) / float64(times) * 1e9)
-		t.Logf("%s: %v of the server's CPU, or %.1f ES256 verifications of %v; %.0f a second", what, each, float64(each)/float64(bare), bare, float64(times)/time.Since(started).Seconds())
+		t.Logf("%s, %d at once: %v of the server's CPU, or %.1f ES256 verifications of %v; %.0f a second", what, atOnce, each, float64(each)/float64(bare), bare, float64(times)/time.Since(started).Seconds())
 	}
-	measure("a signed-out read", n, func(int) { stranger.gets(http.StatusOK, "policy", "", nil) })
-	measure("a signed-in read", n, func(int) { customer.gets(http.StatusOK, "orders", "", nil) })
+	for _, atOnce := range []int{1, 4, 16} { // those at once share their statements
+		measure("a signed-out read", n, atOnce, func(int) { stranger.gets(http.StatusOK, "policy", "", nil) })
+		measure("a signed-in read", n, atOnce, func(int) { customer.gets(http.StatusOK, "orders", "", nil) })
+	}
 	returns, orders := d.customer(secondCustomer), string(must(os.ReadFile(filepath.Join(d.dir, "orders.csv"))))
 	for i := range n/10 + 1 {
 		orders += fmt.Sprintf("R%d,%s,Socks,9.00 EUR,delivered\n", i, secondCustomer)
 	}
 	d.save("orders.csv", orders)
-	measure("an operation, proposed and performed", n/10, func(i int) {
+	measure("an operation, proposed and performed", n/10, 4, func(i int) {
 		returns.performs(http.StatusOK, "return_order", fmt.Sprintf(`{"order_id":"R%d","reason":"too small"}`, i))
 	})
-	measure("a conversation of one turn and one tool call", n/10, func(int) {
+	measure("a conversation of one turn and one tool call", n/10, 4, func(int) {
 		talk := customer.asks("Where is my order?")
 		contains(t, talk.said, "1002")
 		equal(t, "closing", talk.Close(t.Context(), ""), nil)

@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -40,6 +41,7 @@ func (b *batch[T]) add(row T, write func([]T) error) error {
 		<-g.done
 		return g.err
 	}
+	runtime.Gosched() // so that requests which are ready to run can join
 	b.writing.Lock()
 	defer b.writing.Unlock()
 	b.mu.Lock()
