@@ -43,7 +43,8 @@ func (t Tmux) Start(ctx context.Context, command, env []string) error {
 		"new-session", "-d", "-s", t.Session, "-x", "160", "-y", "48", "--",
 	}, command)
 	_, err := t.run(ctx, env, "", args...)
-	if err != nil { // an earlier run's session is there, or the server was just leaving
+	// An earlier run's session may be there. A server leaves with its last session, this or another's, and drops whoever comes just then.
+	for again := 3; err != nil && again > 0; again-- {
 		t.Clear(ctx)
 		_, err = t.run(ctx, env, "", args...)
 	}
@@ -62,10 +63,16 @@ func (t Tmux) Send(ctx context.Context, text string) error {
 	return t.Enter(ctx)
 }
 
-// Paste puts text in the harness's input.
+// Paste puts text in the harness's input. The server itself looks first, with nothing in between: a paste
+// into a dead pane crashes tmux 3.3, and every instance with it. A pane that was left scrolled back would swallow Enter.
 func (t Tmux) Paste(ctx context.Context, text string) error {
-	buffer := id.New("msg")
-	_, err := t.run(ctx, nil, plain.Text(text), "load-buffer", "-b", buffer, "-", ";", "paste-buffer", "-p", "-d", "-b", buffer, "-t", t.pane())
+	buffer, target := id.New("msg"), " -t '"+t.pane()+"'"
+	out, err := t.run(ctx, nil, plain.Text(text), "load-buffer", "-b", buffer, "-", ";",
+		"if-shell", "-F", "-t", t.pane(), "#{==:#{pane_mode},copy-mode}", "send-keys -X"+target+" cancel", ";",
+		"if-shell", "-F", "-t", t.pane(), "#{pane_dead}", "delete-buffer -b "+buffer+" ; display-message -p dead", "paste-buffer -p -d -b "+buffer+target)
+	if out == "dead\n" {
+		return problem.New(problem.Conflict, "%s has just ended, and did not get the message; `satchel start %[1]s` starts it", t.Session)
+	}
 	return err
 }
 
