@@ -134,6 +134,7 @@ func (g *Gateway) pause(r *request) (any, error) {
 		}
 	}
 	defer g.wakeWork()
+	defer g.Instances.Guard()
 	if body.Actor == "" {
 		return nil, g.Auth.Pause(body.Paused, r.actor.ID)
 	}

@@ -101,10 +101,12 @@ func (g *Gateway) shareAgent(r *request) (any, error) {
 }
 
 func (g *Gateway) revokeAgent(r *request) (any, error) {
+	defer g.Instances.Guard()
 	return nil, g.Packages.Revoke(r.PathValue("name"), r.actor.ID)
 }
 
 func (g *Gateway) removeAgent(r *request) (any, error) {
+	defer g.Instances.Guard()
 	return g.Packages.Remove(r.PathValue("name"), r.actor.ID)
 }
 

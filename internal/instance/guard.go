@@ -20,7 +20,7 @@ func (s *Instances) guard(r record) {
 		if problem.Is(why, problem.Auth) {
 			s.Go(func(ctx context.Context) {
 				defer s.lock(r.Name)()
-				if in := s.at(s.machine(), r); in.post.Keeper() != 0 && in.handle().stop(ctx) == nil {
+				if in := s.at(s.machine(), r); in.post.Keeper() != 0 && in.handle().stop(context.WithoutCancel(ctx)) == nil { // even if this process is leaving
 					in.post.Note(platform.Stopped, why.Error())
 				}
 			})
@@ -30,16 +30,25 @@ func (s *Instances) guard(r record) {
 	stop(s.Auth.Active(r.ActorID))
 }
 
+// Guard takes over the harnesses that an earlier process launched. A server does so when it starts.
+// Whatever pauses or revokes an agent must too, since a harness outlives its server.
+func (s *Instances) Guard() {
+	m := s.machine()
+	for _, name := range m.names() {
+		if _, guarded := s.guards.Load(name); guarded || m.post(name).Keeper() == 0 {
+			continue
+		}
+		if r, err := s.read(name); err == nil && s.Home.Check() == nil {
+			s.guard(r)
+		}
+	}
+}
+
 // Attend is a server's care of instances, until ctx ends: it guards those that
 // are alive, wakes those that have messages, and works through the queue of harvests, at first and whenever a retire adds to it.
 func (s *Instances) Attend(ctx context.Context) {
-	m := s.machine()
-	for _, name := range m.names() {
-		if r, err := s.read(name); err == nil && m.post(name).Keeper() != 0 && s.Home.Check() == nil {
-			s.guard(r)
-		}
-		signal(s.mail) // some may have come while there was no server
-	}
+	s.Guard()
+	signal(s.mail) // some may have come while there was no server
 	var waking sync.WaitGroup
 	defer waking.Wait()
 	waking.Go(func() { waker{s: s, typed: map[string]time.Time{}}.run(ctx) })
