@@ -5,6 +5,9 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -116,5 +119,27 @@ func TestAMessageToAPeerWaitsWithItsTaskAndIsNotRehearsedForReal(t *testing.T) {
 	o.ok("approvals", "approve", q.RequestID)
 	o.ended(task.ID)
 	contains(t, read(), `"from": "bob"`)
+	equal(t, "messages that bob got", len(bob.model.Requests()), 1)
+}
+
+func TestAPeersAnswerIsDeliveredOnceThoughItsTaskIsCutShort(t *testing.T) {
+	t.Parallel()
+	o, bob := newOwner(t, nil), newOwner(t, obliging)
+	o.startWith(result[gateway.Client](bob, "peer", "admit", "ann").Token, "peer", "add", "bob", bob.serve().url, "--key-stdin").exits(0)
+	o.ok("slot", "use", "messaging", "a2a")
+	o.ok("type", "set", "open", "--reach", "external")
+	o.ok("type", "assign", "assistant", "open")
+	o.workflow("errand", "steps: {far: {call: slot_message_send, with: {to: bob, text: Hello.}}}")
+	task := seeThrough(optionsAt(o.home), nil)
+	log := must(filepath.Glob(filepath.Join(o.memory, "tasks", "*", task.ID+".jsonl")))[0]
+	lines := slices.Collect(strings.Lines(string(must(os.ReadFile(log)))))
+	lines = lines[:slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, `"far","status":"done"`) })]
+	// It dies before it has written that the call ended: once with the answer unread, and once with it read.
+	for _, want := range []int{1, 0} {
+		must(0, os.Remove(log))
+		o.write("tasks/open/"+task.ID+".jsonl", strings.Join(lines, ""))
+		equal(t, "the task", seeThrough(optionsAt(o.home), nil).Status, workflow.Done)
+		equal(t, "answers", strings.Count(o.ok("tool", "call", "--agent", "assistant", "slot_message_read", "{}"), `"from": "bob"`), want)
+	}
 	equal(t, "messages that bob got", len(bob.model.Requests()), 1)
 }

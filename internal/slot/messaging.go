@@ -93,20 +93,26 @@ func (mailboxes) send(w *work, to, text string) error {
 			return cmp.Or[error](err, problem.New(problem.NotPermitted, "%s takes no messages from other agents", recipient.Name))
 		}
 	}
-	return deliver(w, recipient.Name, message{From: w.Name(), To: to, Text: text})
+	return deliver(w, recipient.Name, id.New("msg"), message{From: w.Name(), To: to, Text: text})
 }
 
-func deliver(w *work, agent string, m message) error {
+// deliver does nothing if the mailbox has had a message with that ID.
+func deliver(w *work, agent, messageID string, m message) error {
 	s := w.slots
 	s.changing.Lock()
 	defer s.changing.Unlock()
+	for _, folder := range []string{"new", "read"} {
+		if _, err := w.load(fmt.Sprintf("%s/%s/%s.md", mailbox(agent), folder, messageID)); err == nil {
+			return nil
+		}
+	}
 	if unread, err := s.Memory.Names(mailbox(agent) + "/new"); err != nil || len(unread) >= maxFiles {
 		return cmp.Or[error](err, problem.New(problem.TooLarge, "the mailbox of %s is full, with %d unread messages", agent, maxFiles))
 	}
 	m.Sent = time.Now().UTC().Format(time.RFC3339)
 	text, err := withFront(m, m.Text)
 	if err == nil {
-		err = w.store(fmt.Sprintf("%s/new/%s.md", mailbox(agent), id.New("msg")), text)
+		err = w.store(fmt.Sprintf("%s/new/%s.md", mailbox(agent), messageID), text)
 	}
 	close(s.arrived)
 	s.arrived = make(chan struct{})
@@ -129,7 +135,8 @@ func (a2a) send(w *work, to, text string) error {
 	if answer.State != "completed" && answer.TaskID != "" {
 		answer.Text += fmt.Sprintf("\n\n[Its task %s is %s; %s and %s go on with it.]", answer.TaskID, answer.State, tool.Name(to, "status"), tool.Name(to, "ask"))
 	}
-	return deliver(w, w.Agent, message{From: to, To: w.Name(), Text: answer.Text})
+	// A task that was cut short makes this call again, and is given the same answer.
+	return deliver(w, w.Agent, id.Derived("msg", id.Time(w.RequestID), w.RequestID), message{From: to, To: w.Name(), Text: answer.Text})
 }
 
 func (s *Slots) readMessages(w *work, args struct {
