@@ -36,6 +36,8 @@ func (s *spawner) realHarness(name string, model *modeltest.Server) {
 		}
 	case "codex":
 		s.link(name, filepath.Join(npmPackage(s.t, "@openai/codex"), "bin", "codex.js"))
+		s.sh(s.home, "git init -q; echo Something for otters. | tee AGENTS.md .codex/AGENTS.override.md > .codex/own.md; ln -s own.md .codex/AGENTS.md")
+		put(s.t, filepath.Join(s.home, ".codex", "auth.json"), `{"OPENAI_API_KEY":"own-login"}`)
 		put(s.t, filepath.Join(s.home, ".codex", "config.toml"), fmt.Sprintf(`model = "scripted"
 model_provider = "test"
 web_search = "disabled"
@@ -48,6 +50,7 @@ apps = false
 name = "test"
 base_url = %q
 wire_api = "responses"
+requires_openai_auth = true
 `, model.URL))
 	case "pi":
 		s.link(name, filepath.Join(npmPackage(s.t, "@earendil-works/pi-coding-agent"), "dist", "bundle", "cli.js"))
@@ -98,6 +101,7 @@ func TestRealHarnessesGetTheBundleAndOnlyWhatIsGranted(t *testing.T) {
 			})
 			s.realHarness(name, model)
 			s.write("agents/coder/definition/skills/review/SKILL.md", reviewSkill)
+			s.write("agents/coder/definition/runtimes/codex/examples.md", strings.Repeat("An example.\n", 3000)) // over what it reads unasked
 			s.write("files/plan.md", "the private plan")
 			s.write("files/open/menu.md", "soup of the day")
 			s.ok("grant", "coder", "memory:/files/open/*", "--level", "read")

@@ -49,3 +49,14 @@ func (in instance) confined(p plan, env []string) sandbox.Program {
 	}
 	return program
 }
+
+// hide keeps files from a program, unless one is a link to a part of its work. Landlock cannot:
+// no file could then be made beside them, which is where a harness keeps its login and its sessions.
+func (in instance) hide(program *sandbox.Program, files []string) {
+	for _, file := range files {
+		actual, err := filepath.EvalSymlinks(file)
+		if how, _ := in.s.Sandbox.Mechanism(false); err == nil && how != "Landlock" && (actual == file || in.Tree == "" || !strings.HasPrefix(actual, in.Tree+"/")) {
+			program.Hidden = append(program.Hidden, actual)
+		}
+	}
+}

@@ -87,6 +87,7 @@ func (l *launch) finish(ctx context.Context, p plan, env []string) error {
 	if err != nil {
 		return err
 	}
+	l.hide(&program, h.Unwanted(getenv))
 	told := platform.Launch{
 		Post: l.post, Memory: l.s.Memory.Dir, KeyFile: l.s.KeyFile, StateDir: l.s.StateDir, Own: ownEnvironment(), Sockets: l.sockets,
 		Interactive: l.Platform == Tmux, Home: l.home, Env: program.Env, Open: program.Open, ReadOnly: append(program.ReadOnly, b.Settings), Hidden: program.Hidden, Unconfined: l.Unconfined,

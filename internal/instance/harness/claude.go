@@ -68,6 +68,8 @@ func (claude) dir(getenv func(string) string) string {
 	return cmp.Or(getenv("CLAUDE_CONFIG_DIR"), filepath.Join(getenv("HOME"), ".claude"))
 }
 
+func (claude) Unwanted(func(string) string) []string { return nil }
+
 func (claude) ListsSkills() bool { return true }
 
 func (claude) Model(preferences string) string { return preferred(preferences, "anthropic") }

@@ -48,6 +48,8 @@ type Harness interface {
 	Command(b Bundle, resume bool) []string
 	// Settings returns what it is to have of the owner's own settings, or nil if it finds them by itself.
 	Settings(getenv func(string) string, read func(path string) ([]byte, error)) ([]byte, error)
+	// Unwanted returns the files of the owner's instructions that no option keeps it from reading.
+	Unwanted(getenv func(string) string) []string
 	// ListsSkills reports whether it tells its model of the home's skills. Otherwise the instructions must.
 	ListsSkills() bool
 	// Model picks, from preferences such as "anthropic/opus:high, openai/gpt", the first that it can use.

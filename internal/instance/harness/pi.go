@@ -39,6 +39,8 @@ func (pi) Settings(func(string) string, func(string) ([]byte, error)) ([]byte, e
 	return nil, nil
 }
 
+func (pi) Unwanted(func(string) string) []string { return nil }
+
 func (pi) ListsSkills() bool { return true }
 
 func (pi) Model(preferences string) string {
