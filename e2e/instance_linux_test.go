@@ -46,12 +46,13 @@ func TestLandlockConfinesSatchelsOwnGitAndKeepsTheSharedConfiguration(t *testing
 	if s.breakBubblewrap(); !strings.Contains(s.ok("doctor"), "Landlock confines programs") {
 		t.Skip("this kernel's Landlock is too old")
 	}
-	s.sh(s.repo, "touch ~/.ignored ~/.more; git config --global core.excludesFile $HOME/.ignored; git config include.path $HOME/.more")
+	s.sh(s.repo, `touch ~/.ignored; git config --global core.excludesFile $HOME/.ignored; git config -f ~/.more http.extraHeader secret; git config include.path ../.shared
+		git config -f .shared alias.st status; git config -f .shared includeIf.gitdir:/.path "$HOME/.more"; git config -f ~/.more user.name 'At work'`)
 	s.start("spawn", "coder", "--repo", s.repo, "--no-launch").exits(1, ".more", "copy what that file says")
-	s.sh(s.repo, "git config --unset include.path")
+	s.sh(s.repo, "git config -f ~/.more --remove-section http")
 	parent := s.spawn("coder", "--repo", s.repo, "--no-launch")
 	s.settles(s.spawn("coder", "--work", "attached", "--parent", parent.Name, "--task", "Commit.").Name, "idle")
-	contains(t, s.sh(parent.Work, "git log -1"), "mine")
+	contains(t, s.sh(parent.Work, "git log -1"), "mine", "At work")
 	omits(t, s.sh(s.repo, "cat .git/config"), "planted")
 	gitGivesAFilterNothing(t, s)
 }

@@ -2,13 +2,10 @@ package target
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -45,48 +42,6 @@ func (s Site) change(ctx context.Context, gitDir string, open []string, input st
 	defer remove()
 	_, err = s.git(ctx, p, gitDir, input, args)
 	return err
-}
-
-// Configure lets git work in a program whose access is declared, with a copy of the owner's settings that lasts until remove.
-func (s Site) Configure(p *sandbox.Program) (remove func(), err error) {
-	f, err := os.CreateTemp("", "satchel-git-")
-	if err != nil {
-		return nil, err
-	}
-	_, err = f.WriteString(ownSettings(s.Env))
-	path, unresolved := filepath.EvalSymlinks(f.Name())
-	if err = errors.Join(err, unresolved, f.Close()); err != nil {
-		return nil, errors.Join(err, os.Remove(f.Name()))
-	}
-	p.Declared.Read, p.Declared.Programs = append(p.Declared.Read, path), append(p.Declared.Programs, "git-lfs")
-	p.Env = append(p.Env, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+path)
-	return func() { _ = os.Remove(path) }, nil // it is among the temporary files
-}
-
-// ownSettings returns the sections of the owner's git configuration that bear on files and commits.
-// The others may hold tokens, or include a file that cannot be read, which under Landlock stops git.
-func ownSettings(env []string) string {
-	home := sandbox.Getenv(env, "HOME")
-	files := []string{"/etc/gitconfig", cmp.Or(sandbox.Getenv(env, "XDG_CONFIG_HOME"), home+"/.config") + "/git/config", home + "/.gitconfig"}
-	if named := sandbox.Getenv(env, "GIT_CONFIG_GLOBAL"); named != "" {
-		files = append(files[:1], named)
-	}
-	var kept strings.Builder
-	fmt.Fprintf(&kept, "[checkout]\nworkers = %d\n", min(4, runtime.GOMAXPROCS(0))) // first, so that the owner's choice wins
-	for _, file := range files {
-		file, _ = filepath.EvalSymlinks(file) // one that is absent is empty
-		wanted := false
-		for line := range strings.Lines(strings.TrimPrefix(readPlain(file), "\ufeff") + "\n") {
-			if header, ok := strings.CutPrefix(strings.TrimSpace(line), "["); ok {
-				section := strings.ToLower(header[:max(0, strings.IndexAny(header, `]. "`))])
-				wanted = slices.Contains(strings.Fields("core filter index feature checkout init merge rebase safe user author committer"), section)
-			}
-			if wanted {
-				kept.WriteString(line)
-			}
-		}
-	}
-	return kept.String() + "[core]\nexcludesFile = /dev/null\n" // the owner's cannot be read either
 }
 
 // withoutFilters returns a site whose git runs no filter, since one could pass an edit off as no change. It reports whether there are any.

@@ -105,7 +105,7 @@ func (s Site) addWorktree(ctx context.Context) error {
 	if readPlain(filepath.Join(s.Common, "objects", "info", "alternates")) != "" {
 		next = "it borrows objects from another repository, which satchel's git may not read; `git repack -a` there copies them"
 	} else if strings.Contains(err.Error(), "unable to access") {
-		next = "satchel's git may read nothing of yours outside .git, so copy what that file says into .git/config, or install bubblewrap, under which git passes over it"
+		next = "satchel's git may read no file outside the repository that could hold a secret, so copy what that file says into .git/config, or install bubblewrap, under which git passes over it"
 	}
 	return problem.New(problem.Conflict, "cannot make a worktree of %s on the new branch %s (%w); %s", s.Repo, s.Branch, err, next)
 }
