@@ -77,9 +77,12 @@ func (l *lasting) reach(ctx context.Context) (_ *http.Transport, passing bool, _
 		remote, kind := l.dial(ctx)
 		if kind == "" {
 			if err := l.start(); err != nil {
+				if remote != nil { // or the command that holds the Memory would wait for this process
+					remote.CloseIdleConnections()
+				}
 				return nil, false, err
 			}
-		} else if at != l.anchored {
+		} else if at != l.anchored || l.anchor == nil { // the server may have announced itself since at was read
 			l.close()
 			l.anchor, l.anchored = remote, at
 		}
