@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/satchel/satchel/internal/instance"
@@ -69,6 +71,8 @@ func put(t *testing.T, path, text string) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		t.Fatal(err)
 	}
+	syscall.ForkLock.RLock() // a script cannot be run while another test's new process has it open
+	defer syscall.ForkLock.RUnlock()
 	if err := os.WriteFile(path, []byte(text), 0o700); err != nil {
 		t.Fatal(err)
 	}
@@ -149,7 +153,12 @@ func everything(t *testing.T, paths ...string) string {
 	for _, top := range paths {
 		err := filepath.WalkDir(top, func(path string, d fs.DirEntry, err error) error {
 			if err == nil && d.Type().IsRegular() {
-				all.WriteString(path + "\n" + string(must(os.ReadFile(path))) + "\n")
+				var text []byte
+				text, err = os.ReadFile(path)
+				all.WriteString(path + "\n" + string(text) + "\n")
+			}
+			if path != top && errors.Is(err, fs.ErrNotExist) { // a server's files come and go
+				return nil
 			}
 			return err
 		})

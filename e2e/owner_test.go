@@ -236,7 +236,12 @@ func (o *owner) exposed() map[string]string {
 	texts := map[string]string{}
 	err := fs.WalkDir(os.DirFS(o.memory), ".", func(name string, d fs.DirEntry, err error) error {
 		if err == nil && d.Type().IsRegular() {
-			texts["the file "+name] = o.read(name)
+			var text []byte
+			text, err = os.ReadFile(filepath.Join(o.memory, name))
+			texts["the file "+name] = string(text)
+		}
+		if name != "." && os.IsNotExist(err) { // a server's files come and go
+			return nil
 		}
 		return err
 	})
