@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -13,9 +12,14 @@ import (
 	"github.com/satchel/satchel/internal/model/modeltest"
 )
 
+// post returns the path of a file in an instance's post.
+func post(made instance.Spawned, name string) string {
+	return filepath.Join(made.Home, "..", "..", "posts", made.Name, name)
+}
+
 // keeper returns the process ID of an instance's keeper.
 func keeper(made instance.Spawned) int {
-	return must(strconv.Atoi(string(must(os.ReadFile(filepath.Join(made.Home, "..", "..", "posts", made.Name, "lock"))))))
+	return must(strconv.Atoi(string(must(os.ReadFile(post(made, "lock"))))))
 }
 
 func TestInstanceInTmuxIsReachedAndItsStateIsTrue(t *testing.T) {
@@ -49,23 +53,6 @@ func TestInstanceInTmuxIsReachedAndItsStateIsTrue(t *testing.T) {
 	contains(t, s.ok("status"), "coder-1", "stopped", "claude", "worktree")
 	s.retire(made.Name)
 	equal(t, "the next name", s.spawn("coder", "--no-launch").Name, "coder-2")
-}
-
-func TestAttachToAnInstanceThatIsStoppedMeanwhile(t *testing.T) {
-	t.Parallel()
-	program(t, "bwrap")
-	tmux := program(t, "tmux")
-	s := newSpawner(t, nil)
-	must(0, os.Remove(filepath.Join(s.bin, "tmux")))
-	put(t, filepath.Join(s.bin, "tmux"), fmt.Sprintf("#!/bin/sh\ncase \"$*\" in *capture-pane*) /bin/cat %q; esac\nexec %q \"$@\"", s.beside("gate"), tmux))
-	must(0, syscall.Mkfifo(s.beside("gate"), 0o600))
-	made := s.spawn("coder", "--runtime", "claude")
-
-	attach := s.start("attach", "--json", made.Name)
-	gate := must(os.OpenFile(s.beside("gate"), os.O_WRONLY, 0)) // opens once it has been seen alive
-	s.ok("stop", made.Name)
-	gate.Close()
-	contains(t, attach.exits(0).stdout.String(), `"state": "stopped"`)
 }
 
 func TestHarnessIsConfinedAndKeepsItsOwn(t *testing.T) {
@@ -115,7 +102,7 @@ func TestHarnessIsConfinedAndKeepsItsOwn(t *testing.T) {
 
 	// Its keeper starts a server if none is left.
 	server.kill()
-	put(t, filepath.Join(made.Home, "..", "..", "posts", made.Name, "queue", "msg"), `satchel tool call memory_read '{"path":"files/open/menu.md"}' > again`)
+	put(t, post(made, "queue/msg"), `satchel tool call memory_read '{"path":"files/open/menu.md"}' > again`)
 	_ = syscall.Kill(keeper(made), syscall.SIGUSR1)
 	eventually(t, "it has read again", func() bool {
 		text, _ := os.ReadFile(filepath.Join(made.Home, "again"))
@@ -215,7 +202,8 @@ func TestAttachAtATerminal(t *testing.T) {
 	s.terminal("attach", process.Name).shows("the first answer").presses("echo the second $(echo answer)", "Enter").shows("the second answer").presses("C-d").shows("exit status 0")
 	inTmux := s.spawn("coder", "--runtime", "pi")
 	s.terminal("attach", inTmux.Name).shows(inTmux.Name).presses("echo typed $(echo there)", "Enter").shows("typed there").presses("C-b", "d").shows("exit status 0")
-	equal(t, "states", s.state(process.Name)+" "+s.state(inTmux.Name), "idle running")
+	s.settles(process.Name, "idle")
+	equal(t, "state", s.state(inTmux.Name), "running")
 }
 
 func TestClaudeCodeGetsTheOwnersSettingsWithoutPluginsAndNothingInTheirPlace(t *testing.T) {

@@ -228,6 +228,7 @@ func TestAMoveStopsInstancesAndCarriesTheirWork(t *testing.T) {
 	s.start("move", "m.tgz").exits(1, "could not be saved", "was not moved")
 	s.sh(s.memory, "rm instances/saved")
 	s.ok("start", made.Name)
+	s.settles(made.Name, "idle") // with no transcript it does its task again, and must not be stopped half-way
 
 	s.start("move", "m.tgz").exits(0, "Stopped coder-1", "/work\n", "/ignored\n", "agents/coder-1", made.Home)
 	contains(t, everything(t, made.Home), "PRECIOUS")

@@ -50,7 +50,7 @@ func TestInstancesCannotKeepEachOtherAwakeForEver(t *testing.T) {
 	})
 	first := s.spawn("coder")
 	s.spawn("coder")
-	put(t, filepath.Join(first.Home, "..", "..", "posts", first.Name, "woken.json"), fmt.Sprintf(`{"times":%d}`, limit(t, "Messages that wake an instance between two of your `send`s")[0]-2))
+	put(t, post(first, "woken.json"), fmt.Sprintf(`{"times":%d}`, limit(t, "Messages that wake an instance between two of your `send`s")[0]-2))
 	s.ok("send", "coder-2", "Say thanks.")
 	eventually(t, "the owner is told", func() bool { return strings.Contains(s.ok("inbox"), "woken coder-1 50 times") })
 	woken := func() int { return strings.Count(s.ok("attach", first.Name), "You have new messages") }

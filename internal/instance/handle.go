@@ -207,8 +207,11 @@ func (s *Instances) Output(ctx context.Context, name string, from int64) (out Ou
 		return out, err
 	}
 	out.Text, out.Next, err = in.handle().output(ctx, from)
-	if err != nil && alive(out.State) { // it may have been stopped since
-		out.State = in.handle().observe()
+	if err != nil && alive(out.State) { // it may have been stopped or retired since
+		status, gone := s.Status(name)
+		if out.State = status.State; gone != nil {
+			return out, gone
+		}
 	}
 	if in.Platform == Tmux && !alive(out.State) {
 		return out, nil // its last screen goes with its session

@@ -124,11 +124,13 @@ func (s *Instances) Harvest(ctx context.Context, name string) (all []Harvested, 
 	for _, each := range names {
 		more, err := s.captureNow(ctx, each)
 		warnings = append(warnings, more...)
-		if _, retired := s.agentOf(each); err != nil && name == "" {
-			warnings = append(warnings, err.Error())
-		} else if err != nil && !retired {
+		if _, retired := s.agentOf(each); err == nil || retired { // its retire captured it
+			continue
+		}
+		if name != "" {
 			return nil, warnings, err
 		}
+		warnings = append(warnings, err.Error())
 	}
 	all, err = s.drain(ctx, true)
 	return all, warnings, err

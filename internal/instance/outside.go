@@ -92,8 +92,11 @@ func (in outside) start(ctx context.Context, env []string) error {
 }
 
 func (in outside) observe() platform.State {
-	state := in.post.Observe(in.post.Keeper() != 0)
-	if state.State == platform.Idle && len(platform.Process{Post: in.post}.Queued()) > 0 {
+	kept := in.post.Keeper() != 0
+	// The queue first, since a keeper notes that it is running before it takes a message out.
+	waiting := kept && in.Platform == Process && len(platform.Process{Post: in.post}.Queued()) > 0
+	state := in.post.Observe(kept)
+	if state.State == platform.Idle && waiting {
 		state.State = platform.Running
 	}
 	return state

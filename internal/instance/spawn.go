@@ -123,6 +123,12 @@ func (sp *spawn) reserve() error {
 	m := s.machine()
 	s.recording.Lock()
 	defer s.recording.Unlock()
+	// Either the parent's retire has begun by now, or it will find this record.
+	if sp.Parent != "" {
+		if parent, _ := s.read(sp.Parent); parent.Phase != ready {
+			return problem.New(problem.Conflict, "its parent %s has begun to retire", sp.Parent)
+		}
+	}
 	taken := func(name string) bool {
 		_, unread := s.read(name)
 		_, unnamed := s.Auth.Named(name)
@@ -150,11 +156,12 @@ func (sp *spawn) reserve() error {
 	if sp.home, sp.post = m.home(sp.Name), m.post(sp.Name); sp.Mode == target.Worktree {
 		sp.Tree, sp.Branch = sp.site(sp.plan).Work(), cmp.Or(sp.request.Branch, "agents/"+sp.Name)
 	}
-	if err := s.Memory.WriteJSON(recordFile(sp.Name), sp.record); err != nil {
-		return err
+	s.spawning.Store(sp.Name, nil) // first, or its record would be taken for that of a spawn which was killed
+	err := s.Memory.WriteJSON(recordFile(sp.Name), sp.record)
+	if err != nil {
+		s.spawning.Delete(sp.Name)
 	}
-	s.spawning.Store(sp.Name, nil)
-	return nil
+	return err
 }
 
 func (sp *spawn) carryOut(ctx context.Context) error {

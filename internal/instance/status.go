@@ -59,7 +59,17 @@ func (s *Instances) List() ([]Status, error) {
 // Status returns one instance.
 func (s *Instances) Status(name string) (Status, error) { return s.status(s.machine(), name) }
 
+// status looks twice before it says that something is wrong. It waits for no lock,
+// so a spawn, a start or a retire can come between the files that one look reads.
 func (s *Instances) status(m machine, name string) (Status, error) {
+	status, err := s.look(m, name)
+	if state := status.State.State; state == Incomplete || state == Damaged || state == Elsewhere || status.Detail == platform.Killed {
+		return s.look(m, name)
+	}
+	return status, err
+}
+
+func (s *Instances) look(m machine, name string) (Status, error) {
 	r, err := s.read(name)
 	if problem.Is(err, problem.NotFound) && !m.has(name) {
 		return Status{}, err

@@ -34,6 +34,9 @@ const (
 	Stopped = "stopped"
 )
 
+// Killed is the detail of one that stopped without a word.
+const Killed = "it was killed, or the machine restarted"
+
 // patience bounds the wait for a keeper to start or to stop.
 const patience = 30 * time.Second
 
@@ -77,7 +80,7 @@ func (p Post) Observe(alive bool) (s State) {
 	case alive && !working:
 		return State{State: Running}
 	case !alive && working:
-		return State{Stopped, "it was killed, or the machine restarted"}
+		return State{Stopped, Killed}
 	}
 	return s
 }
