@@ -133,6 +133,7 @@ func TestRealHarnessesGetTheBundleAndOnlyWhatIsGranted(t *testing.T) {
 			contains(t, sent, "soup of the day", "coder is not permitted to read memory:/files/plan.md")
 			if omits(t, sent, "the private plan"); name == "codex" {
 				contains(t, s.sh(s.repo, "git log --all"), "by Codex")
+				equal(t, "its login", first.Header.Get("Authorization"), "Bearer own-login")
 			}
 
 			s.ok("send", made.Name, "Anything else?")
