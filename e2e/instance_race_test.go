@@ -11,7 +11,7 @@ import (
 	"github.com/satchel/satchel/internal/instance"
 )
 
-// Each test here holds one command at a named pipe, and changes the instance meanwhile.
+// These tests hold one command, mostly at a named pipe, and change things meanwhile.
 
 // holdAt makes a named pipe. reached waits until it is being read, and takes it out of the way of any later reader.
 func holdAt(t *testing.T, path string) (reached func() *os.File) {
@@ -117,5 +117,18 @@ func TestTheOffSwitchStopsAHarnessWhoseServerHasGone(t *testing.T) {
 			s.ok("resume")
 			s.ok("start", made.Name)
 		}
+	}
+}
+
+func TestWorktreesOfOneRepositoryAreMadeInTurn(t *testing.T) {
+	t.Parallel()
+	s := newSpawner(t, nil)
+	s.start("serve", "--listen", "127.0.0.1:0").says("Serving at ")
+	// git fails if it meets a half-made worktree, which is rare. This filter fails whenever two overlap.
+	s.sh(s.repo, `echo '* filter=slow' > .git/info/attributes; git config filter.slow.required true
+		git config filter.slow.smudge "cd $PWD/.git; mkdir busy && sleep 0.1 && rmdir busy && cat"; git config filter.slow.clean cat`)
+	args := []string{"spawn", "coder", "--repo", s.repo, "--no-launch"}
+	for _, spawn := range []*process{s.start(args...), s.start(args...)} {
+		spawn.exits(0)
 	}
 }

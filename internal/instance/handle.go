@@ -100,7 +100,7 @@ func (in instance) keep(p plan) error {
 }
 
 func (in instance) site(p plan) target.Site {
-	return target.Site{Target: in.Target, Home: in.home, Sandbox: in.s.Sandbox, Env: p.Env, Hidden: browserProfiles(os.Getenv("HOME"))}
+	return target.Site{Target: in.Target, Home: in.home, Sandbox: in.s.Sandbox, Env: p.Env, Hidden: browserProfiles(os.Getenv("HOME")), Worktrees: in.s.mutex(in.Common)}
 }
 
 // usable returns an instance whose spawn has finished, and whose home is here.

@@ -85,7 +85,7 @@ type Instances struct {
 
 	// recording is held while a record is read and then written, and while a name is chosen.
 	recording sync.Mutex
-	// locks has a mutex for each name, held through a spawn, a start, a capture or a retire.
+	// locks has a mutex for each name, held through a spawn, a start, a capture or a retire, and one for each repository's path.
 	locks sync.Map
 	// spawning has the names whose spawn this process is in.
 	spawning sync.Map

@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/satchel/satchel/internal/problem"
@@ -59,6 +60,8 @@ type Site struct {
 	Sandbox *sandbox.Sandbox
 	// Env is the variables of the owner's toolchain, and Hidden what a harness may not read.
 	Env, Hidden []string
+	// Worktrees is held while the repository's list of them is changed or read. git dies at an entry that is half there.
+	Worktrees *sync.Mutex
 }
 
 // Work returns the home's way to the target, or "" if there is none.
@@ -96,6 +99,8 @@ func (s Site) addWorktree(ctx context.Context) error {
 	if err := os.Mkdir(s.Work(), 0o700); err != nil {
 		return err
 	}
+	s.Worktrees.Lock()
+	defer s.Worktrees.Unlock()
 	// Locked, since to git in another instance it seems to have gone, and would be pruned.
 	err := s.change(ctx, gitDir(s.Repo), []string{s.Common, s.Work()}, "", "worktree", "add", "--quiet", "--lock", "--no-track", "-b", s.Branch, "--", s.Work(), "HEAD")
 	if err == nil {
@@ -173,16 +178,20 @@ func (s Site) Remove(trash string) error {
 		return err
 	}
 	if admin != "" {
-		if err := RemoveAll(admin); err != nil {
+		s.Worktrees.Lock()
+		err := RemoveAll(admin)
+		_ = os.Remove(filepath.Dir(admin)) // only if it was the last
+		if s.Worktrees.Unlock(); err != nil {
 			return err
 		}
-		_ = os.Remove(filepath.Dir(admin)) // only if it was the last
 	}
 	return RemoveAll(trash)
 }
 
 // DropBranch deletes the branch of a spawn that is being undone, unless it has commits of its own.
 func (s Site) DropBranch(ctx context.Context) error {
+	s.Worktrees.Lock()
+	defer s.Worktrees.Unlock()
 	return s.change(ctx, gitDir(s.Repo), []string{s.Common}, "", "branch", "--delete", "--", s.Branch)
 }
 
