@@ -39,7 +39,7 @@ func readCSV(name, text string, wanted []string) (columns map[string]int, rows [
 		return nil, nil, fmt.Errorf("%s: %w", name, err)
 	}
 	columns = map[string]int{}
-	for i, column := range header {
+	for i, column := range columnNames(header) {
 		if _, twice := columns[column]; twice {
 			return nil, nil, fmt.Errorf("%s: two columns are named %s; rename one", name, column)
 		}
@@ -47,22 +47,43 @@ func readCSV(name, text string, wanted []string) (columns map[string]int, rows [
 			columns[column] = i
 		}
 	}
+	rows, err = readRows(name, r, header)
+	return columns, rows, err
+}
+
+// readRows refuses a row whose cells may have shifted, perhaps a hidden column's into one that is shown.
+// A shift may push out only an empty cell, so those past the header's pass only if every row has as many.
+func readRows(name string, r *csv.Reader, header []string) (rows [][]string, _ error) {
+	shifted := func(line, cells, allowed int) error {
+		return fmt.Errorf("%s:%d: the row has %d cells and the header %d; put quotation marks around a cell that has %q in it, and take out any that is spare", name, line, cells, allowed, r.Comma)
+	}
+	var widest, widestLine, narrowest int
+	filled := len(trimmed(header))
 	for {
 		row, err := r.Read()
 		if errors.Is(err, io.EOF) {
-			return columns, rows, nil
+			break
 		}
 		if e, ok := errors.AsType[*csv.ParseError](err); ok {
-			return nil, nil, fmt.Errorf(`%s:%d: %w; put a cell that has a quotation mark between two more, and write the mark itself as ""`, name, e.StartLine, e.Err)
+			return nil, fmt.Errorf(`%s:%d: %w; put a cell that has a quotation mark between two more, and write the mark itself as ""`, name, e.StartLine, e.Err)
 		}
-		if row = trimmed(row); len(row) > len(header) { // its cells have shifted, perhaps into the account's column
-			line, _ := r.FieldPos(0)
-			return nil, nil, fmt.Errorf("%s:%d: the row has %d cells and the header %d; put quotation marks around a cell that has %q in it", name, line, len(row), len(header), r.Comma)
+		cells := len(row)
+		if row = trimmed(row); len(row) == 0 {
+			continue
 		}
-		if len(row) > 0 {
-			rows = append(rows, append(row, make([]string, len(header)-len(row))...))
+		line, _ := r.FieldPos(0)
+		if len(row) > filled {
+			return nil, shifted(line, len(row), filled)
 		}
+		if narrowest = min(cmp.Or(narrowest, cells), cells); cells > widest {
+			widest, widestLine = cells, line
+		}
+		rows = append(rows, append(row, make([]string, filled-len(row))...))
 	}
+	if widest > max(len(header), narrowest) {
+		return nil, shifted(widestLine, widest, len(header))
+	}
+	return rows, nil
 }
 
 // trimmed drops the spaces around each cell, and the empty cells at the end.
@@ -76,9 +97,8 @@ func trimmed(row []string) []string {
 	return row
 }
 
-// findHeader returns a reader just past the header. That is the first row with
-// every wanted column, which also settles what separates the cells. Where none
-// is wanted, it is the first with more than one cell, or else the very first.
+// findHeader returns the header's cells, and a reader just past it. It is the
+// first row with every wanted column, which also settles what separates the cells.
 func findHeader(text string, wanted []string) (*csv.Reader, []string, error) {
 	var best *csv.Reader
 	var header, closest []string
@@ -96,8 +116,8 @@ func findHeader(text string, wanted []string) (*csv.Reader, []string, error) {
 					closest = names
 				}
 				if len(names) >= least && len(missing(names)) == 0 {
-					if len(names) > len(header) {
-						best, header = r, names
+					if len(names) > len(trimmed(header)) {
+						best, header = r, row
 					}
 					break
 				}
