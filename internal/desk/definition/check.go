@@ -38,10 +38,7 @@ func (c *checker) check() {
 	for i, name := range c.Interfaces {
 		c.need(name == Agent || name == OpenAPI || name == MCP || name == Web, At{"interfaces", i}, "%q is not an interface; they are agent, openapi, mcp and web", name)
 	}
-	// A field that is there and empty must not come to mean the most open setting.
-	for _, field := range []string{"signed_out", "registered_agents"} {
-		c.need(!c.blank(At{field}), At{field}, "%s has no value; give it one, or take the line out", field)
-	}
+	c.checkFilled(nil, "signed_out", "registered_agents")
 	c.need(c.SignedOut || len(c.Scopes) > 0, At{"signed_out"}, "nobody could ask: with signed_out: false, declare a scope for customers to sign in with")
 	for i, clientID := range c.RegisteredAgents {
 		_, err := pap.ParseClientID(clientID)
@@ -62,6 +59,13 @@ func (c *checker) check() {
 	}
 	for i, operation := range c.Operations {
 		c.checkOperation(At{"operations", i}, i, operation)
+	}
+}
+
+// checkFilled keeps a field that is there and empty from coming to mean the most open setting.
+func (c *checker) checkFilled(at At, fields ...string) {
+	for _, field := range fields {
+		c.need(!c.blank(at.In(field)), at.In(field), "%s has no value; give it one, or take the line out", field)
 	}
 }
 

@@ -1,6 +1,7 @@
 package definition
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -93,6 +94,8 @@ func (c *checker) checkAudience(at At, name string, t *Tool) {
 	if !c.need((t.Scope != "") != t.Public, at, "the tool %s needs either scope:, for signed-in customers, or public: true, for anyone", name) {
 		return
 	}
+	// They also tell its header from a title or a row, which with a scope the account does.
+	c.need(!t.Public || t.Table == "" || t.Columns != nil, at, "the tool %s needs columns:, the list of those that anyone may see", name)
 	c.need(t.Public || c.Scopes[t.Scope] != nil, at.In("scope"), "there is no scope %q; declare it under scopes", t.Scope)
 	if t.Public || t.Table == "" && t.Backend == "" {
 		c.need(t.Account == "", at.In("account"), "account goes with a table or a backend that has a scope")
@@ -121,6 +124,7 @@ func (c *checker) checkOperation(at At, i int, o *Operation) {
 	t := c.Tools[o.Tool]
 	_, first := c.Operation(o.Tool)
 	c.need(first == i, at.In("tool"), "%s is an operation twice", o.Tool)
+	c.checkFilled(at, "user_only", "lookup", "when")
 	c.need(o.Minutes <= maxMinutes, at.In("expires_minutes"), "expires_minutes is at most %d, a week", maxMinutes)
 	c.need(o.Lookup != "" || o.Terms == nil && o.When == nil, at, "terms and when name fields of what lookup: finds, and there is no lookup")
 	if lookup := c.Tools[o.Lookup]; o.Lookup != "" && c.need(lookup != nil && lookup.Page == "", at.In("lookup"), "lookup must name a table, a script or a backend's tool under tools") {
@@ -137,6 +141,8 @@ func (c *checker) checkLookup(at At, t, lookup *Tool) {
 	shared := 0
 	for _, name := range Names(lookup.Parameters) {
 		given, wanted := t.Parameters[name], lookup.Parameters[name]
+		c.need(given == nil || wanted == nil || cmp.Or(given.Type, "string") == cmp.Or(wanted.Type, "string"), at,
+			"%s has another type in the lookup, which would refuse it; give both the same, and for a table leave type out", name)
 		if given != nil && !given.Optional {
 			shared++
 		} else if wanted != nil {
