@@ -2,6 +2,7 @@ package toolbox
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"path/filepath"
 	"sync"
@@ -33,6 +34,9 @@ func (f *file[T]) get() (none T, err error) {
 	if f.info == nil || !os.SameFile(f.info, info) || f.info.Size() != info.Size() || !f.info.ModTime().Equal(info.ModTime()) || f.info.Mode() != info.Mode() {
 		f.info = info
 		f.value, f.err = f.read()
+		if _, unread := errors.AsType[*os.PathError](f.err); unread { // a lack of descriptors, or a wrong owner, passes with no change to the file
+			f.info = nil
+		}
 	}
 	return f.value, f.err
 }

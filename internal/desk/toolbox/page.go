@@ -2,6 +2,7 @@ package toolbox
 
 import (
 	"context"
+	"fmt"
 	"path"
 	"strings"
 
@@ -25,16 +26,7 @@ type pagePart struct {
 
 func (b *Toolbox) page(at definition.At, t *tool.Tool, declared *definition.Tool) error {
 	d := b.config.Definition
-	source := &file[string]{definition: d, name: declared.Page, read: func() (string, error) {
-		if kind := strings.ToLower(path.Ext(declared.Page)); kind != ".html" && kind != ".htm" {
-			return d.Text(declared.Page, definition.MaxText)
-		}
-		data, err := d.Read(declared.Page, definition.MaxText)
-		if err != nil {
-			return "", err
-		}
-		return web.Saved(data)
-	}}
+	source := &file[string]{definition: d, name: declared.Page, read: func() (string, error) { return readPage(d, declared.Page) }}
 	if _, err := source.get(); err != nil {
 		return d.Errorf(at.In("page"), "%v", err)
 	}
@@ -51,6 +43,25 @@ func (b *Toolbox) page(at definition.At, t *tool.Tool, declared *definition.Tool
 		return tool.Of(part)
 	})
 	return nil
+}
+
+// readPage refuses an empty one, from which an agent would conclude that there is no such policy.
+func readPage(d *definition.Definition, name string) (text string, err error) {
+	var body string
+	if kind := strings.ToLower(path.Ext(name)); kind == ".html" || kind == ".htm" {
+		var data []byte
+		if data, err = d.Read(name, definition.MaxText); err == nil {
+			text, err = web.Saved(data)
+		}
+		_, body, _ = strings.Cut(text, "\n") // the first line is for its title
+	} else {
+		text, err = d.Text(name, definition.MaxText)
+		body = text
+	}
+	if err == nil && strings.TrimSpace(body) == "" {
+		return "", fmt.Errorf("%s has no text; if a script draws the page, copy its words into a text file", name)
+	}
+	return text, err
 }
 
 // roomFor is less than maxAnswer for a small model.

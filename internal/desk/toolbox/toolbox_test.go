@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -171,6 +172,31 @@ func TestACSVAsPeopleSaveIt(t *testing.T) {
 			says(t, call(t, b, "orders", "ada@example.com", "{}"), c.want)
 			says(t, call(t, b, "orders", "kim@example.com", "{}")+call(t, b, "orders", "", "{}"), `{"rows":[],"total":0}{"rows":[],"total":0}`)
 		})
+	}
+}
+
+func TestAPageWithNoTextIsAMistake(t *testing.T) {
+	t.Parallel()
+	for name, text := range map[string]string{"policy.md": "\ufeff\r\n", "policy.html": "<title>Shop</title><div id=app></div><script>draw()</script>"} {
+		_, err := open(t, name, text, "company.yaml", strings.Replace(block, "tools:\n", "tools:\n  policy: {description: P, page: "+name+", public: true}\n", 1))
+		says(t, err, "company.yaml:6: "+name+" has no text")
+	}
+}
+
+func TestAFileThatCouldNotBeOpenedIsTriedAgain(t *testing.T) {
+	t.Parallel()
+	var failure error = &os.PathError{Op: "open", Path: "orders.csv", Err: syscall.EMFILE}
+	f := &file[string]{definition: must(open(t)).config.Definition, name: "orders.csv", read: func() (string, error) { return "rows", failure }}
+	_, err := f.get()
+	says(t, err, "too many open files")
+	failure = nil
+	says(t, fmt.Sprintln(f.get()), "rows <nil>")
+}
+
+func TestBlankLimitsAreTheDefaults(t *testing.T) {
+	t.Parallel()
+	for _, blank := range []string{"limits:\n", "limits:\n  retention_days:\n"} {
+		says(t, must(open(t, "company.yaml", block+blank)).config.Definition.Limits.RetentionDays, "90")
 	}
 }
 
