@@ -44,6 +44,10 @@ func WriteError(w http.ResponseWriter, err error) {
 // public returns what outsiders may be told of an error.
 func public(err error) *pap.Error {
 	e, _ := errors.AsType[*pap.Error](err)
+	if e != nil && e.Status == 0 { // which net/http would panic at
+		e = new(*e)
+		e.Status = http.StatusInternalServerError
+	}
 	return cmp.Or(e, &pap.Error{Status: http.StatusInternalServerError, Code: pap.ServerError})
 }
 

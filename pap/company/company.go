@@ -110,7 +110,10 @@ func (s *Server) Mount(mux *http.ServeMux) {
 		s.mountConversations(mux)
 	}
 	if s.config.MCP != "" {
-		mux.Handle(MCPPath, s.mcp())
+		// A pattern with no method would conflict with a service's own "GET /".
+		server := s.mcp()
+		mux.Handle("POST "+MCPPath, server)
+		mux.Handle("GET "+MCPPath, server)
 	}
 	if s.coversTasks() {
 		s.mountTasks(mux)

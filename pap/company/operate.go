@@ -38,8 +38,8 @@ func Operate[Terms any](s *Server, w http.ResponseWriter, r *http.Request, calle
 		}
 		var terms Terms // which equal the approved ones, if it comes to performing
 		op, err := s.operate(r.Context(), caller, approval, proposal{
-			tool: r.Method + " " + r.URL.EscapedPath(), arguments: request, lifetime: action.Lifetime, userOnly: action.UserOnly,
-			request: digest("request", r.Method, r.URL.EscapedPath(), r.URL.Query().Encode(), meaning(request)),
+			tool: r.Method + " " + sentPath(r), arguments: request, lifetime: action.Lifetime, userOnly: action.UserOnly,
+			request: digest("request", r.Method, sentPath(r), r.URL.Query().Encode(), meaning(request)),
 			offer: func() (_ any, summary string, err error) {
 				terms, summary, err = action.Offer()
 				return terms, summary, err

@@ -59,7 +59,9 @@ func (s *Server) fail(w http.ResponseWriter, err error) {
 
 // page wraps a handler that browsers reach. It takes no form from another site.
 func (s *Server) page(handler func(http.ResponseWriter, *http.Request) error) http.Handler {
-	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	protection := http.NewCrossOriginProtection()
+	_ = protection.AddTrustedOrigin(s.origin) // a proxy may change Host, and New has checked the origin
+	return protection.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 		err := s.admitBrowser(r)
 		if err == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -64,7 +65,15 @@ func contains(all, wanted []string) bool {
 
 // target comes from the configured origin. Host is the sender's to choose, and
 // would let a JWT signed for another site pass here.
-func (s *Server) target(r *http.Request) string { return s.origin + r.URL.EscapedPath() }
+func (s *Server) target(r *http.Request) string { return s.origin + sentPath(r) }
+
+// sentPath is the one that the agent signed, whatever http.StripPrefix has made of r.URL.
+func sentPath(r *http.Request) string {
+	if sent, err := url.ParseRequestURI(r.RequestURI); err == nil {
+		return sent.EscapedPath()
+	}
+	return r.URL.EscapedPath() // no server read this request
+}
 
 func authorization(r *http.Request) (scheme, token string) {
 	scheme, token, _ = strings.Cut(r.Header.Get("Authorization"), " ")
