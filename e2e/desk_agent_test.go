@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -99,6 +100,10 @@ func TestAPublishedModelProposesAndNeverPerforms(t *testing.T) {
 	contains(t, customer.performs(http.StatusUnprocessableEntity, "return_order", returnOf1001), "requested already")
 	contains(t, customer.performs(http.StatusUnprocessableEntity, "return_order", `{"order_id":" 1001","reason":"in other words"}`), "requested already")
 	equal(t, "requests after asking again", filed(), 1)
+	lacksAll(t, staff.page, "asked for this before")
+	staff.post(regexp.MustCompile(`/staff/requests/rcp\w+`).FindString(staff.page))
+	customer.performs(http.StatusOK, "return_order", returnOf1001) // the shop's file still has it as delivered
+	contains(t, staff.get("/staff"), "asked for this before")
 
 	talk.then("Did that work?")
 	contains(t, d.model.Requests()[asked].Body, "Done. Return Rain jacket")

@@ -15,6 +15,8 @@ type Request struct {
 	Terms             jsontext.Value
 	Created, Closed   time.Time
 	ClosedBy          string
+	// Earlier is when staff last finished one with the same tool, account and subject, if this one is open.
+	Earlier time.Time
 	// Subject is what it is about. It is only compared, and is not read back.
 	Subject string
 }
@@ -40,6 +42,8 @@ func (s *Store) Requests(ctx context.Context, open bool, before string) ([]Reque
 		state = "NULL"
 	}
 	return list(ctx, s, func(r *Request) []any {
-		return []any{&r.ID, &r.Tool, &r.Account, (*[]byte)(&r.Terms), moment{&r.Created}, moment{&r.Closed}, &r.ClosedBy}
-	}, "SELECT id, tool, account, terms, created_at, closed_at, closed_by FROM requests WHERE closed_at IS "+state+" AND id < $1 ORDER BY id DESC LIMIT $2", upTo(before), PageSize)
+		return []any{&r.ID, &r.Tool, &r.Account, (*[]byte)(&r.Terms), moment{&r.Created}, moment{&r.Closed}, &r.ClosedBy, moment{&r.Earlier}}
+	}, "SELECT id, tool, account, terms, created_at, closed_at, closed_by,"+
+		" (SELECT MAX(other.closed_at) FROM requests other WHERE other.digest = requests.digest AND requests.closed_at IS NULL)"+
+		" FROM requests WHERE closed_at IS "+state+" AND id < $1 ORDER BY id DESC LIMIT $2", upTo(before), PageSize)
 }

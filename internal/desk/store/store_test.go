@@ -205,6 +205,9 @@ func requests(t *testing.T, a, b *Store) {
 	equal(t, "closed again", must(a.CloseRequest(ctx, r.ID, "kim")), false)
 	equal(t, "filed once closed", must(a.AddRequest(ctx, request("ada"))), true)
 	equal(t, "open", len(must(a.Requests(ctx, true, ""))), 3)
+	for _, open := range must(a.Requests(ctx, true, "")) {
+		equal(t, "asked for before", !open.Earlier.IsZero(), open.Account == "ada" && open.ID != other.ID)
+	}
 	equal(t, "closed by", must(a.Requests(ctx, false, ""))[0].ClosedBy, "sam")
 }
 

@@ -77,6 +77,7 @@ CREATE TABLE requests (
   closed_by  TEXT   NOT NULL
 );
 CREATE UNIQUE INDEX requests_open_once ON requests (digest) WHERE closed_at IS NULL;
+CREATE INDEX requests_by_digest ON requests (digest, closed_at);
 CREATE INDEX requests_by_closing ON requests (closed_at, id);
 
 -- Tool calls, and everything that staff do. IDs sort by time, so it needs no second index.
