@@ -1,7 +1,9 @@
 package desk
 
 import (
+	"fmt"
 	"path"
+	"slices"
 
 	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/desk/definition"
@@ -23,6 +25,9 @@ func (d *desk) readSkills() (skills []company.Skill, err error) {
 		skill, err := agent.ParseSkill(text)
 		if err == nil {
 			err = (&pap.Skill{Name: skill.Title, Description: skill.Description, Type: pap.SkillMarkdown, URL: name, Digest: pap.SkillDigest([]byte(text))}).Validate()
+		}
+		if err == nil && slices.ContainsFunc(skills, func(other company.Skill) bool { return other.Name == skill.Title }) {
+			err = fmt.Errorf("an earlier skill is named %s too", skill.Title)
 		}
 		if err != nil {
 			return nil, d.Errorf(at, "%s cannot be published: %v", name, err)
