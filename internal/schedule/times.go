@@ -2,17 +2,11 @@ package schedule
 
 import (
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	cron "github.com/netresearch/go-cron"
-	"github.com/teambition/rrule-go"
 )
-
-// maxCount is the greatest COUNT or INTERVAL of an RRULE.
-const maxCount = 10_000
 
 // times is when a schedule occurs. The libraries are given only wall times,
 // written as UTC, so that what a change of the clocks means is decided here, once.
@@ -123,124 +117,3 @@ func (t *times) parseCron(text string) error {
 	}
 	return err
 }
-
-// parseRRule reads a rule. Without a DTSTART, it is as if one were at the start
-// of the day on which it was made, and COUNT counts from when it was.
-func (t *times) parseRRule(text string, made time.Time) error {
-	start, rule, bounded := wallOf(made.In(t.zone)).Truncate(24*time.Hour), "", false
-	for _, part := range strings.Fields(text) {
-		name, value, _ := strings.Cut(part, ":")
-		if !strings.HasPrefix(strings.ToUpper(name), "DTSTART") {
-			rule += strings.TrimPrefix(strings.ToUpper(part), "RRULE:")
-			continue
-		}
-		at, err := rrule.StrToDtStart(strings.TrimLeft(name[len("DTSTART"):]+":"+value, ";:"), t.zone)
-		if err != nil {
-			return err
-		}
-		if strings.Contains(name, "TZID=") && at.Location().String() != t.zone.String() {
-			return fmt.Errorf("its DTSTART is in %s, and its tz is %s; make them the same", at.Location(), t.zone)
-		}
-		start, bounded = wallOf(at.In(t.zone)), true
-	}
-	rule = strings.Trim(rule, ";")
-	o, err := rrule.StrToROptionInLocation(rule, t.zone)
-	if err != nil {
-		return err
-	}
-	for part := range strings.SplitSeq(rule, ";") {
-		name, value, _ := strings.Cut(part, "=")
-		switch {
-		case name == "DTSTART":
-			start, bounded = wallOf(o.Dtstart.In(t.zone)), true
-		case name == "UNTIL" && len(value) == len("20060102"): // that day is included
-			o.Until = o.Until.AddDate(0, 0, 1).Add(-time.Second)
-		case name == "COUNT" && (o.Count < 1 || o.Count > maxCount), name == "INTERVAL" && (o.Interval < 1 || o.Interval > maxCount):
-			return fmt.Errorf("its %s must be from 1 to %d", name, maxCount)
-		}
-	}
-	count := o.Count
-	t.until, o.Until, o.Count, o.Dtstart = o.Until, time.Time{}, 0, start
-	r, err := rrule.NewRRule(*o)
-	if err == nil {
-		err = checkFrequent(r.Options)
-	}
-	if err != nil {
-		return err
-	}
-	if o.Freq == rrule.SECONDLY && o.Interval <= 1 && len(o.Bysecond) > 0 {
-		r.Options.Freq = rrule.MINUTELY // the same times, and the library does not try each second for them
-	}
-	t.from = func(wall time.Time) func() time.Time { return iterate(r.Options, wall, bounded) }
-	if count > 0 {
-		if bounded {
-			made, _ = instant(start.Add(-time.Second), t.zone)
-		}
-		for at := range t.after(made) {
-			if count--; count == 0 {
-				t.until = at
-				break
-			}
-		}
-	}
-	return nil
-}
-
-// period returns the length of a rule's interval, if it has a fixed one.
-func period(o rrule.ROption) time.Duration {
-	return time.Duration(o.Interval) * map[rrule.Frequency]time.Duration{
-		rrule.WEEKLY: 7 * 24 * time.Hour, rrule.DAILY: 24 * time.Hour, rrule.HOURLY: time.Hour, rrule.MINUTELY: time.Minute, rrule.SECONDLY: time.Second,
-	}[o.Freq]
-}
-
-// iterate starts a rule a whole number of intervals from its own start and
-// just before a wall time, so that an old schedule costs no more than a new one.
-func iterate(o rrule.ROption, wall time.Time, bounded bool) func() time.Time {
-	start := o.Dtstart
-	if step := int64(period(o) / time.Second); step > 0 {
-		o.Dtstart = time.Unix(start.Unix()+((wall.Unix()-start.Unix())/step-2)*step, 0).UTC()
-	} else {
-		months := o.Interval
-		if o.Freq == rrule.YEARLY {
-			months *= 12
-		}
-		between := 12*(wall.Year()-start.Year()) + int(wall.Month()-start.Month())
-		o.Dtstart = start.AddDate(0, 0, 1-start.Day()).AddDate(0, (between/months-2)*months, 0)
-	}
-	if o.Dtstart.Before(start) && (bounded || o.Dtstart.Year() < 1900) {
-		o.Dtstart = start
-	}
-	r, _ := rrule.NewRRule(o) // it has been made before
-	next := r.Iterator()
-	return func() time.Time {
-		for {
-			if at, ok := next(); !ok || at.After(wall) {
-				return at
-			}
-		}
-	}
-}
-
-// checkFrequent refuses the rules of less than a day for which the library would search without end.
-func checkFrequent(o rrule.ROption) error {
-	if o.Freq < rrule.HOURLY {
-		return nil
-	}
-	if len(o.Bysetpos) > 0 {
-		return errors.New("BYSETPOS needs a FREQ of DAILY or longer")
-	}
-	days := o
-	days.Freq, days.Interval = rrule.DAILY, 1
-	if iterate(days, o.Dtstart, false)().IsZero() {
-		return errNever
-	}
-	fits := func(allowed []int, n int) bool { return len(allowed) == 0 || slices.Contains(allowed, n) }
-	for i, at := 0, o.Dtstart; i < 24*60*60; i, at = i+1, at.Add(period(o)%(24*time.Hour)) {
-		if fits(o.Byhour, at.Hour()) && (o.Freq == rrule.HOURLY || fits(o.Byminute, at.Minute())) && (o.Freq != rrule.SECONDLY || fits(o.Bysecond, at.Second())) {
-			return nil
-		}
-	}
-	return errNever
-}
-
-var errNever = errors.New("that time never comes")

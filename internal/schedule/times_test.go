@@ -40,6 +40,13 @@ func occurrences(t *testing.T, s Spec, made, from time.Time, n int) (found []tim
 	return found
 }
 
+func upTo(n int) string {
+	if n == 1 {
+		return "0"
+	}
+	return fmt.Sprintf("%s,%d", upTo(n-1), n-1)
+}
+
 func TestTimes(t *testing.T) {
 	const berlin, howe = "Europe/Berlin", "Australia/Lord_Howe"
 	for _, c := range []struct {
@@ -62,6 +69,9 @@ func TestTimes(t *testing.T) {
 		{"COUNT from when it was made", Spec{RRule: "FREQ=DAILY;BYHOUR=9;COUNT=2", Zone: "UTC"}, "2027-01-02T11:00:00Z", "01-03 09:00+00, 01-04 09:00+00, end"},
 		{"a last day", Spec{RRule: "rrule:freq=daily;byhour=9;until=20270104;", Zone: berlin}, "2027-01-03T00:00:00Z", "01-03 09:00+01, 01-04 09:00+01, end"},
 		{"before it was made", Spec{RRule: "FREQ=WEEKLY;INTERVAL=2", Zone: "UTC"}, "2026-12-01T00:00:00Z", "12-05 00:00+00, 12-19 00:00+00, 01-02 00:00+00"},
+		{"a second that seldom comes", Spec{RRule: "FREQ=SECONDLY;INTERVAL=7;BYMONTH=2;BYMONTHDAY=29;BYHOUR=9;BYMINUTE=0;BYSECOND=0", Zone: "UTC"}, "2027-01-02T11:00:00Z", "02-29 09:00+00"},
+		{"every second of a year", Spec{RRule: "FREQ=YEARLY;BYDAY=MO,TU,WE,TH,FR,SA,SU;BYHOUR=" + upTo(24) + ";BYMINUTE=" + upTo(60) + ";BYSECOND=" + upTo(60), Zone: "UTC"},
+			"2027-12-31T23:59:58Z", "12-31 23:59+00, 01-01 00:00+00"},
 		// These two are examples of RFC 5545, 3.8.5.3.
 		{"every Friday the 13th", Spec{RRule: "DTSTART;TZID=America/New_York:19970902T090000\nRRULE:FREQ=MONTHLY;BYDAY=FR;BYMONTHDAY=13", Zone: "America/New_York"},
 			"1997-01-01T00:00:00Z", "02-13 09:00-05, 03-13 09:00-05, 11-13 09:00-05, 08-13 09:00-04"},
@@ -87,10 +97,10 @@ func TestStartingARuleLateChangesNoOccurrence(t *testing.T) {
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	for range 300 {
 		start := at("2024-01-01T00:00:00Z").Add(time.Duration(random.IntN(800*24*60)) * time.Minute)
-		text := fmt.Sprintf("DTSTART:%s\nRRULE:INTERVAL=%d;FREQ=%s", start.Format("20060102T150405Z"), 1+random.IntN(5), pick(
+		text := fmt.Sprintf("DTSTART:%s\nRRULE:INTERVAL=%d;FREQ=%s", start.Format("20060102T150405Z"), []int{1, 2, 3, 5, 7, 11}[random.IntN(6)], pick(
 			"YEARLY", "YEARLY;BYWEEKNO=1,20;BYDAY=MO", "YEARLY;BYMONTH=3,11;BYDAY=-1SU", "MONTHLY", "MONTHLY;BYMONTHDAY=-1,30", "MONTHLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=-1",
 			"WEEKLY", "WEEKLY;BYDAY=SU,WE;WKST=SU", "WEEKLY;BYDAY=MO,FR;BYSETPOS=1", "DAILY", "DAILY;BYHOUR=0,23", "HOURLY;BYDAY=SA", "MINUTELY;BYHOUR=7",
-			"SECONDLY;BYMINUTE=0,59;BYSECOND=30,0,7"))
+			"SECONDLY;BYMINUTE=0,59;BYSECOND=30,0,7", "SECONDLY", "HOURLY", "HOURLY;BYMINUTE=40,10;BYMONTH=6", "MINUTELY;BYDAY=TU;BYHOUR=23;BYSECOND=5,50", "MONTHLY;BYHOUR=3,22;BYSECOND=1,2"))
 		plain, err := rrule.StrToRRule(text)
 		if err != nil {
 			t.Fatal(err)
@@ -108,18 +118,21 @@ func TestStartingARuleLateChangesNoOccurrence(t *testing.T) {
 
 func TestAWrongFileNamesItsLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"remind: x\ncron: 61 * * * *":                                                   "line 2: cron",
-		"remind: x\ncron: '@every 1h'":                                                  "FREQ=MINUTELY",
-		"remind: x\nrrule: FREQ=DAILY;COUNT=0":                                          "COUNT",
-		"remind: x\nrrule: DTSTART:20270101T000000 FREQ=HOURLY;INTERVAL=2;BYHOUR=3":     "never comes",
-		"remind: x\nrrule: FREQ=SECONDLY;BYMONTH=2;BYMONTHDAY=30;BYHOUR=1":              "never comes",
-		"remind: x\nrrule: FREQ=MINUTELY;BYSETPOS=2":                                    "BYSETPOS",
-		"remind: x\ntz: UTC\nrrule: DTSTART;TZID=Asia/Tokyo:20270101T090000 FREQ=DAILY": "Asia/Tokyo",
-		"remind: x\nat: 01/02/2027":                                                     "line 2: at",
-		"remind: x\ncron: '@daily'\ntimezone: UTC":                                      `line 3: "timezone" is not known`,
-		"remind: x\ncron: '@daily'\noverlap: maybe":                                     "line 3",
-		"remind: x\nevent: folder:/etc":                                                 "line 2: event",
-		"remind: x\nask: y\ncron: '@daily'":                                             "exactly one of ask",
+		"remind: x\ncron: 61 * * * *":                                                                                "line 2: cron",
+		"remind: x\ncron: '@every 1h'":                                                                               "FREQ=MINUTELY",
+		"remind: x\nrrule: FREQ=DAILY;COUNT=0":                                                                       "COUNT",
+		"remind: x\nrrule: DTSTART:20270101T000000 FREQ=HOURLY;INTERVAL=2;BYHOUR=3":                                  "never comes",
+		"remind: x\nrrule: FREQ=SECONDLY;BYMONTH=2;BYMONTHDAY=30;BYHOUR=1":                                           "never comes",
+		"remind: x\nrrule: FREQ=MONTHLY;BYDAY=-15MO":                                                                 "BYMONTHDAY",
+		"remind: x\nrrule: FREQ=YEARLY;BYEASTER=400":                                                                 "BYEASTER",
+		"remind: x\nrrule: DTSTART:20270104T000001 FREQ=SECONDLY;INTERVAL=7;BYDAY=MO;BYHOUR=0;BYMINUTE=0;BYSECOND=0": "never comes",
+		"remind: x\nrrule: FREQ=MINUTELY;BYSETPOS=2":                                                                 "BYSETPOS",
+		"remind: x\ntz: UTC\nrrule: DTSTART;TZID=Asia/Tokyo:20270101T090000 FREQ=DAILY":                              "Asia/Tokyo",
+		"remind: x\nat: 01/02/2027":                                                                                  "line 2: at",
+		"remind: x\ncron: '@daily'\ntimezone: UTC":                                                                   `line 3: "timezone" is not known`,
+		"remind: x\ncron: '@daily'\noverlap: maybe":                                                                  "line 3",
+		"remind: x\nevent: folder:/etc":                                                                              "line 2: event",
+		"remind: x\nask: y\ncron: '@daily'":                                                                          "exactly one of ask",
 	} {
 		if _, err := ParseFile(workflow.File{Path: "s.yaml", Text: text}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
