@@ -19,6 +19,7 @@ import (
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/model/modeltest"
 	"github.com/satchel/satchel/internal/search"
+	"github.com/satchel/satchel/internal/usage"
 )
 
 func (o *owner) search(args ...string) []search.Hit {
@@ -228,7 +229,7 @@ func TestAnEmbeddingModelAddsMeaning(t *testing.T) {
 			texts.Add(1)
 			data = append(data, fmt.Sprintf(`{"index":%d,"embedding":[%d,%d.5e-2]}`, i, strings.Count(text, "dog")+strings.Count(text, "puppy"), -len(text)%2))
 		}
-		fmt.Fprintf(w, `{"data":[%s]}`, strings.Join(data, ","))
+		fmt.Fprintf(w, `{"data":[%s],"usage":{"prompt_tokens":%d,"total_tokens":%[2]d}}`, strings.Join(data, ","), 10*len(data))
 	}))
 	defer embedder.Close()
 	o := newOwner(t, searcher)
@@ -246,6 +247,15 @@ func TestAnEmbeddingModelAddsMeaning(t *testing.T) {
 	equal(t, "texts embedded after one more note", texts.Load(), 6)
 	found := o.ok("tool", "call", "memory_search", `{"query":"dog"}`)
 	equal(t, "an agent finds its own alone", strings.Contains(found, "Rex") && !strings.Contains(found, "Another"), true)
+
+	used := result[[]usage.Row](o, "usage", "--agent", "_search")[0]
+	equal(t, "calls and tokens", fmt.Sprint(used.Calls, used.Prompt, used.Estimated), "5 70 false")
+	unlimited := o.read("preferences.yaml")
+	o.write("preferences.yaml", strings.Replace(unlimited, "limits:\n", "limits:\n  agents: {_search: {tokens_per_day: 80}}\n", 1))
+	o.write("files/e.md", "A cat.")
+	o.start("memory", "search", "dog").exits(0, "The dog sleeps", "words alone", "its limit is 80")
+	equal(t, "texts embedded, with the question that reached the limit", texts.Load(), 8)
+	o.write("preferences.yaml", unlimited)
 
 	embedder.Close()
 	o.start("memory", "search", "dog").exits(0, "The dog sleeps", "words alone", "cannot reach the model")

@@ -75,6 +75,7 @@ type Model struct {
 	Log  *slog.Logger
 
 	defined atomic.Pointer[definitions]
+	meter   Meter
 }
 
 // Request is everything that a model is told.
@@ -163,6 +164,9 @@ func (m *Model) Stream(ctx context.Context, r Request, text func(string)) (Reply
 	return reply, err
 }
 
+// mostTokens caps a reported count, so that none, however wrong, can turn the day's total back.
+const mostTokens = 1 << 30
+
 // try makes one request. Tokens that were spent and not reported, as in a reply
 // that was cut short, are estimated, so that the daily limit holds.
 func (m *Model) try(ctx context.Context, r Request, text func(string)) (Reply, error) {
@@ -177,8 +181,7 @@ func (m *Model) try(ctx context.Context, r Request, text func(string)) (Reply, e
 	if written > 0 && (u.Completion <= 0 || err != nil && u.Completion <= 1) { // a stream may open with a count of 1
 		u.Completion, u.Estimated = Tokens(written), true
 	}
-	const most = 1 << 30 // so that no count, however wrong, can turn the day's total back
-	u.Prompt, u.Completion = min(max(u.Prompt, 0), most), min(max(u.Completion, 0), most)
+	u.Prompt, u.Completion = min(max(u.Prompt, 0), mostTokens), min(max(u.Completion, 0), mostTokens)
 	u.Cached = min(max(u.Cached, 0), u.Prompt)
 	u.CacheWritten = min(max(u.CacheWritten, 0), u.Prompt-u.Cached)
 	return reply, err

@@ -16,5 +16,9 @@ func (s *system) embedder() (*model.Model, error) {
 	if err != nil || p.EmbeddingModel == "" {
 		return nil, err
 	}
-	return s.Models.Named(p.EmbeddingModel)
+	m, err := s.Models.Named(p.EmbeddingModel)
+	if err != nil {
+		return nil, err
+	}
+	return s.Usage.Embedding(m), nil
 }

@@ -115,6 +115,16 @@ func (l *Ledger) Record(agent, conversationID string, m *model.Model, u model.Us
 	return err
 }
 
+// Embedding returns an embedding model whose tokens are recorded and limited. All
+// agents share the index, so they go under a name of their own, which no agent can have.
+func (l *Ledger) Embedding(m *model.Model) *model.Model {
+	const search = "_search"
+	return m.Metered(model.Meter{
+		Admit:  func() error { return l.Admit(search, "", 1) },
+		Record: func(u model.Usage) error { return l.Record(search, "", m, u) },
+	})
+}
+
 func (l *Ledger) add(agent string, u model.Usage, record line) error {
 	d, err := l.today(agent)
 	if err != nil {
