@@ -33,6 +33,9 @@ func (a *app) askCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if strings.TrimSpace(text) == "" {
+			return problem.New(problem.Invalid, "the message is empty, so nothing was asked")
+		}
 		return a.connected(ctx, system.ToAct, func(g api) error {
 			out := choose(a.json, io.Discard, a.stdout)
 			r, err := a.ask(&follower{app: a, api: g}, agent, conversation, text, out)

@@ -18,7 +18,6 @@ import (
 	"github.com/satchel/satchel/internal/system"
 )
 
-// channelCommands are the ways to reach an agent, besides ask and the web app.
 func (a *app) channelCommand() *cobra.Command {
 	return group("channel", "Talk to your agents, and approve, from a messenger", a.channelAddCommand(),
 		a.command("list", "List the channels", cobra.NoArgs, system.Briefly, func(g api, _ []string) error {

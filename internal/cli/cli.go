@@ -63,7 +63,7 @@ func Main(args []string) int {
 	case errors.Is(err, errReported):
 		return failure
 	case !a.ran:
-		err = problem.New(problem.Invalid, "%w; see `%s --help`", err, command.CommandPath())
+		err = misuse(command, err)
 	}
 	e := problem.From(err)
 	if a.json = a.json || !a.ran && slices.Contains(args, "--json"); a.json && !a.printed {

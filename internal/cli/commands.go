@@ -2,8 +2,8 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -63,7 +63,13 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 		if len(args) > 0 {
 			return fmt.Errorf("unknown command %q for %q", args[0], c.CommandPath())
 		}
-		return errors.New(c.CommandPath() + " needs a command")
+		var names []string
+		for _, each := range commands {
+			if !each.Hidden {
+				names = append(names, each.Name())
+			}
+		}
+		return fmt.Errorf("%s needs a command: %s", use, strings.Join(names, ", "))
 	}}
 	c.AddCommand(commands...)
 	return c
