@@ -64,6 +64,10 @@ func TestAnUnreachableModelLosesNothing(t *testing.T) {
 	o.addModel(echo)
 	o.ok("ask", "--conversation", failed.ConversationID, "again")
 	contains(t, o.model.Requests()[0].Body, "remember the milk")
+
+	o.start("doctor").exits(0, "no reply was asked for")
+	o.ok("model", "add", "test", "--url", strings.TrimSuffix(o.model.URL, "/v1"), "--model", "m", "--context", "9000")
+	o.start("doctor").exits(0, "usually ends in /v1")
 }
 
 func TestAFullDiskLosesNothingAcknowledged(t *testing.T) {

@@ -131,15 +131,16 @@ func (w *watched) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Probe checks that the provider answers and takes the key. It costs no tokens.
-func (m *Model) Probe(ctx context.Context) error {
+// Probe checks that the provider answers and takes the key. It costs no tokens. found is
+// false if no list of models is there, as with a wrong URL, though not every server has one.
+func (m *Model) Probe(ctx context.Context) (found bool, _ error) {
 	resp, err := m.send(ctx, http.MethodGet, "/models", nil)
 	if err != nil {
-		return err
+		return false, err
 	}
 	answer, _ := pap.ReadBody(resp, 1<<20) // without it, the status says enough
 	if resp.StatusCode == http.StatusUnauthorized {
-		return m.refusal(resp.StatusCode, 0, answer)
+		return false, m.refusal(resp.StatusCode, 0, answer)
 	}
-	return nil // not every server lists its models
+	return resp.StatusCode != http.StatusNotFound, nil
 }

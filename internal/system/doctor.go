@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/satchel/satchel/internal/agent"
+	"github.com/satchel/satchel/internal/auth"
 	"github.com/satchel/satchel/internal/gateway"
 	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/memory"
@@ -102,6 +103,9 @@ func (s *system) checkPolicy(context.Context) (string, string, error) {
 	if err == nil && len(edits) > 0 {
 		err = fmt.Errorf("%s was changed outside satchel; see `satchel protected status`", edits[0].File)
 	}
+	if auth.Paused(rules) {
+		return gateway.Waiting, "every agent is paused; `satchel resume` lets them work again", err
+	}
 	return gateway.OK, fmt.Sprintf("%d rules, all understood", len(rules)), err
 }
 
@@ -122,7 +126,11 @@ func (s *system) checkModel(ctx context.Context) (string, string, error) {
 	if err != nil {
 		return "", "", err
 	}
-	return gateway.OK, fmt.Sprintf("%s answers at %s; no reply was asked for, and other models were not checked", active.Name, active.URL), active.Probe(ctx)
+	found, err := active.Probe(ctx)
+	if !found {
+		return gateway.Unchecked, fmt.Sprintf("%s answers at %s, but lists no models there; if `satchel ask` fails, check that URL, which usually ends in /v1", active.Name, active.URL), err
+	}
+	return gateway.OK, fmt.Sprintf("%s answers at %s; no reply was asked for, and other models were not checked", active.Name, active.URL), err
 }
 
 func (s *system) checkIdentity(ctx context.Context) (string, string, error) {

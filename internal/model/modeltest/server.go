@@ -33,6 +33,7 @@ func start(script Script, responses, messages func(*exchange, []byte) error) *Se
 	mux.Handle("POST /v1/chat/completions", s.serve("openai", readChat, writeChat))
 	mux.Handle("POST /v1/responses", s.serve("responses", responses, writeResponses))
 	mux.Handle("POST /v1/messages", s.serve("anthropic", messages, writeMessages))
+	mux.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"data":[]}`) })
 	s.server = httptest.NewServer(mux)
 	s.URL = s.server.URL + "/v1"
 	return s
