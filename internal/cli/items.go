@@ -74,6 +74,9 @@ func (a *app) levelCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if l.Absent {
+			a.warn([]string{"nothing is at " + l.Path + " yet; check its spelling"})
+		}
 		return a.result(l, func(w io.Writer) {
 			fmt.Fprintf(w, "%s is %s (%s).\n", l.Path, choose(l.Level == memory.Never, "never disclosed", l.Level), l.Reason)
 			listed(w, "These conversations already quote or name it; purge them, or give them this level too:", l.QuotedIn)

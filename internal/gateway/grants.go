@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -87,9 +88,14 @@ func (g *Gateway) resource(r *request, text string) (resource string, notes []st
 		if err != nil {
 			return "", nil, problem.New(problem.Invalid, "%s", err.Error())
 		}
-		// A directory alone would cover its listing and none of its files.
-		if text = "memory:/" + at.String(); below || strings.HasSuffix(name, "/") || g.Memory.IsDir(at) {
+		// A directory alone would cover its listing and none of its files. What is not there
+		// yet may become one, unless it is named as files are; with /* it is covered either way.
+		absent := !g.Memory.Has(at)
+		if text = "memory:/" + at.String(); below || strings.HasSuffix(name, "/") || g.Memory.IsDir(at) || absent && path.Ext(name) == "" {
 			text += "/*"
+		}
+		if absent {
+			notes = append(notes, fmt.Sprintf("nothing is at %s yet; check its spelling", at))
 		}
 	case strings.HasPrefix(text, workflow.WebhookResource):
 	case family == "external":
@@ -110,7 +116,10 @@ func (g *Gateway) revoke(r *request) (any, error) {
 		return nil, err
 	}
 	resource := r.URL.Query().Get("resource")
-	if spelt, _, err := g.resource(r, resource); err == nil {
+	// How a path is spelt depends on what is there, which may have changed since the grant.
+	rules, _, _ := g.Auth.Rules() // RemoveLevel says why they cannot be read
+	asListed := slices.ContainsFunc(rules, func(rule auth.Rule) bool { return rule.Subject == actor.ID && rule.Resource == resource })
+	if spelt, _, err := g.resource(r, resource); err == nil && !asListed {
 		resource = spelt
 	}
 	return nil, g.Auth.RemoveLevel(actor, r.actor.ID, resource)

@@ -114,6 +114,8 @@ type Level struct {
 	memory.ItemLevel
 	// QuotedIn lists, when an item becomes never disclosed, the conversations that already quote it.
 	QuotedIn []string `json:"quoted_in,omitempty"`
+	// Absent says that a level was set where nothing is, as on a misspelt name.
+	Absent bool `json:"absent,omitzero"`
 }
 
 func (g *Gateway) getLevel(r *request) (any, error) {
@@ -151,5 +153,9 @@ func (g *Gateway) setLevel(r *request) (any, error) {
 		return nil, err
 	}
 	level, err := g.Memory.LevelOf(item)
-	return Level{ItemLevel: level, QuotedIn: quotes.Conversations}, err
+	absent := g.Memory.Absent(item)
+	if document, notOne := memory.ParsePath(item); notOne == nil { // it may be in a linked folder
+		absent = !g.Memory.Has(document)
+	}
+	return Level{ItemLevel: level, QuotedIn: quotes.Conversations, Absent: absent}, err
 }

@@ -87,6 +87,12 @@ func (m *Memory) enter(p Path) (root *os.Root, rest string, err error) {
 	return root, p.rest, storageError("open", p.String(), err)
 }
 
+// Has reports whether anything is at a path.
+func (m *Memory) Has(p Path) bool {
+	_, err := os.Lstat(m.Locate(p))
+	return p.rest == "." || err == nil
+}
+
 // IsDir reports whether a path is a directory.
 func (m *Memory) IsDir(p Path) bool {
 	info, err := os.Lstat(m.Locate(p))

@@ -219,6 +219,7 @@ components:
         level: {enum: [shareable, private, never]}
         reason: {type: string}
         quoted_in: {type: array, items: {type: string}, description: Conversations that already quote what has just become never disclosed}
+        absent: {type: boolean, description: The level has been set where nothing is yet}
     Hit:
       type: object
       required: [path, snippet, date, origins]
