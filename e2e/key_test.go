@@ -136,6 +136,18 @@ func TestALostKeyIsRecoveredAndNeverReplacedUnasked(t *testing.T) {
 	o.start("audit", "verify").exits(0, "intact")
 }
 
+func TestABackupIsRestoredWithOnlyTheRecoveryKey(t *testing.T) {
+	t.Parallel()
+	o, recoveryKey := keyedOwner(t)
+	o.ok("backup", "b.tgz")
+	n := newHome(t)
+	n.model = o.model
+	n.start("restore", o.beside("b.tgz")).exits(2, "there is no key at", "restore with that as --key-file")
+	n.ok("restore", o.beside("b.tgz"), "--key-file", n.fileAtHome("recovery.txt", recoveryKey+"\r\n"))
+	n.startWith(recoveryKey, "key", "recover").exits(0)
+	n.usesItsModelKey()
+}
+
 func TestAPassphraseWithoutATerminal(t *testing.T) {
 	t.Parallel()
 	o, _ := keyedOwner(t)

@@ -23,7 +23,7 @@ func TestAMovedMemoryCarriesOnWithNoSignIn(t *testing.T) {
 	ask := o.start("ask", errand)
 	approval := o.pending()
 
-	o.start("move", "m.tgz").exits(0, "retired")
+	o.start("move", "m.tgz").exits(0, "retired", o.keyFile)
 	server.exits(1, "moving")
 	ask.exits(1)
 	heard, requests, asked := shop.heard(), mail.requests.Load(), len(o.model.Requests())

@@ -83,7 +83,8 @@ func (a *app) archiving(use, short string, how system.Use, write func(api, *syst
 			}
 			fmt.Fprintf(w, "Wrote and verified %s: %s.\nIts secrets are sealed, and your key is not in it. Your documents and conversations are readable.\n", args[0], archived(summary.Summary))
 			if summary.Kind == archive.Move {
-				fmt.Fprintln(w, "This folder is retired. Take the archive and your key to the new machine, and run `satchel restore` there.")
+				options, _ := a.options() // they have opened the Memory
+				fmt.Fprintf(w, "This folder is retired. Take the archive and your key (%s) to the new machine, and run `satchel restore` there.\n", options.KeyFile)
 			}
 		})
 	})

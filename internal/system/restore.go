@@ -176,6 +176,9 @@ func (r *restore) prepare(stage string) (err error) {
 	defer func() { err = errors.Join(err, staged.Close()) }()
 	r.KeptAuthority = r.sameMemory() && !r.current.Home(r.StateDir).Follows(staged, r.CreatedAt)
 	if err := r.tryKey(choose(r.KeptAuthority, r.Memory, stage)); err != nil {
+		if problem.Is(err, problem.NotConfigured) && r.current == nil { // `key recover`, which it advises, needs a Memory
+			err = problem.New(problem.NotConfigured, "%w. With only the recovery key, first save it in a file, and restore with that as --key-file", err)
+		}
 		return problem.New(problem.From(err).Code, "nothing was restored: %w", err)
 	}
 	if r.KeptAuthority {
