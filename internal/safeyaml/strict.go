@@ -2,6 +2,7 @@
 package safeyaml
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -33,14 +34,8 @@ func Decode(text string, into any, comments yaml.CommentMap) (ast.Node, error) {
 		}
 	}
 	file, err := parser.Parse(tokens, parser.ParseComments)
-	if before, _, found := strings.Cut(text, "\u00a0"); err != nil && found {
-		return nil, fmt.Errorf("line %d has a no-break space, as text from a web page may, where YAML needs a plain one", 1+strings.Count(before, "\n"))
-	}
-	if err != nil && strings.HasPrefix(strings.TrimSpace(text), "```") {
-		return nil, errors.New("it has lines of ``` around it, as a Markdown code block does")
-	}
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(Pasted(text), err)
 	}
 	var body ast.Node
 	for _, d := range file.Docs {
@@ -59,6 +54,17 @@ func Decode(text string, into any, comments yaml.CommentMap) (ast.Node, error) {
 		return nil, err
 	}
 	return body, yaml.NodeToValue(body, into, yaml.Strict(), yaml.CommentToMap(comments), yaml.CustomUnmarshaler(func(n *int, text []byte) error { return count(n, text, tokens) }))
+}
+
+// Pasted returns what copying from a web page or a chat has left in YAML that cannot be parsed, or nil.
+func Pasted(text string) error {
+	if strings.HasPrefix(strings.TrimSpace(text), "```") {
+		return errors.New("it has lines of ``` around it, as a Markdown code block does")
+	}
+	if before, _, found := strings.Cut(text, "\u00a0"); found {
+		return fmt.Errorf("line %d has a no-break space, as text from a web page may, where YAML needs a plain one", 1+strings.Count(before, "\n"))
+	}
+	return nil
 }
 
 // count reads a number. All of them here count something, and a 0 could mean none or no limit.

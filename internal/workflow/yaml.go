@@ -13,6 +13,7 @@ import (
 
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/problem"
+	"github.com/satchel/satchel/internal/safeyaml"
 	"github.com/satchel/satchel/internal/tool"
 )
 
@@ -69,11 +70,8 @@ func ReadYAML(name, text string) Node {
 }
 
 func hint(text string) string {
-	if strings.HasPrefix(strings.TrimSpace(text), "```") {
-		return "remove the lines of ``` around it"
-	}
-	if before, _, found := strings.Cut(text, "\u00a0"); found {
-		return fmt.Sprintf("line %d has a no-break space, where YAML needs a plain one", 1+strings.Count(before, "\n"))
+	if cause := safeyaml.Pasted(text); cause != nil {
+		return cause.Error()
 	}
 	return `indent with spaces, and put "straight quotes" around text that has ${{ }}, a colon, a question mark or a leading *`
 }
