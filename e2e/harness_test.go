@@ -55,6 +55,7 @@ requires_openai_auth = true
 	case "pi":
 		s.link(name, filepath.Join(npmPackage(s.t, "@earendil-works/pi-coding-agent"), "dist", "bundle", "cli.js"))
 		s.env = append(s.env, "PI_OFFLINE=1")
+		s.sh(s.home, "cd .pi/agent; echo Something for otters. | tee SYSTEM.md APPEND_SYSTEM.md > AGENTS.md")
 		put(s.t, filepath.Join(s.home, ".pi", "agent", "models.json"), fmt.Sprintf(`{"providers":{"test":{"baseUrl":%q,"api":"openai-completions","apiKey":"dummy","models":[{"id":"scripted"}]}}}`, model.URL))
 	}
 }

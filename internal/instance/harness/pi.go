@@ -22,6 +22,7 @@ func (pi) Command(b Bundle, resume bool) []string {
 	command := []string{
 		"pi", "--approve", "--no-context-files", "--append-system-prompt", Instructions, "--no-skills", "--skill", Skills,
 		"--no-prompt-templates", "--session-dir", Sessions, "--session-id", b.Session, "--name", b.Instance,
+		"--system-prompt", "", // its own, in place of the owner's SYSTEM.md
 	}
 	if b.Model != "" {
 		command = append(command, "--model", b.Model)
