@@ -53,7 +53,7 @@ func TestNoAddedServerChangesAFolderThatIsLinkedReadOnly(t *testing.T) {
 	o.start("tool", "call", "disk_cat", `{"path": "`+o.beside("Notes/plan.md")+`"}`).exits(0, "theirs")
 }
 
-func TestPurgingAFileThatWasDeletedByHandEmptiesTheIndex(t *testing.T) {
+func TestPurgingAFileThatWasDeletedByHandTakesItOutOfTheIndex(t *testing.T) {
 	t.Parallel()
 	o := newOwner(t, nil)
 	o.write("../Notes/a.md", "walrus")
@@ -67,8 +67,7 @@ func TestPurgingAFileThatWasDeletedByHandEmptiesTheIndex(t *testing.T) {
 		contains(t, o.read("cache/search/index.db"), c.word)
 		equal(t, "deleting", os.Remove(o.beside(c.file)), nil)
 		o.start("memory", "purge", c.item).exits(0, "Nothing named "+c.item, "spelling")
-		_, err := os.Stat(o.beside("memory/cache/search/index.db"))
-		equal(t, "the index is gone", os.IsNotExist(err), true)
+		equal(t, "it is in the index", strings.Contains(o.read("cache/search/index.db"), c.word[1:]), false)
 	}
 	o.ok("restore", "--replace", "b.tgz")
 	equal(t, "a backup brings it back", strings.Contains(o.everything(), "narwhal"), false)

@@ -34,6 +34,7 @@ func scenes() []scene {
 		{"refresh", true, refreshScene, []string{"tight write memory/protected/audit"}},
 		{"company-refresh", true, companyRefreshScene, []string{"full sync memory/vault/secrets/."}},
 		{"install", true, installScene, []string{"cut sync memory/protected/installations/", "full mkdir memory/run/packages/"}},
+		{"purge", false, purgeScene, []string{"torn remove memory/files/"}},
 		{"move", false, moveScene, []string{"torn rename new/memory/vault"}},
 		{"replace", false, replaceScene, nil},
 		{"init", false, initScene, []string{"full mkdir memory/run", "cut sync memory/vault/.", "torn rename memory/satchel.json", "full rename memory/satchel.json"}},
@@ -372,6 +373,26 @@ func rotationScene(o *owner) func(*outage) {
 			o.ok("key", "rotate", "--yes")
 			o.usesItsModelKey()
 		}
+		o.isWell()
+	}
+}
+
+func purgeScene(o *owner) func(*outage) {
+	o.ok("init")
+	o.write("files/kept.md", "quokka")
+	o.write("files/draft.md", "narwhal")
+	return func(o *outage) {
+		equal(o.t, "found", pathsOfHits(o.search("narwhal")), "files/draft.md")
+		equal(o.t, "renaming", os.Rename(o.beside("memory/files/draft.md"), o.beside("memory/files/diary.md")), nil)
+		o.begin()
+		purged := o.try("memory", "purge", "files/diary.md", "--yes")
+		o.end()
+
+		if _, gone := os.Stat(o.beside("memory/files/diary.md")); gone == nil && !purged {
+			o.ok("memory", "purge", "files/diary.md", "--yes")
+		}
+		o.want(!strings.Contains(o.everything(), "arwhal"), "a trace is left")
+		equal(o.t, "the rest", pathsOfHits(o.search("quokka narwhal")), "files/kept.md")
 		o.isWell()
 	}
 }

@@ -247,6 +247,11 @@ func TestAnEmbeddingModelAddsMeaning(t *testing.T) {
 	found := o.ok("tool", "call", "memory_search", `{"query":"dog"}`)
 	equal(t, "an agent finds its own alone", strings.Contains(found, "Rex") && !strings.Contains(found, "Another"), true)
 
+	sent := texts.Load()
+	o.ok("memory", "purge", "files/b.md", "--yes")
+	equal(t, "after a purge", o.search("--path", "files", "puppy")[1].Path, "files/d.md")
+	equal(t, "texts embedded after a purge", texts.Load(), sent+1)
+
 	embedder.Close()
 	o.start("memory", "search", "dog").exits(0, "The dog sleeps", "words alone", "cannot reach the model")
 }
@@ -266,5 +271,13 @@ func TestWhatIsPurgedOrNeverDisclosedLeavesTheIndex(t *testing.T) {
 	o.ok("memory", "level", "files/diary", "private", "--yes")
 	equal(t, "private again", pathsOfHits(o.search("narwhal")), "files/diary/a.md")
 	o.ok("memory", "purge", "files/b.md", "--yes")
+	equal(t, "the rest is kept", strings.Contains(o.read("cache/search/index.db"), "narwhal"), true)
 	equal(t, "purged", left("quokka"), false)
+
+	o.ok("agent", "new", "scout")
+	o.write("agents/scout/work/c.md", "axolotl")
+	equal(t, "an agent's work", left("axolotl"), true)
+	o.ok("agent", "remove", "scout", "--yes")
+	o.ok("agent", "delete-work", "scout", "--yes")
+	equal(t, "deleted work", left("axolotl"), false)
 }

@@ -58,6 +58,15 @@ func sumLine(sum []byte, name string) string {
 	return fmt.Sprintf("\\%x  %s", sum, strings.NewReplacer("\\", `\\`, "\n", `\n`, "\r", `\r`).Replace(name))
 }
 
+// nameIn returns the name in a line of sumLine's.
+func nameIn(line string) string {
+	_, name, _ := strings.Cut(line, "  ")
+	if !strings.HasPrefix(line, `\`) {
+		return name
+	}
+	return strings.NewReplacer(`\\`, "\\", `\n`, "\n", `\r`, "\r").Replace(name)
+}
+
 // staysInside reports whether a link leads to a place in the folder. Its target
 // must be clean, since ".." after a name that is itself a link could lead anywhere.
 func staysInside(name, target string) bool {

@@ -94,6 +94,19 @@ func TestOddFilesComeBackAsTheyWere(t *testing.T) {
 	}
 }
 
+func TestAFileMayFollowItsChecksum(t *testing.T) {
+	m := sample(t)
+	ok(t, m.WriteFile("files/late", nil))
+	archive := repacked(t, packed(t, m), func(name string, data []byte) []byte {
+		if name == "files/late" {
+			return nil
+		}
+		return data
+	}, tar.Header{Name: "files/late"})
+	_, err := Verify(t.Context(), bytes.NewReader(archive), quiet)
+	ok(t, err)
+}
+
 func TestEveryCutIsRefusedAsTruncated(t *testing.T) {
 	whole := packed(t, sample(t))
 	for size := range whole {

@@ -9,7 +9,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
-	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -41,13 +40,20 @@ type reader struct {
 	into     *unpacker // nil if it only verifies
 	buffer   []byte
 
-	// kinds has the type of each name so far, and of each directory above one.
-	kinds map[string]byte
-	// found and listed are the checksum lines of the files, and those in SHA256SUMS.
-	found  map[string]string
-	listed map[string]bool
+	// seen has each name so far, and each directory above one. It is all that is held for a file.
+	seen map[string]entry
+	// summed says that SHA256SUMS has been read, and unmatched holds its lines that fitted no file before it.
+	summed    bool
+	unmatched []string
 	// memoryID is that of satchel.json.
 	memoryID string
+}
+
+type entry struct {
+	kind byte
+	sum  [sha256.Size]byte
+	// unlisted marks a file whose line in SHA256SUMS is still to come.
+	unlisted bool
 }
 
 // Verify reads a whole archive, and writes nothing.
@@ -56,7 +62,7 @@ func Verify(ctx context.Context, from io.Reader, progress Progress) (Summary, er
 }
 
 func read(ctx context.Context, from io.Reader, progress Progress, into *unpacker) (Summary, error) {
-	r := &reader{ctx: ctx, progress: progress, into: into, buffer: make([]byte, bufferSize), kinds: map[string]byte{}, found: map[string]string{}}
+	r := &reader{ctx: ctx, progress: progress, into: into, buffer: make([]byte, bufferSize), seen: map[string]entry{}}
 	err := r.all(from)
 	_, worded := errors.AsType[*problem.Error](err)
 	switch {
@@ -138,7 +144,7 @@ func (r *reader) entry(h *tar.Header, content io.Reader) error {
 	} else {
 		err = r.into.add(name, h, copyTo)
 	}
-	r.found[sumLine(sum.Sum(nil), name)] = name
+	r.seen[name] = entry{kind: tar.TypeReg, sum: [sha256.Size]byte(sum.Sum(nil)), unlisted: true}
 	return err
 }
 
@@ -168,7 +174,7 @@ func (r *reader) copy(to io.Writer, from io.Reader, counted bool) error {
 // admit refuses an entry that could reach outside the folder, or change an earlier one.
 func (r *reader) admit(name string, h *tar.Header) error {
 	top, _, _ := strings.Cut(memory.Fold(name), "/")
-	earlier, repeated := r.kinds[name]
+	earlier, repeated := r.seen[name]
 	switch {
 	case !filepath.IsLocal(name) || name == "." || slices.Contains(strings.Split(h.Name, "/"), ".."):
 		return refusal("holds the path %q, which leaves the folder", h.Name)
@@ -178,17 +184,17 @@ func (r *reader) admit(name string, h *tar.Header) error {
 		return refusal("holds %q, which is a hard link or a device", name)
 	case top == "run" || top == "cache":
 		return refusal("holds %q, which belongs to one machine and is never archived", name)
-	case repeated && (earlier != tar.TypeDir || h.Typeflag != tar.TypeDir):
+	case repeated && (earlier.kind != tar.TypeDir || h.Typeflag != tar.TypeDir):
 		return refusal("holds %q twice", name)
 	}
-	r.kinds[name] = h.Typeflag
+	r.seen[name] = entry{kind: h.Typeflag}
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		if kind, seen := r.kinds[dir]; seen && kind != tar.TypeDir {
+		if above, seen := r.seen[dir]; seen && above.kind != tar.TypeDir {
 			return refusal("holds the path %q, which goes through a link or a file", name)
 		} else if seen {
 			break
 		}
-		r.kinds[dir] = tar.TypeDir
+		r.seen[dir] = entry{kind: tar.TypeDir}
 	}
 	return nil
 }
@@ -219,30 +225,43 @@ func (r *reader) note(name string, data []byte) error {
 }
 
 func (r *reader) readSums(content io.Reader) error {
-	r.listed = map[string]bool{}
+	r.summed = true
 	lines := bufio.NewScanner(content)
 	for lines.Scan() {
-		r.listed[lines.Text()] = true
+		if line := lines.Text(); !r.tick(line) {
+			r.unmatched = append(r.unmatched, line)
+		}
 	}
 	return lines.Err()
+}
+
+// tick marks the file that a line of SHA256SUMS fits, and reports whether there is one.
+func (r *reader) tick(line string) bool {
+	name := nameIn(line)
+	file := r.seen[name]
+	fits := file.kind == tar.TypeReg && sumLine(file.sum[:], name) == line
+	if fits {
+		file.unlisted = false
+		r.seen[strings.Clone(name)] = file // the map takes the new key, which would keep the whole line
+	}
+	return fits
 }
 
 func (r *reader) whole() error {
 	switch {
 	case r.Kind != Backup && r.Kind != Move:
 		return refusal("is not one that `satchel backup` or `satchel move` wrote: it lacks a valid %s", headerName)
-	case r.listed == nil:
+	case !r.summed:
 		return refusal("is truncated: it ends before its checksums; copy it again")
 	}
-	for _, line := range slices.Sorted(maps.Keys(r.found)) {
-		if !r.listed[line] {
-			return refusal("is damaged: %q does not match its checksum", r.found[line])
+	lacking := slices.DeleteFunc(r.unmatched, r.tick) // tar may have packed the files again, in any order
+	for name, file := range r.seen {
+		if file.unlisted {
+			return refusal("is damaged: %q does not match its checksum", name)
 		}
 	}
-	for line := range r.listed {
-		if _, name, _ := strings.Cut(line, "  "); r.found[line] == "" {
-			return refusal("is damaged: it lacks %q", name)
-		}
+	if len(lacking) > 0 {
+		return refusal("is damaged: it lacks %q", nameIn(lacking[0]))
 	}
 	if r.memoryID == "" || r.memoryID != r.MemoryID {
 		return refusal("is damaged: it lacks the %s of its Memory", manifestName)

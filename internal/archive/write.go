@@ -28,7 +28,7 @@ type writer struct {
 	tar     *tar.Writer
 	now     time.Time
 	buffer  []byte
-	sums    bytes.Buffer
+	sums    []byte
 	skipped []string
 }
 
@@ -52,7 +52,7 @@ func Write(ctx context.Context, to io.Writer, m *memory.Memory, kind string) err
 		err = w.addJSON(skippedName, w.skipped)
 	}
 	if err == nil {
-		err = w.addOwn(sumsName, bytes.Clone(w.sums.Bytes()))
+		err = w.addOwn(sumsName, w.sums)
 	} else {
 		_ = w.addOwn(failureName, []byte(err.Error())) // without it, the archive is still refused
 	}
@@ -113,7 +113,7 @@ func (w *writer) addFile(h *tar.Header, content io.Reader) error {
 	sum := sha256.New()
 	n, err := io.CopyBuffer(io.MultiWriter(w.tar, sum), io.LimitReader(content, h.Size), w.buffer)
 	if n == h.Size {
-		fmt.Fprintln(&w.sums, sumLine(sum.Sum(nil), h.Name))
+		w.sums = fmt.Appendln(w.sums, sumLine(sum.Sum(nil), h.Name))
 		return err
 	}
 	for left := h.Size - n; left > 0; left -= bufferSize { // fill the entry, so that the reason can follow it

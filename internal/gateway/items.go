@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"cmp"
-	"context"
 	"time"
 
 	"github.com/satchel/satchel/internal/auth"
@@ -141,7 +140,7 @@ func (g *Gateway) setLevel(r *request) (any, error) {
 		err = g.recordItem(r, "level.changed")
 	}
 	if err == nil && body.Level == memory.Never { // for any other, the next search indexes it if it was withheld
-		err = g.Search.Forget(context.WithoutCancel(r.Context()), item)
+		err = g.Search.Forget([]string{item}, nil)
 	}
 	var quotes memory.Quotes
 	if err == nil && body.Level == memory.Never {

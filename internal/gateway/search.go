@@ -79,5 +79,5 @@ func (g *Gateway) removeLink(r *request) (any, error) {
 	}
 	g.Connections.Reconfine()
 	g.Programs.Reconfine()
-	return removed, g.Search.Forget(r.Context(), removed.Path())
+	return removed, g.Search.Forget([]string{removed.Path()}, nil)
 }

@@ -33,6 +33,14 @@ func (m *Memory) ReadFile(name string) ([]byte, error) {
 	return data, storageError("read", name, err)
 }
 
+// open opens a file or directory for reading. One that a root opens also stats each entry that it lists.
+func (m *Memory) open(name string) (*os.File, error) {
+	if fd, ok := m.openDirectly(name, 0); ok {
+		return os.NewFile(uintptr(fd), m.Dir+"/"+name), nil
+	}
+	return m.root.Open(name)
+}
+
 // ReadJSON decodes a file into v. Damage is reported with its line.
 func (m *Memory) ReadJSON(name string, v any) error {
 	data, err := m.ReadFile(name)

@@ -87,7 +87,7 @@ func (rules levelRules) about(name string) (nearest levelRule) {
 	if len(rules) == 0 {
 		return nearest
 	}
-	for name = Fold(path.Clean(name)); name != "." && name != "/"; name = path.Dir(name) {
+	for name = Fold(path.Clean(name)); name != ""; name = name[:max(strings.LastIndexByte(name, '/'), 0)] {
 		if r := rules[name]; r.Level == Never || nearest.Level == "" {
 			nearest = r
 		}

@@ -206,7 +206,7 @@ func ReadLog[T any](m *Memory, name string) (records []T, damage []Damage, err e
 
 // ScanLog is ReadLog for a caller that takes one record at a time, for as long as more says so.
 func ScanLog[T any](m *Memory, name string, more func(T) bool) (damage []Damage, err error) {
-	f, err := m.root.Open(name)
+	f, err := m.open(name)
 	if err != nil {
 		return nil, storageError("read", name, err)
 	}
@@ -235,7 +235,7 @@ func ScanLog[T any](m *Memory, name string, more func(T) bool) (damage []Damage,
 
 // LastRecord decodes a log's last line without reading the rest.
 func (m *Memory) LastRecord(name string, record any) error {
-	f, err := m.root.Open(name)
+	f, err := m.open(name)
 	if err != nil {
 		return err
 	}

@@ -26,6 +26,9 @@ const Format = 1
 
 const manifestName = "satchel.json"
 
+// IndexDir is where the search index is.
+const IndexDir = "cache/search"
+
 type manifest struct {
 	Format int    `json:"format"`
 	ID     string `json:"id"`
@@ -39,6 +42,9 @@ type Memory struct {
 	Dir string
 	// BeforeChange, unless nil, hears of each change to a file just before it is made.
 	BeforeChange func(name string)
+	// Unindex, unless nil, takes items out of the search index, and calls then before anything is indexed again.
+	// Without it, a purge deletes the index.
+	Unindex func(items []string, then func() error) error
 
 	root *os.Root
 	// top is the same folder, for the system calls that a root does not offer.

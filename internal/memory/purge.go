@@ -83,10 +83,13 @@ type traced struct {
 
 // original returns the path in a definition that a path is a copy of, or else the path itself.
 func original(name string) string {
+	if !strings.HasPrefix(name, "agents/") {
+		return name
+	}
 	switch parts := strings.Split(name, "/"); {
-	case parts[0] == "agents" && len(parts) > 2 && parts[2] == "next":
+	case len(parts) > 2 && parts[2] == "next":
 		return path.Join("agents", parts[1], "definition", path.Join(parts[3:]...))
-	case parts[0] == "agents" && len(parts) > 3 && parts[2] == "removed":
+	case len(parts) > 3 && parts[2] == "removed":
 		return path.Join("agents", parts[1], "definition", path.Join(parts[4:]...))
 	}
 	return name
@@ -149,9 +152,7 @@ func (m *Memory) trace(digests ...string) (t traces, err error) {
 // Purge removes an item from the folder, from history and from cache/, for good.
 // It goes ahead if there is none, since the index and backups may hold one that was deleted by hand.
 // The folders in with go too.
-func (m *Memory) Purge(item string, with ...string) (Purged, error) {
-	m.documents.Lock()
-	defer m.documents.Unlock()
+func (m *Memory) Purge(item string, with ...string) (out Purged, err error) {
 	if at, err := ParsePath(item); err == nil {
 		if l, _, _ := m.linkOf(at); l != nil {
 			if _, err := os.Lstat(m.Locate(at)); err == nil {
@@ -159,6 +160,20 @@ func (m *Memory) Purge(item string, with ...string) (Purged, error) {
 			}
 		}
 	}
+	if m.Unindex == nil {
+		return m.purge(item, with)
+	}
+	// The index comes first, so that no crash leaves words in it whose item has gone.
+	err = m.Unindex(append([]string{item}, with...), func() (err error) {
+		out, err = m.purge(item, with)
+		return err
+	})
+	return out, err
+}
+
+func (m *Memory) purge(item string, with []string) (Purged, error) {
+	m.documents.Lock()
+	defer m.documents.Unlock()
 	var records []any
 	var digests []string
 	for _, name := range slices.Concat(m.longResults(item), with, []string{item}) {
@@ -180,7 +195,7 @@ func (m *Memory) Purge(item string, with ...string) (Purged, error) {
 	if err := m.Append(purgesName, records...); err != nil {
 		return out, err
 	}
-	return out, m.erase(t)
+	return out, m.erase(t, m.Unindex != nil)
 }
 
 // longResults returns the files that hold the ends of a conversation's long tool results.
@@ -197,7 +212,7 @@ func (m *Memory) longResults(item string) []string {
 }
 
 // erase leaves the items for last, so that after a crash the same purge finishes the job.
-func (m *Memory) erase(t traces) error {
+func (m *Memory) erase(t traces, keepIndex bool) error {
 	removeAll := func(name string) error {
 		err := m.root.RemoveAll(name)
 		if err == nil {
@@ -214,7 +229,18 @@ func (m *Memory) erase(t traces) error {
 			return false, nil
 		})
 	}
-	err := errors.Join(removeAll("cache"), leftovers("."))
+	emptyCache := func() error {
+		if info, err := m.root.Lstat("cache"); err != nil || !info.IsDir() || !keepIndex {
+			return removeAll("cache")
+		}
+		return m.walk("cache", func(name string, _ fs.DirEntry) (bool, error) {
+			if name == IndexDir {
+				return false, nil
+			}
+			return false, removeAll(name)
+		})
+	}
+	err := errors.Join(emptyCache(), leftovers("."))
 	for _, h := range t.histories {
 		if len(h.others) == 0 {
 			err = errors.Join(err, removeAll(h.dir))
@@ -228,7 +254,7 @@ func (m *Memory) erase(t traces) error {
 	for _, name := range t.tops {
 		err = errors.Join(err, leftovers(path.Dir(name)), removeAll(name))
 	}
-	return errors.Join(err, removeAll("cache")) // an index may have been made meanwhile
+	return errors.Join(err, emptyCache()) // it may have been written to meanwhile
 }
 
 // keepOnly empties a history directory of all but the documents whose names fold like a purged one's.
@@ -285,5 +311,5 @@ func (m *Memory) repeatPurges(from *Memory) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(m.erase(t), m.takeLines(from, purgesName))
+	return errors.Join(m.erase(t, false), m.takeLines(from, purgesName))
 }

@@ -2,11 +2,15 @@ package memory
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io/fs"
 	"path"
+	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // A quotation is a whole line of at least shortestQuote bytes, or a piece of a longer one.
@@ -15,6 +19,7 @@ const (
 	quotePiece    = 32
 	// maxPieces bounds the memory of a search. It covers 16 MiB of text or more.
 	maxPieces = 1 << 20
+	startBits = 20
 )
 
 // Quotes is what else names an item, or repeats some of its text.
@@ -31,6 +36,12 @@ type pieces struct {
 	all map[string]bool
 	// lengths has, for the start of a piece, a bit for each length that such a piece has.
 	lengths map[[shortestQuote]byte]uint64
+	// starts has a bit for the hash of each start. It rules most places out at a tenth of the cost of a map.
+	starts *[1 << startBits / 64]uint64
+}
+
+func hashOfStart(text []byte) uint64 {
+	return binary.LittleEndian.Uint64(text) * 0x9e3779b97f4a7c15 >> (64 - startBits)
 }
 
 func (p pieces) add(text []byte) {
@@ -45,12 +56,20 @@ func (p pieces) add(text []byte) {
 			piece := line[min(at, len(line)-size):][:size]
 			p.all[string(piece)] = true
 			p.lengths[[shortestQuote]byte(piece)] |= 1 << size
+			start := hashOfStart(piece)
+			p.starts[start/64] |= 1 << (start % 64)
 		}
 	}
 }
 
 func (p pieces) in(text []byte) bool {
-	for ; len(text) >= shortestQuote && len(p.all) > 0; text = text[1:] {
+	if len(p.all) == 0 {
+		return false
+	}
+	for ; len(text) >= shortestQuote; text = text[1:] {
+		if start := hashOfStart(text); p.starts[start/64]>>(start%64)&1 == 0 {
+			continue
+		}
 		lengths := p.lengths[[shortestQuote]byte(text)]
 		for size := shortestQuote; lengths>>size != 0 && size <= len(text); size++ {
 			if lengths>>size&1 == 1 && p.all[string(text[:size])] {
@@ -75,38 +94,73 @@ func (m *Memory) quotesOf(item string, t traces) (q Quotes, err error) {
 	if conversationID := ConversationOf(item); conversationID != "" {
 		mention = conversationID
 	}
-	p := m.piecesOf(t)
+	own := map[string]bool{item: true}
+	for _, name := range t.files {
+		own[name] = true
+	}
+	var names []string
 	for _, dir := range []string{"conversations", "receipts", "protected/approvals", "protected/companies", "protected/notices", "protected/questions", "protected/schedules", "tasks", "slots", "agents"} {
 		err = errors.Join(err, m.walk(dir, func(name string, d fs.DirEntry) (bool, error) {
-			owner, isResult := ResultOf(name)
-			if !d.Type().IsRegular() || name == item || dir == "agents" && !isResult || slices.Contains(t.files, name) {
-				return true, nil
+			kept := dir != "agents"
+			if !kept {
+				_, kept = ResultOf(name)
 			}
-			text, err := m.ReadFile(name)
-			if errors.Is(err, fs.ErrNotExist) || err == nil && !bytes.Contains(text, []byte(mention)) && !p.in(text) {
-				return false, nil
+			if kept && d.Type().IsRegular() && !own[name] {
+				names = append(names, name)
 			}
-			if conversationID := ConversationOf(name); conversationID != "" {
-				q.Conversations = append(q.Conversations, conversationID)
-			} else if isResult {
-				q.Results = append(q.Results, name)
-				if _, gone := m.root.Lstat("conversations/" + owner + ".jsonl"); gone == nil && owner != mention {
-					q.Conversations = append(q.Conversations, owner)
-				}
-			} else {
-				q.Records = append(q.Records, name)
-			}
-			return false, err
+			return true, nil
 		}))
+	}
+	p := m.piecesOf(t)
+	names, unread := filter(names, func(name string) (bool, error) {
+		text, err := m.ReadFile(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			return false, nil
+		}
+		return bytes.Contains(text, []byte(mention)) || p.in(text), err
+	})
+	for _, name := range names {
+		if conversationID := ConversationOf(name); conversationID != "" {
+			q.Conversations = append(q.Conversations, conversationID)
+		} else if owner, isResult := ResultOf(name); isResult {
+			q.Results = append(q.Results, name)
+			if _, gone := m.root.Lstat("conversations/" + owner + ".jsonl"); gone == nil && owner != mention {
+				q.Conversations = append(q.Conversations, owner)
+			}
+		} else {
+			q.Records = append(q.Records, name)
+		}
 	}
 	slices.Sort(q.Conversations)
 	q.Conversations = slices.Compact(q.Conversations)
-	return q, err
+	return q, errors.Join(err, unread)
+}
+
+// filter returns, in order, the names that pass a test, which it runs on all cores.
+func filter(names []string, passes func(name string) (bool, error)) (passed []string, err error) {
+	verdicts := make([]bool, len(names))
+	var testing errgroup.Group
+	cores := runtime.GOMAXPROCS(0)
+	for first := range cores {
+		testing.Go(func() (err error) {
+			for i := first; i < len(names) && err == nil; i += cores {
+				verdicts[i], err = passes(names[i])
+			}
+			return err
+		})
+	}
+	err = testing.Wait()
+	for i, name := range names {
+		if verdicts[i] {
+			passed = append(passed, name)
+		}
+	}
+	return passed, err
 }
 
 // piecesOf skips what it cannot read, which can still be purged.
 func (m *Memory) piecesOf(t traces) pieces {
-	p := pieces{all: map[string]bool{}, lengths: map[[shortestQuote]byte]uint64{}}
+	p := pieces{all: map[string]bool{}, lengths: map[[shortestQuote]byte]uint64{}, starts: new([1 << startBits / 64]uint64)}
 	names := slices.Clone(t.files)
 	for _, h := range t.histories {
 		versions, _ := m.Names(h.dir)

@@ -33,8 +33,9 @@ type snapshots struct {
 }
 
 type snapshot struct {
-	mu   sync.Mutex
-	read map[string]bool
+	mu sync.Mutex
+	// reached is the name that was read last, in its parts, since the walk is in the order of those.
+	reached []string
 	// kept holds what has changed before it was read.
 	kept map[string]opened
 }
@@ -53,7 +54,7 @@ func (m *Memory) changing(names ...string) (done func()) {
 	for _, s := range m.snapshots.running {
 		s.mu.Lock()
 		for _, name := range names {
-			if _, kept := s.kept[name]; !kept && !s.read[name] && lasting(name) {
+			if _, kept := s.kept[name]; !kept && slices.Compare(strings.Split(name, "/"), s.reached) > 0 && lasting(name) {
 				s.kept[name] = m.openItem(name)
 			}
 		}
@@ -86,7 +87,7 @@ func (m *Memory) openItem(name string) (o opened) {
 // would have left it. It holds no writer up. Only the holder of the lock can
 // make one, and what the owner edits meanwhile is shown as it is found.
 func (m *Memory) Snapshot(show func(Item) error) error {
-	s := &snapshot{read: map[string]bool{}, kept: map[string]opened{}}
+	s := &snapshot{kept: map[string]opened{}}
 	m.snapshots.changing.Lock()
 	m.snapshots.running = append(m.snapshots.running, s)
 	m.snapshots.changing.Unlock()
@@ -98,7 +99,7 @@ func (m *Memory) Snapshot(show func(Item) error) error {
 			o = m.openItem(name)
 		}
 		delete(s.kept, name)
-		s.read[name] = true
+		s.reached = strings.Split(name, "/")
 		s.mu.Unlock()
 		defer o.File.Close()
 		if errors.Is(o.err, fs.ErrNotExist) {
@@ -132,7 +133,7 @@ func (m *Memory) Snapshot(show func(Item) error) error {
 // walk visits what is below dir, in order, and enters a directory if visit says
 // so. Unlike fs.WalkDir, it takes names that are not UTF-8, and a directory that has gone.
 func (m *Memory) walk(dir string, visit func(name string, d fs.DirEntry) (enter bool, err error)) error {
-	f, err := m.root.Open(dir)
+	f, err := m.open(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

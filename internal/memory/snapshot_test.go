@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"testing"
@@ -8,7 +9,7 @@ import (
 
 func TestASnapshotShowsOneInstant(t *testing.T) {
 	m := newMemory(t)
-	for _, name := range []string{"files/a", "files/replaced", "files/removed", "z/open", "cache/index", "run/lock"} {
+	for _, name := range []string{"files/a", "files/replaced", "files/removed", "y/x", "y-z", "z/open", "cache/index", "run/lock"} {
 		ok(t, m.WriteFile(name, []byte("old")))
 	}
 	byHand(t, m, "files/doc", "old")
@@ -33,10 +34,13 @@ func TestASnapshotShowsOneInstant(t *testing.T) {
 			ok(t, err)
 			got[item.Name] += string(text)
 		}
+		if item.Name == "y/x" { // the walk has passed two of these, and the last is still to come though it sorts first as text
+			ok(t, errors.Join(m.WriteFile("files/a", nil), m.WriteFile("y/x", nil), m.WriteFile("y-z", nil)))
+		}
 		return nil
 	}))
 	ok(t, log.Close())
-	if want := "map[files/a:old files/doc:old files/removed:old files/replaced:old z/log:1\n z/open:old]"; fmt.Sprint(got) != want {
+	if want := "map[files/a:old files/doc:old files/removed:old files/replaced:old y-z:old y/x:old z/log:1\n z/open:old]"; fmt.Sprint(got) != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -54,7 +54,7 @@ func (x *Index) extract(src *source) (passages []passage, searched bool) {
 		src.unread = err.Error()
 	}
 	if problem.Is(err, problem.Storage) { // it may pass without the file's changing
-		src.stamp = ""
+		src.stamp = stamp{}
 	}
 	return passages, true
 }

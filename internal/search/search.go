@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,7 +35,7 @@ type Config struct {
 	HTML func(page []byte) (string, error)
 	// Embedder returns the embedding model, or nil if the owner has named none.
 	Embedder func() (*model.Model, error)
-	// Withheld, unless nil, is called once a search. It returns a test for the
+	// Withheld is called once a search. It returns a test for the
 	// paths that may not be indexed; with an error, nothing is searched.
 	Withheld func() (func(path string) bool, error)
 	Log      *slog.Logger
@@ -48,6 +49,8 @@ type Index struct {
 	follow bool
 	store  *store // nil until the first search
 	known  *survey
+	// updates counts those that have begun.
+	updates int
 }
 
 // Open reads nothing yet.
@@ -107,15 +110,13 @@ func (x *Index) Search(ctx context.Context, q Query) (results Results, err error
 	if err := q.check(); err != nil {
 		return results, err
 	}
-	withheld := func(string) bool { return false }
 	if err := x.enter(ctx); err != nil {
 		return results, err
 	}
 	defer x.leave()
-	if x.config.Withheld != nil {
-		if withheld, err = x.config.Withheld(); err != nil {
-			return results, err
-		}
+	withheld, err := x.config.Withheld()
+	if err != nil {
+		return results, err
 	}
 	err = x.use(func() (err error) {
 		if err = x.update(ctx, withheld); err == nil {
@@ -141,19 +142,49 @@ func (q *Query) check() (err error) {
 	return nil
 }
 
-// Forget removes a file, a conversation's log or a whole directory from the
-// index, and leaves none of its text in cache/, not even that of earlier
-// versions. The next search indexes it again if it is still there and not withheld.
-func (x *Index) Forget(ctx context.Context, name string) error {
-	if err := x.enter(ctx); err != nil {
+// Forget removes files, conversations' logs or whole directories from the index,
+// and leaves none of their text there, not even that of earlier versions or of
+// copies that have since been changed, renamed or deleted. If it cannot do that
+// and keep the rest, it deletes the index.
+//
+// No search begins until then, unless nil, has returned. The next one indexes
+// the items again if they are still there and not withheld.
+func (x *Index) Forget(items []string, then func() error) error {
+	x.turn <- struct{}{}
+	defer x.leave()
+	dir := storeDir(x.config.Memory)
+	if !sealed(dir) || x.forget(items) != nil {
+		_ = x.release() // it is no longer the index
+		if err := discard(dir); err != nil {
+			return problem.New(problem.Storage, "cannot delete the search index (%w); check that you can write in cache/", err)
+		}
+	}
+	if then == nil {
+		return nil
+	}
+	return then()
+}
+
+func (x *Index) forget(items []string) error {
+	withheld, err := x.config.Withheld()
+	if err != nil {
 		return err
 	}
-	defer x.leave()
-	name = memory.Fold(clean(name))
+	var folded []string
+	for _, item := range items {
+		folded = append(folded, memory.Fold(clean(item)))
+	}
+	gone := func(name string) bool {
+		return withheld(name) || slices.ContainsFunc(folded, func(item string) bool { return within(memory.Fold(name), item) })
+	}
 	return x.use(func() error {
 		x.known.close()
-		x.known = nil
-		return x.store.scrub(func(path string) bool { return within(memory.Fold(path), name) })
+		defer func() { x.known = nil }() // the next search finds the files that this passes over
+		u := updater{Index: x, ctx: context.Background(), isWithheld: gone, forgetting: true}
+		if err := u.run(); err != nil {
+			return err
+		}
+		return x.store.scrub(gone)
 	})
 }
 

@@ -267,12 +267,65 @@ func TestForgettingLeavesNoTrace(t *testing.T) {
 				t.Fatal("the test cannot see the index")
 			}
 		}
-		r.check(errors.Join(os.RemoveAll(r.at("files/vq5folder")), r.Forget(t.Context(), "files/vq5folder/")))
+		r.check(errors.Join(os.RemoveAll(r.at("files/vq5folder")), r.Forget([]string{"files/vq5folder/"}, nil)))
 		if r.cached("q7earl") || r.cached("q9curr") || r.cached("q5fold") || !r.cached("plain 42") {
 			t.Error("cache/ holds forgotten text, or has lost the rest")
 		}
 		r.finds("zq9current")
 		r.finds("42", "files/42.md")
+	})
+}
+
+func TestForgettingTakesStaleCopiesAndLosesNoNewFile(t *testing.T) {
+	bothWays(t, func(t *testing.T, r *rig) {
+		for _, name := range []string{"item", "renamed", "edited", "deleted"} {
+			r.write("files/"+name+".md", "zq9secret")
+		}
+		r.hits("zq9secret")
+		r.write("files/edited.md", "heron")
+		r.write("files/new.md", "egret")
+		r.write("cache/search/index (conflicted copy).db", "zq9secret")
+		r.check(errors.Join(os.Remove(r.at("files/deleted.md")), os.Rename(r.at("files/renamed.md"), r.at("files/item2.md"))))
+		r.check(r.Forget([]string{"files/item.md", "files/item2.md"}, func() error {
+			if r.cached("q9secr") || !r.cached("heron") {
+				t.Error("before the items go, cache/ holds their text, or has lost the rest")
+			}
+			return errors.Join(os.Remove(r.at("files/item.md")), os.Remove(r.at("files/item2.md")))
+		}))
+		r.finds("zq9secret")
+		r.finds("egret", "files/new.md")
+	})
+}
+
+func TestAnIndexThatCannotBeCheckedIsForgottenWhole(t *testing.T) {
+	for what, damage := range map[string]func(*rig){
+		"seal":   func(r *rig) { r.write("cache/search/seal", "") },
+		"links":  func(r *rig) { r.write("protected/links.json", "[") },
+		"levels": func(r *rig) { r.config.Withheld = func() (func(string) bool, error) { return nil, os.ErrInvalid } },
+	} {
+		r := newRig(t, true)
+		r.write("files/a.md", "zq9secret")
+		r.finds("zq9secret", "files/a.md")
+		damage(r)
+		if r.check(r.Forget([]string{"files/a.md"}, nil)); r.cached("q9secr") {
+			t.Errorf("with damaged %s, the text stays", what)
+		}
+	}
+}
+
+func TestSourcesAreStoredAsTheyAre(t *testing.T) {
+	r := newRig(t, false)
+	r.hits("anything")
+	text, number := rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) }), rapid.Int64()
+	rapid.Check(t, func(t *rapid.T) {
+		want := source{
+			id: rapid.Int64Range(0, 300).Draw(t, "id"), path: "files/" + text.Draw(t, "path"), stamp: stamp{number.Draw(t, "inode"), 1, 2},
+			version: "v", agent: "a", origins: text.Draw(t, "origins"), unread: text.Draw(t, "unread"), changed: number.Draw(t, "changed"), size: 3, passages: 4, turn: 5,
+		}
+		r.check(errors.Join(r.store.exec("REPLACE INTO sources VALUES (?, ?)", want.id, want.pack()), r.store.load()))
+		if got := *r.store.byID[want.id]; got != want {
+			t.Fatalf("got %+v", got)
+		}
 	})
 }
 

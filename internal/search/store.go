@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -17,14 +18,14 @@ import (
 
 // layout changes whenever the tables, the passages or the words of a text do,
 // so that an index from another release is rebuilt.
-const layout = 2
+const layout = 3
 
 // There is no journal: it would hold copies of deleted text, and an index that
 // a crash tore is known by its seal and rebuilt.
 const settings = "_pragma=journal_mode(off)&_pragma=synchronous(off)&_pragma=locking_mode(exclusive)&_pragma=cache_size(-16000)"
 
 const schema = `
-CREATE TABLE IF NOT EXISTS sources (id INTEGER PRIMARY KEY, path, stamp, version, agent, origins, unread, changed, size, passages, turn);
+CREATE TABLE IF NOT EXISTS sources (id INTEGER PRIMARY KEY, packed);
 CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, text, section, message, role, at);
 CREATE TABLE IF NOT EXISTS vectors (id INTEGER PRIMARY KEY, vector);
 CREATE TABLE IF NOT EXISTS embedder (name);
@@ -36,24 +37,6 @@ const (
 	numberBits  = 20
 	maxPassages = 1<<numberBits - 1
 )
-
-// source is a file or a conversation in the index.
-type source struct {
-	id   int64
-	path string
-	// stamp is that of the file when it was read, or "" if it must be read again.
-	stamp string
-	// version is that of a file. agent and origins, a line each, are those of a conversation.
-	version, agent, origins string
-	// unread says why its text is not in the index.
-	unread string
-	// changed is in seconds since 1970, and size in bytes of text.
-	changed, size int64
-	// turn is the number of the passage that starts a conversation's last turn.
-	passages, turn int
-}
-
-func (s *source) passageID(number int) int64 { return s.id<<numberBits | int64(number) }
 
 // storeError is a failure of the index itself, which a new one may not have.
 type storeError struct{ error }
@@ -79,7 +62,7 @@ type store struct {
 	size, passages int64
 }
 
-func storeDir(m *memory.Memory) string { return filepath.Join(m.Dir, "cache", "search") }
+func storeDir(m *memory.Memory) string { return filepath.Join(m.Dir, memory.IndexDir) }
 
 func indexFile(dir string) string { return filepath.Join(dir, "index.db") }
 
@@ -101,11 +84,17 @@ func sealed(dir string) bool {
 	return len(seal) > 0 && string(seal) == sealOf(dir)
 }
 
+// discard removes the index, durably.
 func discard(dir string) error {
-	if info, err := os.Stat(filepath.Dir(dir)); err == nil && !info.IsDir() {
-		return os.Remove(filepath.Dir(dir))
+	cache := filepath.Dir(dir)
+	info, err := os.Stat(cache)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err == nil && !info.IsDir():
+		return os.Remove(cache)
 	}
-	return os.RemoveAll(dir)
+	return errors.Join(os.RemoveAll(dir), flush(cache))
 }
 
 func openStore(dir string) (*store, error) {
@@ -115,7 +104,7 @@ func openStore(dir string) (*store, error) {
 			return nil, failed(err)
 		}
 	}
-	s := &store{dir: dir, byPath: map[string]*source{}}
+	s := &store{dir: dir}
 	if err := s.connect(); err != nil {
 		return nil, err
 	}
@@ -123,14 +112,28 @@ func openStore(dir string) (*store, error) {
 	if fresh {
 		err = errors.Join(s.exec(schema), s.commit())
 	}
-	var row source
-	err = errors.Join(err, s.each(func() {
-		s.add(new(row))
-	}, []any{&row.id, &row.path, &row.stamp, &row.version, &row.agent, &row.origins, &row.unread, &row.changed, &row.size, &row.passages, &row.turn}, "SELECT * FROM sources"))
-	if err != nil {
+	if err = errors.Join(err, s.load()); err != nil {
 		return nil, errors.Join(err, s.db.Close())
 	}
 	return s, nil
+}
+
+// load takes the sources as one value, which is many times faster than as rows.
+func (s *store) load() error {
+	var count int
+	var packed string
+	if err := s.each(func() {}, []any{&count, &packed}, "SELECT count(*), coalesce(group_concat(packed, ''), '') FROM sources"); err != nil {
+		return err
+	}
+	sources, rest := make([]source, count), unpacker(packed)
+	s.byPath, s.byID = make(map[string]*source, count), make([]*source, 0, count)
+	for i := range sources {
+		if sources[i] = rest.source(); sources[i].path == "" {
+			return failed(errors.New("its list of sources is damaged"))
+		}
+		s.add(&sources[i])
+	}
+	return nil
 }
 
 func (s *store) connect() (err error) {
@@ -196,15 +199,20 @@ func (s *store) commit() error {
 
 // seal vouches for the file, once it is on the disk.
 func (s *store) seal() error {
-	f, err := os.Open(indexFile(s.dir))
-	if err != nil {
-		return failed(err)
-	}
-	defer f.Close()
-	if err = f.Sync(); err == nil {
+	err := flush(indexFile(s.dir))
+	if err == nil {
 		err = os.WriteFile(sealFile(s.dir), []byte(sealOf(s.dir)), 0o600)
 	}
 	return failed(err)
+}
+
+func flush(name string) error {
+	f, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return f.Sync()
 }
 
 func (s *store) add(src *source) {
@@ -243,8 +251,7 @@ func (s *store) put(src *source, passages []passage) error {
 	if err := s.replace(src, old != nil, passages); err != nil || old != nil && *old == *src {
 		return err
 	}
-	return s.exec("REPLACE INTO sources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		src.id, src.path, src.stamp, src.version, src.agent, src.origins, src.unread, src.changed, src.size, src.passages, src.turn)
+	return s.exec("REPLACE INTO sources VALUES (?, ?)", src.id, src.pack())
 }
 
 // replace writes only the passages that differ, so that a journal or a
@@ -272,10 +279,10 @@ func (s *store) replace(src *source, existed bool, passages []passage) (err erro
 	return err
 }
 
-// drop removes the sources whose paths are gone.
-func (s *store) drop(sources []*source, gone func(path string) bool) (err error) {
+// drop removes the sources that are gone.
+func (s *store) drop(sources []*source, gone func(*source) bool) (err error) {
 	for _, src := range sources {
-		if src != nil && err == nil && gone(src.path) {
+		if src != nil && err == nil && gone(src) {
 			s.remove(src)
 			err = errors.Join(s.replace(src, true, nil), s.exec("DELETE FROM sources WHERE id = ?", src.id))
 		}
@@ -287,19 +294,26 @@ func (s *store) drop(sources []*source, gone func(path string) bool) (err error)
 // words stay in FTS5's segments until those are merged, and deleted rows in the
 // unused parts of pages.
 func (s *store) scrub(gone func(path string) bool) error {
-	err := s.drop(s.byID, gone)
+	err := s.drop(s.byID, func(src *source) bool { return gone(src.path) })
 	if err == nil {
 		err = errors.Join(s.exec("INSERT INTO words (words) VALUES ('optimize')"), s.commit())
 	}
 	if err != nil {
 		return err
 	}
+	// Such as a copy that a crash cut short, or that a program which syncs folders made.
+	strays, err := os.ReadDir(s.dir)
+	for _, stray := range strays {
+		if name := filepath.Join(s.dir, stray.Name()); name != indexFile(s.dir) && name != sealFile(s.dir) {
+			err = errors.Join(err, os.RemoveAll(name))
+		}
+	}
 	copied := indexFile(s.dir) + ".new"
-	if err = os.WriteFile(copied, nil, 0o600); err == nil {
+	if err = errors.Join(err, os.WriteFile(copied, nil, 0o600)); err == nil {
 		_, err = s.db.Exec("VACUUM INTO ?", copied)
 	}
-	if err == nil {
-		err = errors.Join(s.db.Close(), os.Rename(copied, indexFile(s.dir)))
+	if err == nil { // without the last, a power cut could bring the old file back
+		err = errors.Join(s.db.Close(), os.Rename(copied, indexFile(s.dir)), flush(s.dir))
 	}
 	if err != nil {
 		return failed(err)

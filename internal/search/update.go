@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -31,15 +32,16 @@ func within(name, dir string) bool {
 
 // covered reports whether a path is searched, or is a directory on the way to one that is.
 func covered(name string) bool {
-	switch parts := strings.SplitN(name, "/", 4); parts[0] {
+	switch top, rest, _ := strings.Cut(name, "/"); top {
 	case "", "files":
 		return true
 	case conversations:
-		return len(parts) == 1 || len(parts) == 2 && path.Ext(name) == ".jsonl"
+		return rest == "" || !strings.Contains(rest, "/") && path.Ext(rest) == ".jsonl"
 	case "slots":
-		return len(parts) == 1 || parts[1] == "knowledge"
+		return rest == "" || within(rest, "knowledge")
 	case "agents":
-		return len(parts) < 3 || parts[2] == "work"
+		_, rest, _ = strings.Cut(rest, "/")
+		return rest == "" || within(rest, "work")
 	}
 	return false
 }
@@ -47,15 +49,8 @@ func covered(name string) bool {
 // wanted leaves out what is hidden, such as .git and editors' working copies,
 // and the long results of tools, which repeat other files.
 func wanted(name string) bool {
-	results, _ := path.Match("agents/*/work/results", name) // the pattern is valid
+	results := strings.HasPrefix(name, "agents/") && strings.Count(name, "/") == 3 && strings.HasSuffix(name, "/work/results")
 	return !results && !strings.HasPrefix(path.Base(name), ".") && covered(name)
-}
-
-// stampOf changes whenever a file does. Programs can set a file's modification
-// time, and those that sync folders do, but not its change time.
-func stampOf(info fs.FileInfo) string {
-	stat := info.Sys().(*syscall.Stat_t)
-	return fmt.Sprintf("%x %x %x", stat.Ino, info.Size(), changeTime(stat).UnixNano())
 }
 
 // survey is what a look at every file left to be kept up with.
@@ -93,7 +88,8 @@ type updater struct {
 	*Index
 	ctx        context.Context
 	isWithheld func(string) bool
-	seen       map[string]bool
+	// forgetting leaves out the files that are new, which may be many and hold nothing stale.
+	forgetting bool
 	// exposed says that the store holds a source that is now withheld.
 	exposed bool
 }
@@ -103,7 +99,7 @@ func (u *updater) run() error {
 	if err != nil {
 		return err
 	}
-	u.seen = map[string]bool{}
+	u.updates++
 	if u.known != nil && u.known.watcher != nil && u.known.links == links {
 		if changed, complete := u.known.watcher.changes(); complete {
 			return u.refresh(changed)
@@ -111,7 +107,7 @@ func (u *updater) run() error {
 	}
 	u.known.close()
 	u.known = &survey{links: links, withheld: map[string]bool{}, unlisted: map[string]error{}}
-	if u.follow {
+	if u.follow && !u.forgetting {
 		u.known.watcher = newWatcher()
 	}
 	if err := u.walk(""); err != nil {
@@ -183,7 +179,7 @@ func (u *updater) refresh(changed map[string]bool) error {
 	return u.store.drop(sources, u.unseen)
 }
 
-func (u *updater) unseen(name string) bool { return !u.seen[name] }
+func (u *updater) unseen(src *source) bool { return src.seen != u.updates }
 
 // locate returns where a path is on this machine.
 func (u *updater) locate(name string) string {
@@ -193,62 +189,112 @@ func (u *updater) locate(name string) string {
 	return filepath.Join(u.config.Memory.Dir, name)
 }
 
-func (u *updater) walk(dir string) error {
-	// Before it is listed, so that no change falls between the two.
-	if w := u.known.watcher; w != nil && !w.add(u.locate(dir), dir) {
-		u.known.close()
-	}
-	var entries []fs.DirEntry
-	at, err := memory.ParsePath(dir)
-	if err == nil {
-		entries, err = u.config.Memory.ReadDir(at)
-	} else if strings.Count(dir, "/") < 2 && !within(dir, "files") {
-		entries, err = os.ReadDir(u.locate(dir))
-	}
-	if err != nil {
-		if u.known.unlisted[dir] = err; u.isWithheld(dir) {
-			u.known.withheld[dir] = true
+// listing is the files and directories in one directory that are wanted.
+type listing struct {
+	dir   string
+	files []listed
+	dirs  []string
+	err   error
+}
+
+type listed struct {
+	name string
+	info fs.FileInfo
+}
+
+// walk looks through a directory and all below it. Most of that is the kernel's
+// work on each file, so several directories are listed at once.
+func (u *updater) walk(top string) error {
+	ahead := 2 * runtime.GOMAXPROCS(0)
+	listings := make(chan listing, ahead) // so that none is left waiting after an error
+	for waiting, begun := []string{top}, 0; len(waiting)+begun > 0; begun-- {
+		for ; len(waiting) > 0 && begun < ahead; waiting, begun = waiting[1:], begun+1 {
+			dir := waiting[0]
+			// Before it is listed, so that no change falls between the two.
+			if w := u.known.watcher; w != nil && !w.add(u.locate(dir), dir) {
+				u.known.close()
+			}
+			go func() { listings <- u.list(dir) }()
 		}
-	}
-	for _, entry := range entries {
-		var err error
-		name := path.Join(dir, entry.Name())
-		if !wanted(name) {
-			continue
-		}
-		if entry.IsDir() {
-			err = u.walk(name)
-		} else if info, gone := entry.Info(); gone == nil {
-			err = u.file(name, info, false)
-		}
-		if err != nil {
+		l := <-listings
+		if err := context.Cause(u.ctx); err != nil {
 			return err
+		}
+		if waiting = append(waiting, l.dirs...); l.err != nil {
+			if u.known.unlisted[l.dir] = l.err; u.isWithheld(l.dir) {
+				u.known.withheld[l.dir] = true
+			}
+		}
+		for _, f := range l.files {
+			if err := u.file(f.name, f.info, false); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
+func (u *updater) list(dir string) listing {
+	var entries []fs.DirEntry
+	at, err := memory.ParsePath(dir)
+	if err == nil {
+		entries, err = u.config.Memory.ReadDir(at)
+	} else if strings.Count(dir, "/") < 2 && !within(dir, "files") {
+		entries, err = readDir(u.locate(dir))
+	}
+	l := listing{dir: dir, files: make([]listed, 0, len(entries)), err: err}
+	for _, entry := range entries {
+		name := strings.TrimPrefix(dir+"/"+entry.Name(), "/")
+		if !wanted(name) {
+			continue
+		}
+		if entry.IsDir() {
+			l.dirs = append(l.dirs, name)
+		} else if info, gone := entry.Info(); gone == nil {
+			l.files = append(l.files, listed{name, info})
+		}
+	}
+	return l
+}
+
+// readDir goes through a root, which stats each entry from its directory and not by its whole path.
+func readDir(dir string) ([]fs.DirEntry, error) {
+	f, err := os.OpenInRoot(dir, ".")
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return f.ReadDir(-1)
+}
+
 // file indexes a file, unless the store has it as it is.
 func (u *updater) file(name string, info fs.FileInfo, changed bool) error {
-	if err := context.Cause(u.ctx); err != nil || !info.Mode().IsRegular() {
-		return err
+	if !info.Mode().IsRegular() {
+		return nil
 	}
-	old := u.store.byPath[name]
-	if u.isWithheld(name) {
+	old, now := u.store.byPath[name], stampOf(info)
+	switch {
+	case u.isWithheld(name):
 		u.known.withheld[name], u.exposed = true, u.exposed || old != nil
 		return nil
-	}
-	src := &source{path: name, stamp: stampOf(info), changed: info.ModTime().Unix()}
-	if !changed && old != nil && old.stamp == src.stamp {
-		u.seen[name] = true
+	case old == nil && u.forgetting:
 		return nil
+	case !changed && old != nil && old.stamp == now:
+		old.seen = u.updates
+		return nil
+	case u.ctx.Err() != nil:
+		return context.Cause(u.ctx)
 	}
-	if time.Since(changeTime(info.Sys().(*syscall.Stat_t))) < settled {
-		src.stamp = ""
+	src := &source{path: name, stamp: now, changed: info.ModTime().Unix(), seen: u.updates}
+	if time.Since(time.Unix(0, now.changed)) < settled {
+		src.stamp = stamp{}
 	}
 	passages, searched := u.extract(src)
-	if u.seen[name] = searched; !searched {
+	if !searched {
 		return nil
+	}
+	if old != nil {
+		old.seen = u.updates
 	}
 	return u.store.put(src, passages)
 }

@@ -157,6 +157,7 @@ func wire(f *folder) (s *system, err error) {
 	})
 	m.Conceal(f.KeyFile, f.StateDir)
 	g.Search = s.openSearch()
+	m.Unindex = g.Search.Forget
 	g.Actions.Set(memorytools.Source(m, g.Search, s.learnedElsewhere))
 	g.Actions.Set(authtools.Source(g.Auth, g.Actions))
 	g.Web = web.Open(web.Config{Memory: m, Broker: f.broker, Auth: g.Auth, Actions: g.Actions, Log: log})
