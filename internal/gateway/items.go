@@ -30,9 +30,12 @@ func (g *Gateway) documentHistory(r *request) (any, error) {
 		err = problem.New(problem.NotFound, "%s is neither in the Memory nor in its history", at)
 	}
 	var list List[Version]
+	authors := map[string]string{}
 	for _, v := range versions {
-		author := cmp.Or(g.Auth.View(v.Actor).Actor().Name, v.Actor)
-		list.Items = append(list.Items, Version{Version: v.Version, Change: v.Change, At: v.At, Author: author, ActorID: v.Actor, Origins: v.Origins})
+		if _, known := authors[v.Actor]; !known {
+			authors[v.Actor] = cmp.Or(g.Auth.View(v.Actor).Actor().Name, v.Actor)
+		}
+		list.Items = append(list.Items, Version{Version: v.Version, Change: v.Change, At: v.At, Author: authors[v.Actor], ActorID: v.Actor, Origins: v.Origins})
 	}
 	for _, d := range damage {
 		list.Warnings = append(list.Warnings, d.String())

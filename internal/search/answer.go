@@ -51,8 +51,8 @@ func (x *Index) answer(ctx context.Context, q Query, withheld func(string) bool)
 		}
 		results.Hits = append(results.Hits, hit)
 	}
-	for _, src := range x.store.byID {
-		if src != nil && src.unread != "" && !q.Names && v.visible(src) {
+	for src := range x.store.unread {
+		if !q.Names && v.visible(src) {
 			results.Unread = append(results.Unread, src.unread)
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"strings"
 	"time"
 
@@ -140,52 +139,6 @@ func (q *Query) check() (err error) {
 		return problem.New(problem.Invalid, "%q is not searched: paths start with files/, agents/NAME/work/ or conversations/", q.Under)
 	}
 	return nil
-}
-
-// Forget removes files, conversations' logs or whole directories from the index,
-// and leaves none of their text there, not even that of earlier versions or of
-// copies that have since been changed, renamed or deleted. If it cannot do that
-// and keep the rest, it deletes the index.
-//
-// No search begins until then, unless nil, has returned. The next one indexes
-// the items again if they are still there and not withheld.
-func (x *Index) Forget(items []string, then func() error) error {
-	x.turn <- struct{}{}
-	defer x.leave()
-	dir := storeDir(x.config.Memory)
-	if !sealed(dir) || x.forget(items) != nil {
-		_ = x.release() // it is no longer the index
-		if err := discard(dir); err != nil {
-			return problem.New(problem.Storage, "cannot delete the search index (%w); check that you can write in cache/", err)
-		}
-	}
-	if then == nil {
-		return nil
-	}
-	return then()
-}
-
-func (x *Index) forget(items []string) error {
-	withheld, err := x.config.Withheld()
-	if err != nil {
-		return err
-	}
-	var folded []string
-	for _, item := range items {
-		folded = append(folded, memory.Fold(clean(item)))
-	}
-	gone := func(name string) bool {
-		return withheld(name) || slices.ContainsFunc(folded, func(item string) bool { return within(memory.Fold(name), item) })
-	}
-	return x.use(func() error {
-		x.known.close()
-		defer func() { x.known = nil }() // the next search finds the files that this passes over
-		u := updater{Index: x, ctx: context.Background(), isWithheld: gone, forgetting: true}
-		if err := u.run(); err != nil {
-			return err
-		}
-		return x.store.scrub(gone)
-	})
 }
 
 // Close releases the index, if a search opened it.

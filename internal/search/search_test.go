@@ -319,7 +319,7 @@ func TestSourcesAreStoredAsTheyAre(t *testing.T) {
 	text, number := rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) }), rapid.Int64()
 	rapid.Check(t, func(t *rapid.T) {
 		want := source{
-			id: rapid.Int64Range(0, 300).Draw(t, "id"), path: "files/" + text.Draw(t, "path"), stamp: stamp{number.Draw(t, "inode"), 1, 2},
+			id: rapid.Int64Range(0, 2500).Draw(t, "id"), path: "files/" + text.Draw(t, "path"), stamp: stamp{number.Draw(t, "inode"), 1, 2},
 			version: "v", agent: "a", origins: text.Draw(t, "origins"), unread: text.Draw(t, "unread"), changed: number.Draw(t, "changed"), size: 3, passages: 4, turn: 5,
 		}
 		r.check(errors.Join(r.store.exec("REPLACE INTO sources VALUES (?, ?)", want.id, want.pack()), r.store.load()))

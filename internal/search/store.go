@@ -21,8 +21,8 @@ import (
 const layout = 3
 
 // There is no journal: it would hold copies of deleted text, and an index that
-// a crash tore is known by its seal and rebuilt.
-const settings = "_pragma=journal_mode(off)&_pragma=synchronous(off)&_pragma=locking_mode(exclusive)&_pragma=cache_size(-16000)"
+// a crash tore is known by its seal and rebuilt. Large pages make a scrub faster.
+const settings = "_pragma=page_size(16384)&_pragma=journal_mode(off)&_pragma=synchronous(off)&_pragma=locking_mode(exclusive)&_pragma=cache_size(-16000)"
 
 const schema = `
 CREATE TABLE IF NOT EXISTS sources (id INTEGER PRIMARY KEY, packed);
@@ -58,6 +58,8 @@ type store struct {
 
 	byPath map[string]*source
 	byID   []*source // with gaps
+	// unread is those whose text is not in the index.
+	unread map[*source]bool
 	// size and passages are the sums over all sources.
 	size, passages int64
 }
@@ -104,7 +106,7 @@ func openStore(dir string) (*store, error) {
 			return nil, failed(err)
 		}
 	}
-	s := &store{dir: dir}
+	s := &store{dir: dir, unread: map[*source]bool{}}
 	if err := s.connect(); err != nil {
 		return nil, err
 	}
@@ -118,22 +120,24 @@ func openStore(dir string) (*store, error) {
 	return s, nil
 }
 
-// load takes the sources as one value, which is many times faster than as rows.
+// load takes many sources as one value, which is several times faster than as rows.
 func (s *store) load() error {
-	var count int
+	const atOnce = 1000
+	var last, count int
 	var packed string
-	if err := s.each(func() {}, []any{&count, &packed}, "SELECT count(*), coalesce(group_concat(packed, ''), '') FROM sources"); err != nil {
-		return err
-	}
-	sources, rest := make([]source, count), unpacker(packed)
-	s.byPath, s.byID = make(map[string]*source, count), make([]*source, 0, count)
-	for i := range sources {
-		if sources[i] = rest.source(); sources[i].path == "" {
-			return failed(errors.New("its list of sources is damaged"))
+	err := s.each(func() {}, []any{&last}, "SELECT coalesce(max(id), 0) FROM sources")
+	s.byPath, s.byID = make(map[string]*source, last), make([]*source, 0, last+1)
+	for first := 0; first <= last && err == nil; first += atOnce {
+		err = s.each(func() {}, []any{&count, &packed}, "SELECT count(*), coalesce(group_concat(packed, ''), '') FROM sources WHERE id >= ? AND id < ?", first, first+atOnce)
+		sources, rest := make([]source, count), unpacker(packed)
+		for i := range sources {
+			if sources[i] = rest.source(); sources[i].path == "" || sources[i].id < 0 || sources[i].id > int64(last) {
+				return failed(errors.New("its list of sources is damaged"))
+			}
+			s.add(&sources[i])
 		}
-		s.add(&sources[i])
 	}
-	return nil
+	return err
 }
 
 func (s *store) connect() (err error) {
@@ -190,11 +194,17 @@ func (s *store) commit() error {
 	if !s.writing {
 		return nil
 	}
-	s.writing = false
-	if _, err := s.db.Exec("COMMIT"); err != nil {
-		return failed(err)
+	if err := s.finish(); err != nil {
+		return err
 	}
 	return s.seal()
+}
+
+// finish ends the transaction, and leaves the file unsealed.
+func (s *store) finish() error {
+	s.writing = false
+	_, err := s.db.Exec("COMMIT")
+	return failed(err)
 }
 
 // seal vouches for the file, once it is on the disk.
@@ -220,12 +230,16 @@ func (s *store) add(src *source) {
 		s.byID = append(s.byID, nil)
 	}
 	s.byID[src.id], s.byPath[src.path] = src, src
+	if src.unread != "" {
+		s.unread[src] = true
+	}
 	s.size, s.passages = s.size+src.size, s.passages+int64(src.passages)
 }
 
 func (s *store) remove(src *source) {
 	s.byID[src.id] = nil
 	delete(s.byPath, src.path)
+	delete(s.unread, src)
 	s.size, s.passages = s.size-src.size, s.passages-int64(src.passages)
 }
 
@@ -288,37 +302,6 @@ func (s *store) drop(sources []*source, gone func(*source) bool) (err error) {
 		}
 	}
 	return err
-}
-
-// scrub drops sources, and then copies what is left to a new file. Deleted
-// words stay in FTS5's segments until those are merged, and deleted rows in the
-// unused parts of pages.
-func (s *store) scrub(gone func(path string) bool) error {
-	err := s.drop(s.byID, func(src *source) bool { return gone(src.path) })
-	if err == nil {
-		err = errors.Join(s.exec("INSERT INTO words (words) VALUES ('optimize')"), s.commit())
-	}
-	if err != nil {
-		return err
-	}
-	// Such as a copy that a crash cut short, or that a program which syncs folders made.
-	strays, err := os.ReadDir(s.dir)
-	for _, stray := range strays {
-		if name := filepath.Join(s.dir, stray.Name()); name != indexFile(s.dir) && name != sealFile(s.dir) {
-			err = errors.Join(err, os.RemoveAll(name))
-		}
-	}
-	copied := indexFile(s.dir) + ".new"
-	if err = errors.Join(err, os.WriteFile(copied, nil, 0o600)); err == nil {
-		_, err = s.db.Exec("VACUUM INTO ?", copied)
-	}
-	if err == nil { // without the last, a power cut could bring the old file back
-		err = errors.Join(s.db.Close(), os.Rename(copied, indexFile(s.dir)), flush(s.dir))
-	}
-	if err != nil {
-		return failed(err)
-	}
-	return errors.Join(s.connect(), s.seal())
 }
 
 // matching returns, in order, the IDs of the passages that an FTS5 expression

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -24,6 +23,8 @@ const (
 )
 
 func clean(name string) string { return path.Clean("/" + name)[1:] }
+
+func parent(name string) string { return name[:max(strings.LastIndexByte(name, '/'), 0)] }
 
 func within(name, dir string) bool {
 	rest, ok := strings.CutPrefix(name, dir)
@@ -62,6 +63,14 @@ type survey struct {
 	// withheld is what a level left out, and unlisted says why each directory was.
 	withheld map[string]bool
 	unlisted map[string]error
+	// inDir has the IDs of each directory's sources, some of which may have gone, for when the watcher tells of it.
+	inDir map[string][]int64
+}
+
+func (s *survey) note(src *source) {
+	if s.watcher != nil {
+		s.inDir[parent(src.path)] = append(s.inDir[parent(src.path)], src.id)
+	}
 }
 
 func (s *survey) close() {
@@ -106,7 +115,7 @@ func (u *updater) run() error {
 		}
 	}
 	u.known.close()
-	u.known = &survey{links: links, withheld: map[string]bool{}, unlisted: map[string]error{}}
+	u.known = &survey{links: links, withheld: map[string]bool{}, unlisted: map[string]error{}, inDir: map[string][]int64{}}
 	if u.follow && !u.forgetting {
 		u.known.watcher = newWatcher()
 	}
@@ -136,32 +145,20 @@ func (u *updater) refresh(changed map[string]bool) error {
 	}
 	inChanged := func(name string) bool {
 		for name != "" && !changed[name] {
-			name = name[:max(strings.LastIndexByte(name, '/'), 0)]
+			name = parent(name)
 		}
 		return name != ""
 	}
 	var names []string
-	var anyDir bool
 	var sources []*source
 	for name, isDir := range changed {
-		if inChanged(clean(path.Dir(name))) { // what is above it may now be a link
+		if inChanged(parent(name)) { // what is above it may now be a link
 			continue
 		}
 		delete(u.known.withheld, name)
-		if names = append(names, name); !isDir {
-			sources = append(sources, u.store.byPath[name])
-		} else { // all of these before any walk, since a directory that was renamed keeps its watch
-			anyDir = true
-			u.known.watcher.forget(name)
-			maps.DeleteFunc(u.known.withheld, func(held string, _ bool) bool { return within(held, name) })
-			maps.DeleteFunc(u.known.unlisted, func(dir string, _ error) bool { return within(dir, name) })
-		}
-	}
-	if anyDir {
-		for name, src := range u.store.byPath {
-			if inChanged(name) {
-				sources = append(sources, src)
-			}
+		// All of these before any walk, since a directory that was renamed keeps its watch.
+		if names, sources = append(names, name), append(sources, u.store.byPath[name]); isDir {
+			sources = append(sources, u.leaveDir(name)...)
 		}
 	}
 	for _, name := range names {
@@ -179,6 +176,22 @@ func (u *updater) refresh(changed map[string]bool) error {
 	return u.store.drop(sources, u.unseen)
 }
 
+// leaveDir takes a directory and all below it out of the survey, and returns the sources that were there.
+func (u *updater) leaveDir(top string) (sources []*source) {
+	u.known.watcher.forget(top)
+	maps.DeleteFunc(u.known.withheld, func(held string, _ bool) bool { return within(held, top) })
+	maps.DeleteFunc(u.known.unlisted, func(dir string, _ error) bool { return within(dir, top) })
+	for dir, ids := range u.known.inDir {
+		if within(dir, top) {
+			delete(u.known.inDir, dir)
+			for _, id := range ids {
+				sources = append(sources, u.store.byID[id])
+			}
+		}
+	}
+	return sources
+}
+
 func (u *updater) unseen(src *source) bool { return src.seen != u.updates }
 
 // locate returns where a path is on this machine.
@@ -189,85 +202,7 @@ func (u *updater) locate(name string) string {
 	return filepath.Join(u.config.Memory.Dir, name)
 }
 
-// listing is the files and directories in one directory that are wanted.
-type listing struct {
-	dir   string
-	files []listed
-	dirs  []string
-	err   error
-}
-
-type listed struct {
-	name string
-	info fs.FileInfo
-}
-
-// walk looks through a directory and all below it. Most of that is the kernel's
-// work on each file, so several directories are listed at once.
-func (u *updater) walk(top string) error {
-	ahead := 2 * runtime.GOMAXPROCS(0)
-	listings := make(chan listing, ahead) // so that none is left waiting after an error
-	for waiting, begun := []string{top}, 0; len(waiting)+begun > 0; begun-- {
-		for ; len(waiting) > 0 && begun < ahead; waiting, begun = waiting[1:], begun+1 {
-			dir := waiting[0]
-			// Before it is listed, so that no change falls between the two.
-			if w := u.known.watcher; w != nil && !w.add(u.locate(dir), dir) {
-				u.known.close()
-			}
-			go func() { listings <- u.list(dir) }()
-		}
-		l := <-listings
-		if err := context.Cause(u.ctx); err != nil {
-			return err
-		}
-		if waiting = append(waiting, l.dirs...); l.err != nil {
-			if u.known.unlisted[l.dir] = l.err; u.isWithheld(l.dir) {
-				u.known.withheld[l.dir] = true
-			}
-		}
-		for _, f := range l.files {
-			if err := u.file(f.name, f.info, false); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (u *updater) list(dir string) listing {
-	var entries []fs.DirEntry
-	at, err := memory.ParsePath(dir)
-	if err == nil {
-		entries, err = u.config.Memory.ReadDir(at)
-	} else if strings.Count(dir, "/") < 2 && !within(dir, "files") {
-		entries, err = readDir(u.locate(dir))
-	}
-	l := listing{dir: dir, files: make([]listed, 0, len(entries)), err: err}
-	for _, entry := range entries {
-		name := strings.TrimPrefix(dir+"/"+entry.Name(), "/")
-		if !wanted(name) {
-			continue
-		}
-		if entry.IsDir() {
-			l.dirs = append(l.dirs, name)
-		} else if info, gone := entry.Info(); gone == nil {
-			l.files = append(l.files, listed{name, info})
-		}
-	}
-	return l
-}
-
-// readDir goes through a root, which stats each entry from its directory and not by its whole path.
-func readDir(dir string) ([]fs.DirEntry, error) {
-	f, err := os.OpenInRoot(dir, ".")
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return f.ReadDir(-1)
-}
-
-// file indexes a file, unless the store has it as it is.
+// file indexes a file, unless the store has it as it is. changed says that the watcher told of it.
 func (u *updater) file(name string, info fs.FileInfo, changed bool) error {
 	if !info.Mode().IsRegular() {
 		return nil
@@ -281,6 +216,7 @@ func (u *updater) file(name string, info fs.FileInfo, changed bool) error {
 		return nil
 	case !changed && old != nil && old.stamp == now:
 		old.seen = u.updates
+		u.known.note(old)
 		return nil
 	case u.ctx.Err() != nil:
 		return context.Cause(u.ctx)
@@ -296,5 +232,9 @@ func (u *updater) file(name string, info fs.FileInfo, changed bool) error {
 	if old != nil {
 		old.seen = u.updates
 	}
-	return u.store.put(src, passages)
+	err := u.store.put(src, passages)
+	if old == nil || !changed { // otherwise it has been noted, and keeps its ID
+		u.known.note(src)
+	}
+	return err
 }
