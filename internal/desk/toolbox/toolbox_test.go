@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -123,6 +124,11 @@ func TestEachMistakeIsNamedWithItsLine(t *testing.T) {
 		{"    parameters: {order_id: Which}\n  cancel", "\n  cancel", "19: the lookup could not find one row"},
 		{"lookup: orders", "lookup: cancel", "19: cancel does more than read"},
 		{"    lookup: orders\n", "", "18: terms and when name fields"},
+		{"lookup: orders", "lookup:", "19: lookup has no value"},
+		{"lookup: orders", "lookup: orders\n    when:", "20: when has no value"},
+		{"lookup: orders", "lookup: orders\n    user_only:", "20: user_only has no value"},
+		{"{order_id: Which}\noperations", "{order_id: {description: Which, type: integer}}\noperations", "19: order_id has another type in the lookup"},
+		{"tools:\n", "tools:\n  prices: {description: P, table: orders.csv, public: true}\n", "6: the tool prices needs columns:"},
 		{"refund {total}", "refund {total} to {card}", "21: the summary has {card}"},
 		{", and refund {total}", "", "21: the summary leaves out {total}"},
 		{"tools:\n", backend + "    call: repay\n    account: customer\n", `12: "repay" names no operation`},
@@ -149,6 +155,9 @@ func TestACSVAsPeopleSaveIt(t *testing.T) {
 		"typed with spaces":        {" order_id , EMAIL , Total ,\n 1 , Ada@Example.com , \"1,50 €\",\n", ada},
 		"with a letter like ASCII": {orders + "3,\u212Aim@example.com,1\n", ada},
 		"with a shifted row":       {orders + "3,Smith, Ann,ada@example.com,9\n", "orders.csv:4: the row has 5 cells and the header 3"},
+		"shifted into a blank":     {"Order ID,Email,Total,Note\n1,ada@example.com,1,50 €,\n2,ben@example.com,7\n", "orders.csv:2: the row has 5 cells and the header 4"},
+		"with each row ended":      {"Order ID,Email,Total\n1,ada@example.com,\"1,50 €\",\n,\n2,ben@example.com,7,\n", ada},
+		"ended, and shifted":       {"Order ID,Email,Total,Note\n2,ben@example.com,7,,\n1,ada@example.com,1,50 €,,\n", "orders.csv:3: the row has 6 cells and the header 4"},
 		"with an open quote":       {"Order ID,Email,Total\n1,ada@example.com,\"5\n2,ben@example.com,7\n", "orders.csv:2: "},
 		"with a column twice":      {"Order ID,Email,email,Total\n", "two columns are named email"},
 		"not UTF-8":                {"Order ID,Email,Total\n1,ada@example.com,5 \x80\n", "save it as UTF-8"},
@@ -163,6 +172,31 @@ func TestACSVAsPeopleSaveIt(t *testing.T) {
 			says(t, call(t, b, "orders", "ada@example.com", "{}"), c.want)
 			says(t, call(t, b, "orders", "kim@example.com", "{}")+call(t, b, "orders", "", "{}"), `{"rows":[],"total":0}{"rows":[],"total":0}`)
 		})
+	}
+}
+
+func TestAPageWithNoTextIsAMistake(t *testing.T) {
+	t.Parallel()
+	for name, text := range map[string]string{"policy.md": "\ufeff\r\n", "policy.html": "<title>Shop</title><div id=app></div><script>draw()</script>"} {
+		_, err := open(t, name, text, "company.yaml", strings.Replace(block, "tools:\n", "tools:\n  policy: {description: P, page: "+name+", public: true}\n", 1))
+		says(t, err, "company.yaml:6: "+name+" has no text")
+	}
+}
+
+func TestAFileThatCouldNotBeOpenedIsTriedAgain(t *testing.T) {
+	t.Parallel()
+	var failure error = &os.PathError{Op: "open", Path: "orders.csv", Err: syscall.EMFILE}
+	f := &file[string]{definition: must(open(t)).config.Definition, name: "orders.csv", read: func() (string, error) { return "rows", failure }}
+	_, err := f.get()
+	says(t, err, "too many open files")
+	failure = nil
+	says(t, fmt.Sprintln(f.get()), "rows <nil>")
+}
+
+func TestBlankLimitsAreTheDefaults(t *testing.T) {
+	t.Parallel()
+	for _, blank := range []string{"limits:\n", "limits:\n  retention_days:\n"} {
+		says(t, must(open(t, "company.yaml", block+blank)).config.Definition.Limits.RetentionDays, "90")
 	}
 }
 
