@@ -257,6 +257,12 @@ func TestAnEmbeddingModelAddsMeaning(t *testing.T) {
 	equal(t, "texts embedded, with the question that reached the limit", texts.Load(), 8)
 	o.write("preferences.yaml", unlimited)
 
+	o.search("dog")
+	sent := texts.Load()
+	o.ok("memory", "purge", "files/b.md", "--yes")
+	equal(t, "by meaning after a purge", o.search("--path", "files", "puppy")[1].Path, "files/d.md")
+	equal(t, "texts embedded, which is the question alone", texts.Load(), sent+1)
+
 	embedder.Close()
 	o.start("memory", "search", "dog").exits(0, "The dog sleeps", "words alone", "cannot reach the model")
 }
@@ -276,5 +282,13 @@ func TestWhatIsPurgedOrNeverDisclosedLeavesTheIndex(t *testing.T) {
 	o.ok("memory", "level", "files/diary", "private", "--yes")
 	equal(t, "private again", pathsOfHits(o.search("narwhal")), "files/diary/a.md")
 	o.ok("memory", "purge", "files/b.md", "--yes")
+	equal(t, "the rest is kept", strings.Contains(o.read("cache/search/index.db"), "narwhal"), true)
 	equal(t, "purged", left("quokka"), false)
+
+	o.ok("agent", "new", "scout")
+	o.write("agents/scout/work/c.md", "axolotl")
+	equal(t, "an agent's work", left("axolotl"), true)
+	o.ok("agent", "remove", "scout", "--yes")
+	o.ok("agent", "delete-work", "scout", "--yes")
+	equal(t, "deleted work", left("axolotl"), false)
 }

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"cmp"
-	"context"
 	"time"
 
 	"github.com/satchel/satchel/internal/auth"
@@ -31,9 +30,12 @@ func (g *Gateway) documentHistory(r *request) (any, error) {
 		err = problem.New(problem.NotFound, "%s is neither in the Memory nor in its history", at)
 	}
 	var list List[Version]
+	authors := map[string]string{}
 	for _, v := range versions {
-		author := cmp.Or(g.Auth.View(v.Actor).Actor().Name, v.Actor)
-		list.Items = append(list.Items, Version{Version: v.Version, Change: v.Change, At: v.At, Author: author, ActorID: v.Actor, Origins: v.Origins})
+		if _, known := authors[v.Actor]; !known {
+			authors[v.Actor] = cmp.Or(g.Auth.View(v.Actor).Actor().Name, v.Actor)
+		}
+		list.Items = append(list.Items, Version{Version: v.Version, Change: v.Change, At: v.At, Author: authors[v.Actor], ActorID: v.Actor, Origins: v.Origins})
 	}
 	for _, d := range damage {
 		list.Warnings = append(list.Warnings, d.String())
@@ -143,7 +145,7 @@ func (g *Gateway) setLevel(r *request) (any, error) {
 		err = g.recordItem(r, "level.changed")
 	}
 	if err == nil && body.Level == memory.Never { // for any other, the next search indexes it if it was withheld
-		err = g.Search.Forget(context.WithoutCancel(r.Context()), item)
+		err = g.Search.Forget([]string{item}, nil)
 	}
 	var quotes memory.Quotes
 	if err == nil && body.Level == memory.Never {

@@ -34,7 +34,7 @@ type Config struct {
 	HTML func(page []byte) (string, error)
 	// Embedder returns the embedding model, or nil if the owner has named none.
 	Embedder func() (*model.Model, error)
-	// Withheld, unless nil, is called once a search. It returns a test for the
+	// Withheld is called once a search. It returns a test for the
 	// paths that may not be indexed; with an error, nothing is searched.
 	Withheld func() (func(path string) bool, error)
 	Log      *slog.Logger
@@ -48,6 +48,8 @@ type Index struct {
 	follow bool
 	store  *store // nil until the first search
 	known  *survey
+	// updates counts those that have begun.
+	updates int
 }
 
 // Open reads nothing yet.
@@ -107,15 +109,13 @@ func (x *Index) Search(ctx context.Context, q Query) (results Results, err error
 	if err := q.check(); err != nil {
 		return results, err
 	}
-	withheld := func(string) bool { return false }
 	if err := x.enter(ctx); err != nil {
 		return results, err
 	}
 	defer x.leave()
-	if x.config.Withheld != nil {
-		if withheld, err = x.config.Withheld(); err != nil {
-			return results, err
-		}
+	withheld, err := x.config.Withheld()
+	if err != nil {
+		return results, err
 	}
 	err = x.use(func() (err error) {
 		if err = x.update(ctx, withheld); err == nil {
@@ -139,22 +139,6 @@ func (q *Query) check() (err error) {
 		return problem.New(problem.Invalid, "%q is not searched: paths start with files/, agents/NAME/work/ or conversations/", q.Under)
 	}
 	return nil
-}
-
-// Forget removes a file, a conversation's log or a whole directory from the
-// index, and leaves none of its text in cache/, not even that of earlier
-// versions. The next search indexes it again if it is still there and not withheld.
-func (x *Index) Forget(ctx context.Context, name string) error {
-	if err := x.enter(ctx); err != nil {
-		return err
-	}
-	defer x.leave()
-	name = memory.Fold(clean(name))
-	return x.use(func() error {
-		x.known.close()
-		x.known = nil
-		return x.store.scrub(func(path string) bool { return within(memory.Fold(path), name) })
-	})
 }
 
 // Close releases the index, if a search opened it.

@@ -24,6 +24,8 @@ const (
 
 func clean(name string) string { return path.Clean("/" + name)[1:] }
 
+func parent(name string) string { return name[:max(strings.LastIndexByte(name, '/'), 0)] }
+
 func within(name, dir string) bool {
 	rest, ok := strings.CutPrefix(name, dir)
 	return ok && (dir == "" || rest == "" || rest[0] == '/')
@@ -31,15 +33,16 @@ func within(name, dir string) bool {
 
 // covered reports whether a path is searched, or is a directory on the way to one that is.
 func covered(name string) bool {
-	switch parts := strings.SplitN(name, "/", 4); parts[0] {
+	switch top, rest, _ := strings.Cut(name, "/"); top {
 	case "", "files":
 		return true
 	case conversations:
-		return len(parts) == 1 || len(parts) == 2 && path.Ext(name) == ".jsonl"
+		return rest == "" || !strings.Contains(rest, "/") && path.Ext(rest) == ".jsonl"
 	case "slots":
-		return len(parts) == 1 || parts[1] == "knowledge"
+		return rest == "" || within(rest, "knowledge")
 	case "agents":
-		return len(parts) < 3 || parts[2] == "work"
+		_, rest, _ = strings.Cut(rest, "/")
+		return rest == "" || within(rest, "work")
 	}
 	return false
 }
@@ -47,15 +50,8 @@ func covered(name string) bool {
 // wanted leaves out what is hidden, such as .git and editors' working copies,
 // and the long results of tools, which repeat other files.
 func wanted(name string) bool {
-	results, _ := path.Match("agents/*/work/results", name) // the pattern is valid
+	results := strings.HasPrefix(name, "agents/") && strings.Count(name, "/") == 3 && strings.HasSuffix(name, "/work/results")
 	return !results && !strings.HasPrefix(path.Base(name), ".") && covered(name)
-}
-
-// stampOf changes whenever a file does. Programs can set a file's modification
-// time, and those that sync folders do, but not its change time.
-func stampOf(info fs.FileInfo) string {
-	stat := info.Sys().(*syscall.Stat_t)
-	return fmt.Sprintf("%x %x %x", stat.Ino, info.Size(), changeTime(stat).UnixNano())
 }
 
 // survey is what a look at every file left to be kept up with.
@@ -67,6 +63,14 @@ type survey struct {
 	// withheld is what a level left out, and unlisted says why each directory was.
 	withheld map[string]bool
 	unlisted map[string]error
+	// inDir has the IDs of each directory's sources, some of which may have gone, for when the watcher tells of it.
+	inDir map[string][]int64
+}
+
+func (s *survey) note(src *source) {
+	if s.watcher != nil {
+		s.inDir[parent(src.path)] = append(s.inDir[parent(src.path)], src.id)
+	}
 }
 
 func (s *survey) close() {
@@ -93,7 +97,8 @@ type updater struct {
 	*Index
 	ctx        context.Context
 	isWithheld func(string) bool
-	seen       map[string]bool
+	// forgetting leaves out the files that are new, which may be many and hold nothing stale.
+	forgetting bool
 	// exposed says that the store holds a source that is now withheld.
 	exposed bool
 }
@@ -103,15 +108,15 @@ func (u *updater) run() error {
 	if err != nil {
 		return err
 	}
-	u.seen = map[string]bool{}
+	u.updates++
 	if u.known != nil && u.known.watcher != nil && u.known.links == links {
 		if changed, complete := u.known.watcher.changes(); complete {
 			return u.refresh(changed)
 		}
 	}
 	u.known.close()
-	u.known = &survey{links: links, withheld: map[string]bool{}, unlisted: map[string]error{}}
-	if u.follow {
+	u.known = &survey{links: links, withheld: map[string]bool{}, unlisted: map[string]error{}, inDir: map[string][]int64{}}
+	if u.follow && !u.forgetting {
 		u.known.watcher = newWatcher()
 	}
 	if err := u.walk(""); err != nil {
@@ -140,32 +145,20 @@ func (u *updater) refresh(changed map[string]bool) error {
 	}
 	inChanged := func(name string) bool {
 		for name != "" && !changed[name] {
-			name = name[:max(strings.LastIndexByte(name, '/'), 0)]
+			name = parent(name)
 		}
 		return name != ""
 	}
 	var names []string
-	var anyDir bool
 	var sources []*source
 	for name, isDir := range changed {
-		if inChanged(clean(path.Dir(name))) { // what is above it may now be a link
+		if inChanged(parent(name)) { // what is above it may now be a link
 			continue
 		}
 		delete(u.known.withheld, name)
-		if names = append(names, name); !isDir {
-			sources = append(sources, u.store.byPath[name])
-		} else { // all of these before any walk, since a directory that was renamed keeps its watch
-			anyDir = true
-			u.known.watcher.forget(name)
-			maps.DeleteFunc(u.known.withheld, func(held string, _ bool) bool { return within(held, name) })
-			maps.DeleteFunc(u.known.unlisted, func(dir string, _ error) bool { return within(dir, name) })
-		}
-	}
-	if anyDir {
-		for name, src := range u.store.byPath {
-			if inChanged(name) {
-				sources = append(sources, src)
-			}
+		// All of these before any walk, since a directory that was renamed keeps its watch.
+		if names, sources = append(names, name), append(sources, u.store.byPath[name]); isDir {
+			sources = append(sources, u.leaveDir(name)...)
 		}
 	}
 	for _, name := range names {
@@ -183,7 +176,23 @@ func (u *updater) refresh(changed map[string]bool) error {
 	return u.store.drop(sources, u.unseen)
 }
 
-func (u *updater) unseen(name string) bool { return !u.seen[name] }
+// leaveDir takes a directory and all below it out of the survey, and returns the sources that were there.
+func (u *updater) leaveDir(top string) (sources []*source) {
+	u.known.watcher.forget(top)
+	maps.DeleteFunc(u.known.withheld, func(held string, _ bool) bool { return within(held, top) })
+	maps.DeleteFunc(u.known.unlisted, func(dir string, _ error) bool { return within(dir, top) })
+	for dir, ids := range u.known.inDir {
+		if within(dir, top) {
+			delete(u.known.inDir, dir)
+			for _, id := range ids {
+				sources = append(sources, u.store.byID[id])
+			}
+		}
+	}
+	return sources
+}
+
+func (u *updater) unseen(src *source) bool { return src.seen != u.updates }
 
 // locate returns where a path is on this machine.
 func (u *updater) locate(name string) string {
@@ -193,62 +202,39 @@ func (u *updater) locate(name string) string {
 	return filepath.Join(u.config.Memory.Dir, name)
 }
 
-func (u *updater) walk(dir string) error {
-	// Before it is listed, so that no change falls between the two.
-	if w := u.known.watcher; w != nil && !w.add(u.locate(dir), dir) {
-		u.known.close()
-	}
-	var entries []fs.DirEntry
-	at, err := memory.ParsePath(dir)
-	if err == nil {
-		entries, err = u.config.Memory.ReadDir(at)
-	} else if strings.Count(dir, "/") < 2 && !within(dir, "files") {
-		entries, err = os.ReadDir(u.locate(dir))
-	}
-	if err != nil {
-		if u.known.unlisted[dir] = err; u.isWithheld(dir) {
-			u.known.withheld[dir] = true
-		}
-	}
-	for _, entry := range entries {
-		var err error
-		name := path.Join(dir, entry.Name())
-		if !wanted(name) {
-			continue
-		}
-		if entry.IsDir() {
-			err = u.walk(name)
-		} else if info, gone := entry.Info(); gone == nil {
-			err = u.file(name, info, false)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// file indexes a file, unless the store has it as it is.
+// file indexes a file, unless the store has it as it is. changed says that the watcher told of it.
 func (u *updater) file(name string, info fs.FileInfo, changed bool) error {
-	if err := context.Cause(u.ctx); err != nil || !info.Mode().IsRegular() {
-		return err
+	if !info.Mode().IsRegular() {
+		return nil
 	}
-	old := u.store.byPath[name]
-	if u.isWithheld(name) {
+	old, now := u.store.byPath[name], stampOf(info)
+	switch {
+	case u.isWithheld(name):
 		u.known.withheld[name], u.exposed = true, u.exposed || old != nil
 		return nil
-	}
-	src := &source{path: name, stamp: stampOf(info), changed: info.ModTime().Unix()}
-	if !changed && old != nil && old.stamp == src.stamp {
-		u.seen[name] = true
+	case old == nil && u.forgetting:
 		return nil
+	case !changed && old != nil && old.stamp == now:
+		old.seen = u.updates
+		u.known.note(old)
+		return nil
+	case u.ctx.Err() != nil:
+		return context.Cause(u.ctx)
 	}
-	if time.Since(changeTime(info.Sys().(*syscall.Stat_t))) < settled {
-		src.stamp = ""
+	src := &source{path: name, stamp: now, changed: info.ModTime().Unix(), seen: u.updates}
+	if time.Since(time.Unix(0, now.changed)) < settled {
+		src.stamp = stamp{}
 	}
 	passages, searched := u.extract(src)
-	if u.seen[name] = searched; !searched {
+	if !searched {
 		return nil
 	}
-	return u.store.put(src, passages)
+	if old != nil {
+		old.seen = u.updates
+	}
+	err := u.store.put(src, passages)
+	if old == nil || !changed { // otherwise it has been noted, and keeps its ID
+		u.known.note(src)
+	}
+	return err
 }
