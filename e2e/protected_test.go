@@ -3,7 +3,9 @@ package e2e
 import (
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -113,6 +115,23 @@ func TestSealsSurviveACrashAndAJourney(t *testing.T) {
 	elsewhere.listFiles().exits(0)
 	elsewhere.allowEveryoneByHand()
 	elsewhere.listFiles().exits(1, changedOutside)
+}
+
+func TestWhatMacOSAddsToACopyIsNoEdit(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, echo)
+	o.addMail()
+	o.ok("schedule", "add", "tea", "--cron", "@daily", "--remind", "Tea.")
+	o.ok("ask", "hi")
+	must(0, fs.WalkDir(os.DirFS(o.memory), ".", func(name string, _ fs.DirEntry, err error) error {
+		if dir, base := path.Split(name); name != "." && !strings.HasPrefix(base, "._") {
+			o.write(dir+"._"+base, "\x00\x05\x16\x07")
+		}
+		return err
+	}))
+	o.ok("doctor", "--all")
+	equal(t, "edits", len(result[[]auth.Edit](o, "protected", "status")), 0)
+	equal(t, "warnings", o.start("schedule", "list").exits(0, "tea").stderr.String(), "")
 }
 
 func TestAnEditedConnectionCountsOnlyOnceAccepted(t *testing.T) {

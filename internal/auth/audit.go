@@ -218,7 +218,7 @@ func (a *Audit) Days() ([]string, error) {
 	names, err := a.memory.Names(auditDir)
 	var days []string
 	for _, name := range names {
-		if day, ok := strings.CutSuffix(name, ".jsonl"); ok && !strings.HasPrefix(day, "._") { // macOS adds those to a copy
+		if day, ok := strings.CutSuffix(name, ".jsonl"); ok {
 			days = append(days, day)
 		}
 	}

@@ -36,7 +36,7 @@ func isRecord(name string) bool {
 func (a *Auth) recordFiles() (names []string) {
 	for _, pattern := range recordPatterns() {
 		found, _ := fs.Glob(os.DirFS(a.memory.Dir), pattern) // only a bad pattern fails
-		names = append(names, found...)
+		names = append(names, slices.DeleteFunc(found, memory.Litter)...)
 	}
 	if !slices.Contains(names, levelsFile) && a.expected(levelsFile) {
 		names = append(names, levelsFile)

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/agent/store"
+	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/problem"
 )
@@ -106,7 +107,7 @@ func (x *export) add(e *entry, depth int) error {
 		return context.Cause(x.ctx)
 	case len(x.entries) >= maxEntries || x.bytes > maxBytes || e.size < 0:
 		return problem.New(problem.TooLarge, "the export is over the limit of %d files or %d GiB unpacked", maxEntries, maxBytes>>30)
-	case base == ".DS_Store" || strings.HasPrefix(base, "._"): // macOS adds these to whatever it packs
+	case memory.Litter(base):
 		return nil
 	case x.nested && hasExtension(base, ".zip") && !uploaded(e.name) && depth < maxDepth:
 		return x.addZip(e, e.name+"/", depth+1)

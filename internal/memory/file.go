@@ -131,6 +131,13 @@ func (m *Memory) Absent(name string) bool {
 	return unix.Faccessat(int(m.top.Fd()), name, unix.F_OK, 0) == unix.ENOENT
 }
 
+// Litter reports whether macOS made a file: it leaves one in each folder that it shows,
+// and one beside each file that it packs, or copies to a disk such as a USB stick.
+func Litter(name string) bool {
+	base := path.Base(name)
+	return base == ".DS_Store" || strings.HasPrefix(base, "._")
+}
+
 // Names lists a directory in order. An absent directory is empty: git and
 // some archivers drop empty ones.
 func (m *Memory) Names(dir string) ([]string, error) {
@@ -143,7 +150,7 @@ func (m *Memory) Names(dir string) ([]string, error) {
 	}
 	defer f.Close()
 	names, err := f.Readdirnames(-1)
-	names = slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, tempPrefix) || name == ".DS_Store" })
+	names = slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, tempPrefix) || Litter(name) })
 	slices.Sort(names)
 	return names, storageError("list", dir, err)
 }

@@ -222,8 +222,7 @@ func (v *Vault) Each(show func(name string, value jsontext.Value)) error {
 func (v *Vault) Names() (names []string, err error) {
 	files, err := v.memory.Names("vault/secrets")
 	for _, file := range files {
-		// macOS leaves a "._" file beside each one that it copies to some disks.
-		if name, ok := strings.CutSuffix(file, ".age"); ok && !strings.HasPrefix(file, "._") {
+		if name, ok := strings.CutSuffix(file, ".age"); ok {
 			names = append(names, name)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"unicode"
@@ -17,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/problem"
 )
@@ -59,7 +59,7 @@ func usable(name string) bool {
 
 // litter reports whether a name is one that git, macOS or satchel puts among other people's files.
 func litter(base string) bool {
-	return slices.Contains([]string{".git", ".DS_Store", "__MACOSX"}, base) || strings.HasPrefix(base, "._") || strings.HasPrefix(base, ".satchel-tmp-")
+	return base == ".git" || base == "__MACOSX" || memory.Litter(base) || strings.HasPrefix(base, ".satchel-tmp-")
 }
 
 // Load reads a folder that is the owner's, whatever its size. A link that stays inside it is read as
