@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/satchel/satchel/internal/problem"
@@ -54,9 +55,16 @@ func (a *app) options() (system.Options, error) {
 		return system.Options{}, err
 	}
 	home, _ := os.UserHomeDir() // without one, the default is in the working directory
+	// A shell leaves the ~ in --memory=~/x, as an app's settings do, and nobody means a folder called ~.
+	expanded := func(name string) string {
+		if rest, ok := strings.CutPrefix(name, "~/"); ok {
+			return filepath.Join(home, rest)
+		}
+		return name
+	}
 	return system.Options{
-		Dir:      cmp.Or(a.memory, os.Getenv("SATCHEL_MEMORY"), filepath.Join(home, "satchel-memory")),
-		KeyFile:  cmp.Or(a.keyFile, os.Getenv("SATCHEL_KEY_FILE"), filepath.Join(state, "key")),
+		Dir:      expanded(cmp.Or(a.memory, os.Getenv("SATCHEL_MEMORY"), "~/satchel-memory")),
+		KeyFile:  expanded(cmp.Or(a.keyFile, os.Getenv("SATCHEL_KEY_FILE"), filepath.Join(state, "key"))),
 		Prompts:  a.keyPrompts(),
 		StateDir: state,
 		Log:      a.log(),
