@@ -24,6 +24,8 @@ func misuse(c *cobra.Command, err error) error {
 		if c.Flags().NArg() >= len(strings.Fields(c.Use)) {
 			text += ", so put quotes around any text that has spaces or a *"
 		}
+	} else if len(c.ValidArgs) > 0 && strings.HasSuffix(text, strconv.Quote(c.CommandPath())) {
+		text += "; it takes " + strings.Join(c.ValidArgs, ", ")
 	} else if number, ok := errors.AsType[*strconv.NumError](err); ok && number.Func == "ParseInt" {
 		text = strings.Replace(text, number.Error(), "it needs a whole number, in digits alone", 1)
 	}
