@@ -37,24 +37,13 @@ func (a *app) companyCommand() *cobra.Command {
 		}),
 		a.confirmed("Sign out of every account at this company, and forget your conversations with it?",
 			a.command("reset NAME", "Sign out of every account, and be a new user to a company", cobra.ExactArgs(1), system.AtLength, func(g api, args []string) error {
-				return a.leaveCompany(g, http.MethodPost, path("companies", args[0], "reset"), named{Name: args[0], Status: "reset"},
+				return a.undo(g, http.MethodPost, path("companies", args[0], "reset"), named{Name: args[0], Status: "reset"},
 					"Reset %s. It will see a new user, though of the same agent.")
 			})),
 		a.confirmed("Sign out of this company, and remove it with your conversations there?",
 			a.command("remove NAME", "Sign out of a company and remove it", cobra.ExactArgs(1), system.AtLength, func(g api, args []string) error {
-				return a.leaveCompany(g, http.MethodDelete, path("companies", args[0]), named{Name: args[0], Status: "removed"}, "Removed %s.")
+				return a.undo(g, http.MethodDelete, path("companies", args[0]), named{Name: args[0], Status: "removed"}, "Removed %s.")
 			})))
-}
-
-func (a *app) leaveCompany(g api, method, route string, result named, said string) error {
-	removal, err := call[gateway.Removal](g, method, route, nil)
-	if err != nil {
-		return err
-	}
-	if removal.Warning != "" {
-		a.warn([]string{removal.Warning})
-	}
-	return a.saidf(result, said, result.Name)
 }
 
 const (

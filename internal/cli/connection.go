@@ -112,12 +112,12 @@ func (a *app) toolStatusCommand() *cobra.Command {
 func (a *app) toolRemoveCommand() *cobra.Command {
 	return a.confirmed("Remove it, with its sign-in and the grants on it?",
 		a.command("remove NAME", "Remove a server or API, with its secrets and the grants on it", cobra.ExactArgs(1), system.AtLength, func(g api, args []string) error {
-			return a.undo(g, path("connections", args[0]), named{Name: args[0], Status: "removed"}, "Removed %s.")
+			return a.undo(g, http.MethodDelete, path("connections", args[0]), named{Name: args[0], Status: "removed"}, "Removed %s.")
 		}))
 }
 
-func (a *app) undo(g api, route string, result named, said string) error {
-	removal, err := call[gateway.Removal](g, http.MethodDelete, route, nil)
+func (a *app) undo(g api, method, route string, result named, said string) error {
+	removal, err := call[gateway.Removal](g, method, route, nil)
 	if err != nil {
 		return err
 	}

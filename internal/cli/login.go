@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"net/http"
 	"os"
 	"strings"
 
@@ -97,6 +98,6 @@ func (a *app) toolLoginCommand() *cobra.Command {
 
 func (a *app) toolLogoutCommand() *cobra.Command {
 	return a.command("logout NAME", "End a sign-in, and forget a server's or API's secrets", cobra.ExactArgs(1), system.AtLength, func(g api, args []string) error {
-		return a.undo(g, path("connections", args[0], "sign-in"), named{Name: args[0], Status: "signed out"}, "Signed out of %s.")
+		return a.undo(g, http.MethodDelete, path("connections", args[0], "sign-in"), named{Name: args[0], Status: "signed out"}, "Signed out of %s.")
 	})
 }
