@@ -95,7 +95,7 @@ func words(text string) (all []string) {
 	for field := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
 		start, last := 0, rune(0)
 		for i, r := range field {
-			if i > 0 && (unicode.IsLower(last) && unicode.IsUpper(r) || unicode.IsDigit(last) != unicode.IsDigit(r) || unspaced(last) || unspaced(r)) {
+			if i > 0 && (unicode.IsLower(last) && unicode.IsUpper(r) || unicode.IsDigit(last) != unicode.IsDigit(r) || plain.Unspaced(last) || plain.Unspaced(r)) {
 				all, start = append(all, singular(field[start:i])), i
 			}
 			last = r
@@ -103,10 +103,6 @@ func words(text string) (all []string) {
 		all = append(all, singular(field[start:]))
 	}
 	return all
-}
-
-func unspaced(r rune) bool {
-	return r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai)
 }
 
 // singular gives a word and its plural one form, which need not be a word: "cache" and "caches" are "cach".

@@ -56,3 +56,9 @@ func Brief(s string, n int) string {
 func Quoted(s string) string {
 	return "«" + strings.NewReplacer("«", "<<", "»", ">>", "://", "[:]//", "www.", "www[.]").Replace(Line(s)) + "»"
 }
+
+// Unspaced reports whether a letter is of a script that does not put spaces
+// between words, or, as Korean, between a word and its particles.
+func Unspaced(r rune) bool {
+	return r >= 0xe00 && (r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar))
+}

@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/satchel/satchel/internal/plain"
 )
 
 // fold gives one spelling to words that people type in several ways: with or
@@ -55,12 +57,6 @@ func spelledOut(r rune) string {
 	return ""
 }
 
-// unspaced reports whether a letter is of a script that does not put spaces
-// between words, or, as Korean, between a word and its particles.
-func unspaced(r rune) bool {
-	return r >= 0xe00 && (r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar))
-}
-
 // words returns a text's words, folded. Each letter of an unspaced script, and
 // each pictograph, is one. None holds a character that FTS5 gives a meaning to.
 func words(text string) (all []string) {
@@ -68,7 +64,7 @@ func words(text string) (all []string) {
 	start := -1
 	for at, r := range text + " " {
 		letter := unicode.IsLetter(r) || unicode.IsNumber(r) || r >= utf8.RuneSelf && unicode.IsMark(r)
-		alone := letter && unspaced(r) || r >= 0x2600 && r != utf8.RuneError && unicode.Is(unicode.So, r)
+		alone := letter && plain.Unspaced(r) || r >= 0x2600 && r != utf8.RuneError && unicode.Is(unicode.So, r)
 		if start >= 0 && (alone || !letter) {
 			all, start = append(all, text[start:at]), -1
 		}
@@ -128,7 +124,7 @@ func cluesOf(question string) (clues []clue) {
 		}
 		letters := []rune(word)
 		switch {
-		case !unspaced(letters[0]) || len(all) == 1:
+		case !plain.Unspaced(letters[0]) || len(all) == 1:
 			add(1, "", word)
 		case unicode.In(letters[0], unicode.Han, unicode.Hangul): // these can be words by themselves
 			add(letterWeight, "", word)
@@ -138,7 +134,7 @@ func cluesOf(question string) (clues []clue) {
 		}
 		if i > 0 && all[i-1] != "" {
 			weight := pairWeight
-			if unspaced(letters[0]) {
+			if plain.Unspaced(letters[0]) {
 				weight = 1
 			}
 			add(weight, "", all[i-1], word)
