@@ -56,6 +56,7 @@ func (l *listing) create(m *memory.Memory, conversationID string) (*memory.Log, 
 	if l.changed.IsZero() || !changeTime(m).Equal(l.changed) {
 		l.changed, l.all = time.Time{}, nil
 		l.mu.Unlock()
+		defer l.forget() // a listing may be kept meanwhile, which the next create would take for whole
 		return m.OpenLog(fileOf(conversationID))
 	}
 	defer l.mu.Unlock()
