@@ -177,13 +177,18 @@ func iterate(o rrule.ROption, wall time.Time, bounded bool) func() time.Time {
 	if o.Dtstart.Before(start) && (bounded || o.Dtstart.Year() < 1900) {
 		o.Dtstart = start
 	}
+	// The library looks for a time up to the year 9999, though it gives none after 290 years.
+	// The calendar repeats every 400, so a rule that never occurs need not cost all of those.
+	later := max(9999-300-o.Dtstart.Year(), 0) / 400 * 400
+	o.Dtstart = o.Dtstart.AddDate(later, 0, 0)
 	r, _ := rrule.NewRRule(o) // it has been made before
 	next := r.Iterator()
 	return func() time.Time {
-		for {
-			if at, ok := next(); !ok || at.After(wall) {
+		for at, ok := next(); ok; at, ok = next() {
+			if at = at.AddDate(-later, 0, 0); at.After(wall) {
 				return at
 			}
 		}
+		return time.Time{}
 	}
 }
