@@ -12,6 +12,7 @@ import (
 
 	"github.com/satchel/satchel/internal/gateway"
 	"github.com/satchel/satchel/internal/model"
+	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/provider"
 	"github.com/satchel/satchel/internal/system"
 )
@@ -75,20 +76,25 @@ func (a *app) pickModel(ctx context.Context) error {
 		return nil
 	}
 	chosen := choices[n-1]
-	body := gateway.NewModel{Profile: model.Profile{API: chosen.API, URL: ask("Its URL:", chosen.URL), Model: ask("The model's ID there:", "")}}
-	for question := "Its context size, in tokens:"; failed == nil && body.Context < 1; question = "That as a whole number, such as 32000:" {
-		body.Context, _ = strconv.Atoi(strings.ReplaceAll(ask(question, strconv.Itoa(chosen.Context)), ",", "")) // asked again
-	}
-	if failed == nil && chosen.NeedsKey {
-		body.Key, failed = a.secret(ctx, "Your API key (it is not shown, and goes into the vault):")
-	}
-	if failed != nil {
-		return failed
-	}
-	return a.connected(ctx, system.Briefly, func(g api) error {
-		if err := g.do(http.MethodPut, path("models", chosen.Name), body); err != nil {
+	body := gateway.NewModel{Profile: model.Profile{API: chosen.API, URL: chosen.URL}}
+	for {
+		body.URL, body.Model, body.Context = ask("Its URL:", body.URL), ask("The model's ID there:", body.Model), 0
+		for question := "Its context size, in tokens:"; failed == nil && body.Context < 1; question = "That as a whole number, such as 32000:" {
+			body.Context, _ = strconv.Atoi(strings.ReplaceAll(ask(question, strconv.Itoa(chosen.Context)), ",", "")) // asked again
+		}
+		if failed == nil && chosen.NeedsKey && body.Key == "" {
+			body.Key, failed = a.secret(ctx, "Your API key (it is not shown, and goes into the vault):")
+		}
+		if failed != nil {
+			return failed
+		}
+		err := a.connected(ctx, system.Briefly, func(g api) error { return g.do(http.MethodPut, path("models", chosen.Name), body) })
+		if err == nil {
+			return a.result(nil, func(w io.Writer) { fmt.Fprintln(w, `Ready. Try: satchel ask "hello"`) })
+		}
+		if !problem.Is(err, problem.Invalid) {
 			return err
 		}
-		return a.result(nil, func(w io.Writer) { fmt.Fprintln(w, `Ready. Try: satchel ask "hello"`) })
-	})
+		a.notef("That cannot be used: %s", problem.From(err).Message)
+	}
 }
