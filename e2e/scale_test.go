@@ -62,6 +62,15 @@ func TestOneSchedulesHistoryAndTasksAreReadFromTheEnd(t *testing.T) {
 	equal(t, "what is said of a schedule with no tasks", o.start("task", "list", "--schedule", "rare", "--json").exits(0, "[]").stderr.String(), "")
 }
 
+func TestAConflictingCopyOfAUsageLogIsNotCounted(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, obliging)
+	o.ok("ask", "hi")
+	before, log := o.ok("usage", "--json"), must(filepath.Glob(filepath.Join(o.memory, "protected", "usage", "*", "*")))[0]
+	must(0, os.Link(log, strings.TrimSuffix(log, ".jsonl")+" (conflicted copy).jsonl"))
+	equal(t, "usage", o.start("usage", "--json").exits(0, "conflicted copy", "left out").stdout.String(), before)
+}
+
 func TestUsageListsOnlyTheMonthsAskedFor(t *testing.T) {
 	t.Parallel()
 	o := newOwner(t, nil)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
+	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/model"
 	"github.com/satchel/satchel/internal/preferences"
@@ -51,6 +52,10 @@ func (l *Ledger) Report(days int, agent string) ([]Row, error) {
 		stem, isLog := strings.CutSuffix(path.Base(name), ".jsonl")
 		date, whose, _ := strings.Cut(stem, ".")
 		if !isLog || date < from || agent != "" && whose != agent {
+			continue
+		}
+		if id.CheckName("", strings.TrimPrefix(whose, "_")) != nil { // as a program that syncs folders names a conflicting copy
+			err = errors.Join(err, problem.New(problem.Damaged, "%s/%s is not named as satchel names its logs, so its tokens are left out", directory, name))
 			continue
 		}
 		lines, damage, readErr := memory.ReadLog[line](l.memory, directory+"/"+name)
