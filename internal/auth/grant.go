@@ -125,8 +125,12 @@ func (a *Auth) RemoveLevel(actor Identity, by, resource string) error {
 	return a.rewrite(by, func(all []Rule) []Rule { return fence(rest(all), actor) })
 }
 
+// without takes a path with and without /* for the same: which it was granted with depends on what was there then.
 func without(rules []Rule, actorID, resource string) []Rule {
-	return slices.DeleteFunc(rules, func(r Rule) bool { return r.Subject == actorID && (resource == "" || r.Resource == resource) })
+	same := func(other string) bool {
+		return other == resource || strings.HasPrefix(other, "memory:") && strings.TrimSuffix(other, "/*") == strings.TrimSuffix(resource, "/*")
+	}
+	return slices.DeleteFunc(rules, func(r Rule) bool { return r.Subject == actorID && (resource == "" || same(r.Resource)) })
 }
 
 // fence makes each of an actor's read-only grants hold, with denies, where a

@@ -25,13 +25,13 @@ func (g *Gateway) documentRoutes() []route {
 }
 
 // ownPath reads a path as the owner means it, whom no level stops.
-func ownPath(name string) (memory.Path, error) {
-	at, err := memory.ParsePath(name)
+func (g *Gateway) ownPath(name string) (memory.Path, error) {
+	at, err := g.Memory.Find(name)
 	return at.ForOwner(), err
 }
 
 func (g *Gateway) listDocuments(r *request) (any, error) {
-	at, err := ownPath(r.URL.Query().Get("path"))
+	at, err := g.ownPath(r.URL.Query().Get("path"))
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func (g *Gateway) listDocuments(r *request) (any, error) {
 
 // documentBytes names no type, so that no browser takes a document for a page of this origin.
 func (g *Gateway) documentBytes(r *request) (any, error) {
-	at, err := ownPath(r.URL.Query().Get("path"))
+	at, err := g.ownPath(r.URL.Query().Get("path"))
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ type Differences struct {
 
 func (g *Gateway) documentDifferences(r *request) (any, error) {
 	query := r.URL.Query()
-	at, err := ownPath(query.Get("path"))
+	at, err := g.ownPath(query.Get("path"))
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (g *Gateway) writeDocument(r *request) (any, error) {
 	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
-	at, err := ownPath(body.Path)
+	at, err := g.ownPath(body.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ func (g *Gateway) writeDocument(r *request) (any, error) {
 }
 
 func (g *Gateway) deleteDocument(r *request) (any, error) {
-	at, err := ownPath(r.URL.Query().Get("path"))
+	at, err := g.ownPath(r.URL.Query().Get("path"))
 	if err != nil {
 		return nil, err
 	}

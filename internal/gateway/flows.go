@@ -74,7 +74,7 @@ type Document struct {
 }
 
 func (g *Gateway) getDocument(r *request) (any, error) {
-	at, err := ownPath(r.URL.Query().Get("path"))
+	at, err := g.ownPath(r.URL.Query().Get("path"))
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func (g *Gateway) adopt(r *request) (any, error) {
 	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
-	at, err := memory.ParsePath(body.Path)
+	at, err := g.Memory.Find(body.Path)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/auth"
-	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/workflow"
 )
@@ -53,7 +52,7 @@ func (g *Gateway) grant(r *request) (any, error) {
 		return nil, err
 	}
 	var notes []string
-	if body.Resource, notes, err = g.resource(r, body.Resource); err != nil {
+	if body.Resource, notes, err = g.resource(r, body.Resource, body.Level); err != nil {
 		return nil, err
 	}
 	rules, err := g.Auth.SetLevel(actor, r.actor.ID, body)
@@ -79,19 +78,20 @@ func (g *Gateway) serviceOf(resource string) string {
 
 // resource spells a resource as calls will. A rule on a misspelt one would
 // do nothing, while the owner believed that it did.
-func (g *Gateway) resource(r *request, text string) (resource string, notes []string, err error) {
+func (g *Gateway) resource(r *request, text, level string) (resource string, notes []string, err error) {
 	switch family, name, _ := strings.Cut(text, ":"); {
 	case name == "*" || name == "/*" || name == "/agents/*":
 	case family == "memory":
 		name, below := strings.CutSuffix(name, "/*")
-		at, err := memory.ParsePath(name)
+		at, err := g.Memory.Find(name)
 		if err != nil {
 			return "", nil, problem.New(problem.Invalid, "%s", err.Error())
 		}
-		// A directory alone would cover its listing and none of its files. What is not there
-		// yet may become one, unless it is named as files are; with /* it is covered either way.
+		// A directory alone would cover its listing and none of its files. What is not there yet may become
+		// one. With /* it is covered either way, so that is left off only where it could not let more through.
 		absent := !g.Memory.Has(at)
-		if text = "memory:/" + at.String(); below || strings.HasSuffix(name, "/") || g.Memory.IsDir(at) || absent && path.Ext(name) == "" {
+		mayBeDir := absent && (path.Ext(name) == "" || level != auth.Full)
+		if text = "memory:/" + at.String(); below || strings.HasSuffix(name, "/") || g.Memory.IsDir(at) || mayBeDir {
 			text += "/*"
 		}
 		if absent {
@@ -116,10 +116,7 @@ func (g *Gateway) revoke(r *request) (any, error) {
 		return nil, err
 	}
 	resource := r.URL.Query().Get("resource")
-	// How a path is spelt depends on what is there, which may have changed since the grant.
-	rules, _, _ := g.Auth.Rules() // RemoveLevel says why they cannot be read
-	asListed := slices.ContainsFunc(rules, func(rule auth.Rule) bool { return rule.Subject == actor.ID && rule.Resource == resource })
-	if spelt, _, err := g.resource(r, resource); err == nil && !asListed {
+	if spelt, _, err := g.resource(r, resource, auth.Full); err == nil {
 		resource = spelt
 	}
 	return nil, g.Auth.RemoveLevel(actor, r.actor.ID, resource)

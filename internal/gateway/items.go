@@ -21,7 +21,7 @@ type Version struct {
 }
 
 func (g *Gateway) documentHistory(r *request) (any, error) {
-	at, err := memory.ParsePath(r.URL.Query().Get("path"))
+	at, err := g.Memory.Find(r.URL.Query().Get("path"))
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func (g *Gateway) restoreDocument(r *request) (any, error) {
 	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
-	at, err := memory.ParsePath(body.Path)
+	at, err := g.Memory.Find(body.Path)
 	if at = at.ForOwner(); err == nil && body.Version == "" {
 		body.Version, err = g.Memory.Previous(at)
 	}
@@ -156,7 +156,7 @@ func (g *Gateway) setLevel(r *request) (any, error) {
 	}
 	level, err := g.Memory.LevelOf(item)
 	absent := g.Memory.Absent(item)
-	if document, notOne := memory.ParsePath(item); notOne == nil { // it may be in a linked folder
+	if document, notOne := g.Memory.Find(item); notOne == nil { // it may be in a linked folder
 		absent = !g.Memory.Has(document)
 	}
 	return Level{ItemLevel: level, QuotedIn: quotes.Conversations, Absent: absent}, err

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/satchel/satchel/internal/problem"
 )
 
@@ -39,6 +41,23 @@ func ParsePath(name string) (Path, error) {
 		return Path{}, problem.New(problem.NotPermitted, "%q is out of reach: paths start with files/, agents/NAME/work/ or agents/NAME/definition/", name)
 	}
 	return Path{area: path.Join(parts[:depth]...), rest: path.Clean(path.Join(parts[depth:]...))}, nil
+}
+
+// Find is ParsePath for a name that somebody typed, and returns it as the disk spells it.
+// Files that come from a Mac often have the accents of their names decomposed, and nobody types them so.
+func (m *Memory) Find(name string) (Path, error) {
+	typed, err := ParsePath(name)
+	if err != nil || norm.NFD.IsNormalString(typed.rest) {
+		return typed, err
+	}
+	found := Path{area: typed.area}
+	for part := range strings.SplitSeq(typed.rest, "/") {
+		decomposed := Path{area: found.area, rest: path.Join(found.rest, norm.NFD.String(part))}
+		if found.rest = path.Join(found.rest, part); !m.Has(found) && m.Has(decomposed) {
+			found = decomposed
+		}
+	}
+	return found, nil
 }
 
 func (p Path) String() string { return path.Join(p.area, p.rest) }

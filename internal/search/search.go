@@ -109,6 +109,9 @@ func (x *Index) Search(ctx context.Context, q Query) (results Results, err error
 	if err := q.check(); err != nil {
 		return results, err
 	}
+	if under, err := x.config.Memory.Find(q.Under); err == nil {
+		q.Under = under.String()
+	}
 	if err := x.enter(ctx); err != nil {
 		return results, err
 	}

@@ -130,14 +130,14 @@ func (d definer) define(name, action, description, properties, required string, 
 			if err := json.Unmarshal(raw, &args); err != nil || top(args) {
 				return "", "", err
 			}
-			at, err := memory.ParsePath(args.Path)
+			at, err := d.memory.Find(args.Path)
 			return resource(at.String()), action, err
 		},
 		Run: tool.Typed(func(_ context.Context, call tool.Call, args arguments) (tool.Result, error) {
 			if top(args) {
 				return places(call)
 			}
-			at, err := memory.ParsePath(args.Path)
+			at, err := d.memory.Find(args.Path)
 			if err != nil {
 				return tool.Result{}, err
 			}

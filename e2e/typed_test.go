@@ -1,0 +1,48 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/satchel/satchel/internal/model/modeltest"
+)
+
+func TestInitAsksAgainForAModelThatCannotBeUsed(t *testing.T) {
+	t.Parallel()
+	o, server := newHome(t), modeltest.New(obliging)
+	t.Cleanup(server.Close)
+	s := o.terminal("init")
+	answer := func(prompt, line string) { s.asks(prompt).presses("-l", line).presses("Enter") }
+	answer("choose later:", "1")
+	answer("11434/v1]", "127.0.0.1/v1")
+	answer("ID there:", "scripted")
+	answer("[4096]", "100,000")
+	s.shows("the URL must start with http://")
+	answer("[127.0.0.1/v1]", server.URL)
+	s.asks("[scripted]").presses("Enter")
+	answer("[4096]", "100,000")
+	s.shows("exit status 0")
+	contains(t, o.ok("ask", "hi"), "Hello there")
+}
+
+func TestANameWithDecomposedAccentsIsFoundAsItIsTyped(t *testing.T) {
+	t.Parallel()
+	const typed, stored = "files/Caf\u00e9/men\u00fc.md", "files/Cafe\u0301/menu\u0308.md"
+	o := newOwner(t, nil)
+	o.write(stored, "soup")
+	o.ok("agent", "new", "cook")
+	call := func(tool, arguments string) *process {
+		return o.start("tool", "call", "--agent", "cook", tool, `{"path":"`+typed+`"`+arguments+`}`)
+	}
+	call("memory_read", "").exits(1, "not permitted")
+	equal(t, "what is said of the grant", o.start("grant", "cook", "memory:/"+filepath.Dir(typed), "--level", "full").exits(0).stderr.String(), "")
+	call("memory_read", "").exits(0, "soup")
+	call("memory_edit", `,"old_content":"soup","new_content":"stew"`).exits(0)
+	equal(t, "the one file", o.read(stored), "stew")
+	equal(t, "files in its folder", len(must(os.ReadDir(filepath.Join(o.memory, filepath.Dir(stored))))), 1)
+	contains(t, o.ok("memory", "history", typed), "cook")
+	contains(t, o.ok("memory", "search", "--path", filepath.Dir(typed), "stew"), "stew")
+	o.ok("grant", "cook", "memory:/"+typed, "--level", "off")
+	call("memory_read", "").exits(1, "not permitted")
+}
