@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"bytes"
+	"compress/gzip"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -115,8 +118,10 @@ func TestARefusedRestoreOrBackupChangesNothing(t *testing.T) {
 	stranger.ok("backup", o.beside("strangers.tgz"))
 	whole := must(os.ReadFile(o.beside("b.tgz")))
 	equal(t, "writing", os.WriteFile(o.beside("cut.tgz"), whole[:len(whole)-20], 0o600), nil)
+	equal(t, "writing", os.WriteFile(o.beside("b.tar"), must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(whole))))), 0o600), nil)
 	before := o.everything()
 	o.start("restore", "b.tgz").exits(1, "already holds a Memory", "--replace")
+	o.start("restore", "--replace", "b.tar").exits(1, "`gzip` that")
 	o.start("restore", "--replace", "cut.tgz").exits(1, "truncated")
 	o.start("--memory", "a/b", "restore", "cut.tgz").exits(1, "truncated")
 	o.start("--memory", "a/b", "restore", "key").exits(1, "not one that satchel wrote")

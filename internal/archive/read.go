@@ -69,6 +69,8 @@ func read(ctx context.Context, from io.Reader, progress Progress, into *unpacker
 	case err == nil || worded:
 	case ctx.Err() != nil:
 		err = problem.New(problem.Cancelled, "%w", context.Cause(ctx))
+	case errors.Is(err, gzip.ErrHeader):
+		err = refusal("is not one that satchel wrote, since it is not compressed with gzip; if a browser has unpacked it to a .tar file, `gzip` that")
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		err = refusal("is truncated; copy it again")
 	default:

@@ -1,12 +1,9 @@
 package conversation
 
 import (
-	"runtime"
 	"slices"
 	"strings"
 	"unicode"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/model"
@@ -15,24 +12,7 @@ import (
 // saying returns those of some conversations in which a text was said or answered.
 func (s *Service) saying(ids []string, text string) ([]string, error) {
 	text = memory.Fold(text)
-	found, shares := make([]string, len(ids)), runtime.GOMAXPROCS(0)
-	var reading errgroup.Group
-	for share := range shares {
-		reading.Go(func() error {
-			for i := share; i < len(ids); i += shares {
-				says, err := s.says(ids[i], text)
-				if err != nil {
-					return err
-				}
-				if says {
-					found[i] = ids[i]
-				}
-			}
-			return nil
-		})
-	}
-	err := reading.Wait()
-	return slices.DeleteFunc(found, func(conversationID string) bool { return conversationID == "" }), err
+	return memory.Filter(ids, func(conversationID string) (bool, error) { return s.says(conversationID, text) })
 }
 
 func (s *Service) says(conversationID, folded string) (bool, error) {

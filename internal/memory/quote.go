@@ -6,11 +6,8 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"runtime"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // A quotation is a whole line of at least shortestQuote bytes, or a piece of a longer one.
@@ -112,7 +109,7 @@ func (m *Memory) quotesOf(item string, t traces) (q Quotes, err error) {
 		}))
 	}
 	p := m.piecesOf(t)
-	names, unread := filter(names, func(name string) (bool, error) {
+	names, unread := Filter(names, func(name string) (bool, error) {
 		text, err := m.ReadFile(name)
 		if errors.Is(err, fs.ErrNotExist) {
 			return false, nil
@@ -134,28 +131,6 @@ func (m *Memory) quotesOf(item string, t traces) (q Quotes, err error) {
 	slices.Sort(q.Conversations)
 	q.Conversations = slices.Compact(q.Conversations)
 	return q, errors.Join(err, unread)
-}
-
-// filter returns, in order, the names that pass a test, which it runs on all cores.
-func filter(names []string, passes func(name string) (bool, error)) (passed []string, err error) {
-	verdicts := make([]bool, len(names))
-	var testing errgroup.Group
-	cores := runtime.GOMAXPROCS(0)
-	for first := range cores {
-		testing.Go(func() (err error) {
-			for i := first; i < len(names) && err == nil; i += cores {
-				verdicts[i], err = passes(names[i])
-			}
-			return err
-		})
-	}
-	err = testing.Wait()
-	for i, name := range names {
-		if verdicts[i] {
-			passed = append(passed, name)
-		}
-	}
-	return passed, err
 }
 
 // piecesOf skips what it cannot read, which can still be purged.
