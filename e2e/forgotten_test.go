@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/satchel/satchel/internal/conversation"
 	"github.com/satchel/satchel/internal/importer"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/model/modeltest"
@@ -73,12 +74,17 @@ func TestABranchGivesNothingOfAParentThatIsNeverDisclosed(t *testing.T) {
 		contains(t, newestRequest(o.model).Body, "Call a doctor.")
 		return strings.Contains(newestRequest(o.model).Body, "biopsy")
 	}
+	saying := func() int {
+		return len(result[[]conversation.Summary](o, "conversations", "list", "--search", "my biopsy"))
+	}
 	equal(t, "sent at first", sent(), true)
+	equal(t, "those that say it at first", saying(), 2)
 	contains(t, pathsOfHits(o.search("biopsy")), parent)
 	o.ok("memory", "level", parent, "never")
 	equal(t, "sent once it is never disclosed", sent(), false)
 	equal(t, "shown", strings.Contains(o.ok("conversations", "show", branch), "biopsy"), false)
 	equal(t, "found", pathsOfHits(o.search("biopsy")), "")
+	equal(t, "those that say it", saying(), 0)
 	equal(t, "listed under its title", strings.Contains(o.ok("conversations", "list"), "Health"), false)
 	o.ok("memory", "level", parent, "private")
 	equal(t, "sent once it is private again", sent(), true)

@@ -17,6 +17,8 @@ type listing struct {
 	// changed is the directory's time, or zero if it must be listed again.
 	changed time.Time
 	all     []string
+	// own is the directory's time after the last conversation that this process made.
+	own time.Time
 }
 
 func changeTime(m *memory.Memory) time.Time {
@@ -37,7 +39,7 @@ func (l *listing) ids(m *memory.Memory) ([]string, error) {
 	}
 	l.changed, l.all = time.Time{}, nil
 	all, err := m.IDs(directory, "conv", ".jsonl")
-	if err == nil && now.Sub(changed) > settled {
+	if err == nil && (now.Sub(changed) > settled || changed.Equal(l.own)) {
 		l.changed, l.all = changed, all
 	}
 	return all, err
@@ -47,28 +49,25 @@ func (l *listing) ids(m *memory.Memory) ([]string, error) {
 func (l *listing) forget() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.changed, l.all = time.Time{}, nil
+	l.changed, l.own, l.all = time.Time{}, time.Time{}, nil
 }
 
-// create makes a conversation's log, and spares the next listing a look at every name.
+// create makes a conversation's log, and spares the next listing a look at every name. Another
+// program's change within the same tick of the file system's clock shows only after its next one.
 func (l *listing) create(m *memory.Memory, conversationID string) (*memory.Log, error) {
 	l.mu.Lock()
-	if l.changed.IsZero() || !changeTime(m).Equal(l.changed) {
-		l.changed, l.all = time.Time{}, nil
-		l.mu.Unlock()
-		defer l.forget() // a listing may be kept meanwhile, which the next create would take for whole
-		return m.OpenLog(fileOf(conversationID))
-	}
 	defer l.mu.Unlock()
+	whole := !l.changed.IsZero() && changeTime(m).Equal(l.changed)
 	log, err := m.OpenLog(fileOf(conversationID))
-	if err != nil {
-		return nil, err
+	if l.own = changeTime(m); err != nil || !whole {
+		l.changed, l.all = time.Time{}, nil
+		return log, err
 	}
 	if at, listed := slices.BinarySearch(l.all, conversationID); at == len(l.all) {
 		l.all = append(l.all, conversationID)
 	} else if !listed { // in a copy, since others may be reading
 		l.all = slices.Insert(slices.Clip(l.all), at, conversationID)
 	}
-	l.changed = changeTime(m)
+	l.changed = l.own
 	return log, nil
 }
