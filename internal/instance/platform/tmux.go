@@ -113,8 +113,10 @@ func (t Tmux) Output(ctx context.Context, _ int64) (string, int64, error) {
 	return strings.TrimSpace(screen) + "\n", 0, err
 }
 
-// Clear closes the session, if there is one.
+// Clear closes the session, if there is one. The server outlasts its last by ten seconds (from
+// tmux 3.2), so that a start which follows a stop neither pays for a new one nor meets it leaving.
 func (t Tmux) Clear(ctx context.Context) {
+	_, _ = t.run(ctx, nil, "", "run-shell", "-b", "-d", "10", "-C", "set-option -s exit-empty on", ";", "set-option", "-s", "exit-empty", "off")
 	_, _ = t.run(ctx, nil, "", "kill-session", "-t", "="+t.Session)
 }
 
