@@ -53,11 +53,20 @@ func Connect(ctx context.Context, o Options, use Use) (*Connection, error) {
 	if use == Lasting {
 		return connectLasting(ctx, o)
 	}
-	f, err := openFolder(o)
+	m, err := memory.Open(o.Dir)
+	if err != nil {
+		return nil, err
+	}
+	server := dialAhead(ctx, m)
+	f, err := unlock(m, o)
 	if err != nil {
 		return nil, err
 	}
 	c := &Connection{folder: f}
+	if remote := server(); remote != nil {
+		c.transport = remote
+		return c, nil
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, maxWait, errHeld())
 	defer cancel()
 	lock, err := f.await(ctx, func() bool {
@@ -112,6 +121,28 @@ func (f *folder) await(ctx context.Context, reached func() bool) (*memory.Lock, 
 	}
 }
 
+// dialAhead reaches a server while the vault is unlocked. It lets go after a moment, since that may wait for a passphrase.
+func dialAhead(ctx context.Context, m *memory.Memory) (take func() *http.Transport) {
+	path, ok := announced(m)
+	if !ok {
+		return func() *http.Transport { return nil }
+	}
+	dialed := make(chan *http.Transport)
+	go func() {
+		defer close(dialed)
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		if remote, _ := dialAt(ctx, path); remote != nil {
+			select {
+			case dialed <- remote:
+			case <-ctx.Done():
+				remote.CloseIdleConnections()
+			}
+		}
+	}()
+	return func() *http.Transport { return <-dialed }
+}
+
 // dial returns a transport to the holder, or nil, and which kind of server that is. The
 // connection that asks for /health stays open, and the holder does not leave while it is.
 func (f *folder) dial(ctx context.Context) (_ *http.Transport, kind string) {
@@ -119,6 +150,10 @@ func (f *folder) dial(ctx context.Context) (_ *http.Transport, kind string) {
 	if !ok {
 		return nil, ""
 	}
+	return dialAt(ctx, path)
+}
+
+func dialAt(ctx context.Context, path string) (_ *http.Transport, kind string) {
 	transport := &http.Transport{DisableCompression: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", path)
 	}}

@@ -94,18 +94,23 @@ type folder struct {
 	token  string
 }
 
-func openFolder(o Options) (f *folder, err error) {
-	f = &folder{Options: o}
-	if f.memory, err = memory.Open(o.Dir); err != nil {
+func openFolder(o Options) (*folder, error) {
+	m, err := memory.Open(o.Dir)
+	if err != nil {
 		return nil, err
 	}
-	f.memory.BeforeChange = o.BeforeChange
-	if f.broker, err = broker.Open(f.memory, o.key(), o.Roots); err == nil {
+	return unlock(m, o)
+}
+
+// unlock closes the Memory if it fails.
+func unlock(m *memory.Memory, o Options) (f *folder, err error) {
+	f, m.BeforeChange = &folder{Options: o, memory: m}, o.BeforeChange
+	if f.broker, err = broker.Open(m, o.key(), o.Roots); err == nil {
 		f.Log = f.broker.Logger(o.Log)
 		f.token, err = f.broker.OwnerToken()
 	}
 	if err != nil {
-		return nil, errors.Join(err, f.memory.Close())
+		return nil, errors.Join(err, m.Close())
 	}
 	return f, nil
 }
