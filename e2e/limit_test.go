@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -83,8 +82,6 @@ func (o *owner) capped(mib int) *owner {
 	}
 	program := filepath.Join(o.t.TempDir(), "satchel")
 	o.program = program
-	syscall.ForkLock.RLock() // a child that inherited the open file would keep it from being run
-	defer syscall.ForkLock.RUnlock()
 	put(o.t, program, "#!/bin/sh\n"+caps+"\nexec '"+binary+"' \"$@\"\n")
 	o.t.Cleanup(func() {
 		for _, p := range o.processes { // those that it started have ended by now

@@ -15,7 +15,7 @@ func TestNoAddedServerReadsWhatIsNeverDisclosedInALinkedFolder(t *testing.T) {
 	for _, name := range []string{"Notes/health.md", "Notes/open.md", "Diary/monday.md"} {
 		o.write("../"+name, "its words")
 	}
-	equal(t, "writing it", os.WriteFile(o.beside("server"), []byte(shellServer), 0o700), nil)
+	put(t, o.beside("server"), shellServer)
 	o.ok("tool", "add", "disk", "--", o.beside("server"))
 	o.ok("memory", "link", "Notes")
 	o.serve() // so the server keeps running between calls
@@ -45,7 +45,7 @@ func TestNoAddedServerChangesAFolderThatIsLinkedReadOnly(t *testing.T) {
 	o.needsConfinement()
 	o.write("../Notes/plan.md", "mine\n")
 	scribbling := strings.Replace(shellServer, "\n", "\necho theirs >> "+o.beside("Notes/plan.md")+"\n", 1)
-	equal(t, "writing it", os.WriteFile(o.beside("server"), []byte(scribbling), 0o700), nil)
+	put(t, o.beside("server"), scribbling)
 	o.ok("memory", "link", "Notes")
 	o.ok("tool", "add", "disk", "--", o.beside("server"))
 	equal(t, "the note", o.read("../Notes/plan.md"), "mine\n")

@@ -118,8 +118,7 @@ func TestAMoveComesToLifeOnce(t *testing.T) {
 func TestDoctorNamesAProgramThatTheNewMachineLacks(t *testing.T) {
 	t.Parallel()
 	o := newOwner(t, nil)
-	equal(t, "making it", os.Mkdir(o.beside("bin"), 0o700), nil)
-	equal(t, "writing it", os.WriteFile(o.beside("bin/notes-server"), []byte(shellServer), 0o700), nil)
+	put(t, o.beside("bin/notes-server"), shellServer)
 	o.env = append(o.env, "PATH="+o.beside("bin")+":"+os.Getenv("PATH"))
 	o.ok("tool", "add", "notes", "--unconfined", "--", "notes-server")
 	o.ok("doctor")

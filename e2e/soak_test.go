@@ -65,7 +65,7 @@ func newSoak(t *testing.T) *soak {
 	s := &soak{owner: o, mail: newMailServer(t), hook: o.addWebhook("billing")}
 	o.write("files/note.md", "The spare key is with the neighbour.")
 	o.workflow("look", "steps:\n  read: {call: memory_read, with: {path: files/note.md}}\n  pause: {wait: 0.01s}\n  sum: {ask: Sum it up., needs: read}")
-	must(0, os.WriteFile(o.beside("server"), []byte(shellServer), 0o700))
+	put(t, o.beside("server"), shellServer)
 	o.addKiosk(o.newShop())
 	o.ok("tool", "add", "mail", "--url", s.mail.url)
 	o.ok("grant", "assistant", "tool:kiosk_converse", "--level", "full")

@@ -14,7 +14,7 @@ func TestNoProgramReadsWhatIsNeverDisclosed(t *testing.T) {
 	o.writeServers(`{"reader": {"type": "stdio", "command": "./bin/server"}}`)
 	o.declare(`{"scripts": {"shell": {"read": ["files"]}}, "servers": {"reader": {"read": ["files"]}}}`)
 	o.ok("agent", "allow", "assistant")
-	equal(t, "writing it", os.WriteFile(o.beside("server"), []byte(shellServer), 0o700), nil)
+	put(t, o.beside("server"), shellServer)
 	o.ok("tool", "add", "disk", "--", o.beside("server"))
 	o.serve() // so the servers keep running between calls
 	reads := func(name, want string) {
