@@ -5,7 +5,6 @@ import (
 	"os"
 
 	"github.com/satchel/satchel/internal/cli"
-	_ "github.com/satchel/satchel/internal/prefault" // shortens the start
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:])) }
