@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"unsafe"
 
@@ -37,11 +39,11 @@ const goAhead = ^unix.Errno(0)
 func newTrap(t *testing.T, answer func(fileCall) unix.Errno) *trap {
 	t.Helper()
 	tr, listening := &trap{starts: make(chan func())}, make(chan unix.Errno)
-	var listener uintptr
+	var l listener
 	go func() {
 		runtime.LockOSThread() // the filter is this thread's and its children's, and the thread ends with the goroutine
-		var errno unix.Errno
-		listener, errno = trapThisThread()
+		fd, errno := trapThisThread()
+		l = listener{fd, unix.Gettid()}
 		listening <- errno
 		for start := range tr.starts {
 			start()
@@ -51,20 +53,15 @@ func newTrap(t *testing.T, answer func(fileCall) unix.Errno) *trap {
 	if errno := <-listening; errno != 0 {
 		lacking(t, "seccomp's user notification, as of Linux 5.19 ("+errno.Error()+")")
 	}
-	ended, stopped := make(chan struct{}), make(chan struct{})
-	t.Cleanup(func() { close(ended); <-stopped })
-	go func() {
-		defer close(stopped)
-		defer func() { _ = unix.Close(int(listener)) }()
-		for {
-			select {
-			case <-ended:
-				return
-			default:
-				answerOne(listener, answer)
-			}
+	var serving sync.WaitGroup
+	ended, heard := make(chan struct{}), make(chan notification, 1024) // a thread has one call at a time, so there is always room
+	t.Cleanup(func() { close(ended); serving.Wait(); _ = unix.Close(int(l.fd)) })
+	serving.Go(func() { l.hear(heard, ended) })
+	serving.Go(func() {
+		for n := range heard {
+			l.respond(n, answer(n.call()))
 		}
-	}()
+	})
 	return tr
 }
 
@@ -75,7 +72,7 @@ func (tr *trap) inside(start func()) {
 	<-done
 }
 
-func trapThisThread() (listener uintptr, errno unix.Errno) {
+func trapThisThread() (fd uintptr, errno unix.Errno) {
 	const load, equals, has, give = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ, unix.BPF_JMP | unix.BPF_JSET, unix.BPF_RET
 	const number, thirdArgument = 0, 32 // in struct seccomp_data
 	allow, notify := unix.SockFilter{Code: give, K: unix.SECCOMP_RET_ALLOW}, unix.SockFilter{Code: give, K: unix.SECCOMP_RET_USER_NOTIF}
@@ -96,8 +93,8 @@ func trapThisThread() (listener uintptr, errno unix.Errno) {
 	filter = append(filter, allow)
 	must(0, unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
 	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV // or a signal would have a call heard twice
-	listener, _, errno = unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]})))
-	return listener, errno
+	fd, _, errno = unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]})))
+	return fd, errno
 }
 
 // notification is struct seccomp_notif.
@@ -109,25 +106,62 @@ type notification struct {
 	args      [6]uint64
 }
 
-// answerOne waits a moment for a call.
-func answerOne(listener uintptr, answer func(fileCall) unix.Errno) {
-	waiting := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
+type listener struct {
+	fd uintptr
+	// starter is the test's own thread, which starts the processes.
+	starter int
+}
+
+// hear passes on the calls of processes. The starter's go ahead at once: go test logs
+// each file that a test opens, and writes that log under a lock which an answer may need.
+func (l listener) hear(heard chan<- notification, ended <-chan struct{}) {
+	defer close(heard)
+	for {
+		select {
+		case <-ended:
+			return
+		default:
+		}
+		if n, ok := l.next(); ok && int(n.thread) == l.starter {
+			l.respond(n, goAhead)
+		} else if ok {
+			heard <- n
+		}
+	}
+}
+
+// next waits a moment for a call. A signal may cut that short.
+func (l listener) next() (n notification, ok bool) {
+	waiting := []unix.PollFd{{Fd: int32(l.fd), Events: unix.POLLIN}}
 	if _, err := unix.Poll(waiting, 50); err != nil || waiting[0].Revents&unix.POLLIN == 0 {
-		return
+		return n, false
 	}
-	var n notification
-	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&n))); errno != 0 {
-		return // a signal has interrupted it
-	}
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, l.fd, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&n)))
+	return n, errno == 0
+}
+
+func (l listener) respond(n notification, errno unix.Errno) {
 	response := struct { // seccomp_notif_resp
 		id, _ uint64
 		errno int32
 		flags uint32
 	}{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
-	if errno := answer(n.call()); errno != goAhead {
+	if errno != goAhead {
 		response.errno, response.flags = -int32(errno), 0
 	}
-	_, _, _ = unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&response))) // it may have been killed
+	_, _, _ = unix.Syscall(unix.SYS_IOCTL, l.fd, unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&response))) // it may have been killed
+}
+
+func TestATrapLeavesTheTestsOwnWritesAlone(t *testing.T) {
+	t.Parallel()
+	tr, name := newTrap(t, func(fileCall) unix.Errno { return unix.EIO }), filepath.Join(t.TempDir(), "file")
+	var own, others error
+	tr.inside(func() {
+		own, others = os.WriteFile(name, []byte("kept"), 0o600), exec.Command("touch", name+".other").Run()
+	})
+	if own != nil || others == nil {
+		t.Errorf("the test's write gave %v, and a process's gave %v", own, others)
+	}
 }
 
 func (n *notification) call() fileCall {
