@@ -29,7 +29,7 @@ func TestAppFirstRunFromNothingToAReplyAndAPasskey(t *testing.T) {
 	o := newHome(t)
 	o.model = modeltest.New(echo)
 	t.Cleanup(o.model.Close)
-	serving := o.start("open", "--listen", "127.0.0.1:0").says("Serving until").says("AGE-SECRET-KEY-")
+	serving := o.start("open", "--listen", "127.0.0.1:0").says("Serving until").says("#link=").says("AGE-SECRET-KEY-")
 	link := appLink.FindString(serving.stdout.String())
 	origin, _, _ := strings.Cut(link, "#")
 

@@ -114,7 +114,7 @@ func TestAppStaysWhereTheOwnerGoesWhileTheFirstChatLoads(t *testing.T) {
 func TestAppDemoFromThreeSides(t *testing.T) {
 	t.Parallel()
 	w := newWebApp(t)
-	demo := newHome(t).start("demo", "--web").says("Serving until")
+	demo := newHome(t).start("demo", "--web").says("Serving until").says("#link=")
 	w.do(chromedp.Navigate(appLink.FindString(demo.stdout.String())))
 	w.press("Say it")
 	w.press("Sign in")
