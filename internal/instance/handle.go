@@ -111,7 +111,7 @@ func (s *Instances) usable(name string) (instance, Status, error) {
 		return instance{}, status, err
 	}
 	switch status.State.State {
-	case Starting, Incomplete, Damaged, Elsewhere:
+	case Starting, Retiring, Incomplete, Damaged, Elsewhere:
 		return instance{}, status, problem.New(problem.Conflict, "%s", strings.TrimSuffix(name+" is "+status.State.State+": "+status.Detail, ": "))
 	}
 	r, err := s.read(name)

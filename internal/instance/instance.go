@@ -87,8 +87,8 @@ type Instances struct {
 	recording sync.Mutex
 	// locks has a mutex for each name, held through a spawn, a start, a capture or a retire, and one for each repository's path.
 	locks sync.Map
-	// spawning has the names whose spawn this process is in.
-	spawning sync.Map
+	// underWay has Starting or Retiring for each name whose spawn or retire this process is in.
+	underWay sync.Map
 	// turns has, for each built-in instance, how many of its turns have not ended.
 	turns sync.Map
 	// calls maps the way to cancel each call of a harness to its instance's name.

@@ -75,6 +75,8 @@ func (s *Instances) retire(ctx context.Context, name string, force bool, above [
 	case !m.has(name) && r.Phase == ready:
 		out.Warnings = []string{"its home is not on this machine, so it was not removed, and only what a move saved of it is here"}
 	}
+	s.underWay.Store(name, Retiring)
+	defer s.underWay.CompareAndDelete(name, Retiring) // a spawn may already have taken the name again
 	if unread == nil {
 		if err := s.update(name, func(r *record) { r.Phase = retiring }); err != nil {
 			return out, err

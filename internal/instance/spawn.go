@@ -101,7 +101,7 @@ func (s *Instances) Spawn(ctx context.Context, request Request, by string) (Spaw
 	if err != nil {
 		err = sp.undo(context.WithoutCancel(ctx), err)
 	}
-	if s.spawning.Delete(sp.Name); err != nil {
+	if s.underWay.Delete(sp.Name); err != nil {
 		return Spawned{}, err
 	}
 	s.stir(sp.Agent)
@@ -156,10 +156,10 @@ func (sp *spawn) reserve() error {
 	if sp.home, sp.post = m.home(sp.Name), m.post(sp.Name); sp.Mode == target.Worktree {
 		sp.Tree, sp.Branch = sp.site(sp.plan).Work(), cmp.Or(sp.request.Branch, "agents/"+sp.Name)
 	}
-	s.spawning.Store(sp.Name, nil) // first, or its record would be taken for that of a spawn which was killed
+	s.underWay.Store(sp.Name, Starting) // first, or its record would be taken for that of a spawn which was killed
 	err := s.Memory.WriteJSON(recordFile(sp.Name), sp.record)
 	if err != nil {
-		s.spawning.Delete(sp.Name)
+		s.underWay.Delete(sp.Name)
 	}
 	return err
 }

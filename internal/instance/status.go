@@ -14,6 +14,7 @@ import (
 // The states of an instance, besides those of package platform.
 const (
 	Starting    = "starting"
+	Retiring    = "retiring"
 	NotLaunched = "not_launched"
 	// Incomplete is after a spawn or a retire that was cut short.
 	Incomplete = "incomplete"
@@ -75,15 +76,15 @@ func (s *Instances) look(m machine, name string) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{Description: r.Description, Home: m.home(name), Work: target.Site{Target: r.Target, Home: m.home(name)}.Work()}
-	_, starting := s.spawning.Load(name)
+	change, changing := s.underWay.Load(name)
 	switch retire := "; `satchel retire " + name + "` saves what it holds, and removes it"; {
 	case err != nil:
 		status.State = platform.State{State: Damaged, Detail: recordFile(name) + " is missing or damaged" + retire}
 		if m.post(name).Keeper() != 0 {
 			status.Detail = "it is still running, but " + status.Detail
 		}
-	case starting:
-		status.State.State = Starting
+	case changing:
+		status.State.State = change.(string)
 	case r.Phase != ready:
 		status.State = platform.State{State: Incomplete, Detail: "its " + map[bool]string{true: "spawn", false: "retire"}[r.Phase == spawning] + " has not finished" + retire}
 	case !exists(status.Home) && m.post(name).Keeper() == 0:

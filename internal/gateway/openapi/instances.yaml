@@ -158,7 +158,7 @@ paths:
         default: {$ref: '#/components/responses/Error'}
 components:
   schemas:
-    InstanceState: {type: string, enum: [starting, running, idle, exited, stopped, not_launched, incomplete, damaged, elsewhere]}
+    InstanceState: {type: string, enum: [starting, retiring, running, idle, exited, stopped, not_launched, incomplete, damaged, elsewhere]}
     Instance:
       type: object
       required: [instance, agent, runtime, work_mode, state, home, work, created_at]
