@@ -13,6 +13,7 @@ import (
 func FuzzTypes(f *testing.F) {
 	f.Add("# A type.\nslots: [knowledge]\nread: &s [own]\nwrite: *s\nreach: owner\ndeny:\n  - web_fetch\n")
 	f.Add("slots: []\n---\ndeny: [web_fetch]\n")
+	f.Add("deny: !mail web_fetch\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		parsed, err := Parse("a", []byte(text))
 		if err != nil {

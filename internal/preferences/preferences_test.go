@@ -62,6 +62,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"api: openai", "api_key: sk-pasted-secret", `[6:5] unknown field "api_key"`},
 		{"model: local", "model:\u00a0local", "line 3 has a no-break space"},
 		{"Europe/Berlin", "Berlin", `"Berlin", which is not known`},
+		{"model: local", "model: !best local", "[3:8] YAML takes this for a tag"},
 		{"limits:", "model: other\nlimits:", "already defined"},
 		{"limits:", "---\nlimits:", "more than one document"},
 		{"12}", strings.Repeat("[", 200) + strings.Repeat("]", 200) + "}", "128"},

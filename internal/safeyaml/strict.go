@@ -31,6 +31,8 @@ func Decode(text string, into any, comments yaml.CommentMap) (ast.Node, error) {
 		switch t.Type {
 		case token.FloatType, token.IntegerType, token.OctetIntegerType, token.HexIntegerType, token.BinaryIntegerType:
 			t.Type = token.StringType
+		case token.TagType: // the library drops it from text, and panics where a list is wanted
+			return nil, &yaml.SyntaxError{Token: t, Message: "YAML takes this for a tag, and none is read here; put quotation marks around text that starts with !"}
 		}
 	}
 	file, err := parser.Parse(tokens, parser.ParseComments)
