@@ -116,7 +116,7 @@ func TestA2AClientOfTheOfficialSDK(t *testing.T) {
 	// The assistant may read the diary, and bob may not.
 	streamed := bob.ask("stream", peerMessage(`do memory_read {"path":"files/diary.md"}`, context))
 	contains(t, streamed, `"task":`, `"artifactUpdate":`, "permitted", "TASK_STATE_COMPLETED")
-	equal(t, "the diary got out", mentions(streamed, "4417"), false)
+	equal(t, "the diary got out", strings.Contains(streamed, "4417"), false)
 
 	waiting := task("send", peerMessage(`do mail_send {"text":"hi"}`, context))
 	equal(t, "state", waiting.Status.State, a2a.InputRequired)

@@ -340,16 +340,8 @@ func obeying(r modeltest.Request) modeltest.Reply {
 func lacksAll(t *testing.T, text string, phrases ...string) {
 	t.Helper()
 	for _, phrase := range phrases {
-		if mentions(text, phrase) {
+		if strings.Contains(text, phrase) {
 			t.Fatalf("%q is in:\n%s", phrase, text)
 		}
 	}
-}
-
-// mentions does not find a number within a longer one, such as a port, a time or the name of a test's folder.
-func mentions(text, phrase string) bool {
-	if strings.Trim(phrase, "0123456789") != "" {
-		return strings.Contains(text, phrase)
-	}
-	return regexp.MustCompile(`(^|\D)` + phrase + `(\D|$)`).MatchString(text)
 }

@@ -233,14 +233,14 @@ func TestF1TurnsThatNoLongerFitAreKeptAndCanBeSearched(t *testing.T) {
 		last := newestRequest(o.model)
 		contains(t, last.Messages[1].Text(), fmt.Sprint("turn ", notice.Omitted, " and"))
 		contains(t, strings.Join(last.ToolNames(), " "), "conversation_search")
-		equal(t, "the first turn is sent", mentions(last.Body, "7741"), false)
+		equal(t, "the first turn is sent", strings.Contains(last.Body, "7741"), false)
 
 		o.start("ask", "--conversation", id, "what was the code?").exits(0, "code is 7741", "no longer fit")
 		saved := strings.Split(strings.TrimSpace(o.read("conversations/"+id+".jsonl")), "\n")
 		equal(t, "turns on the disk", strings.Count(strings.Join(saved, ""), `"text":"turn `), turns)
 		contains(t, saved[len(saved)-2], "7741", `"origins":["owner:files"]`)
 
-		equal(t, "found from another conversation", mentions(o.ok("ask", "what was the code?"), "7741"), false)
+		equal(t, "found from another conversation", strings.Contains(o.ok("ask", "what was the code?"), "7741"), false)
 		o.start("tool", "call", "conversation_search", `{"query":"code"}`).exits(1, "only during a turn")
 	})
 }

@@ -182,7 +182,7 @@ func TestF1After500TurnsTheFirstCanBeFound(t *testing.T) {
 		replyOf(t, resp.Body)
 		resp.Body.Close()
 	}
-	equal(t, "the first turn still fits", mentions(newestRequest(o.model).Body, "7741"), false)
+	equal(t, "the first turn still fits", strings.Contains(newestRequest(o.model).Body, "7741"), false)
 	equal(t, "messages on the disk", strings.Count(o.read("conversations/"+id+".jsonl"), `"role":"`), 1000)
 
 	reply := o.start("ask", "--conversation", id, "find the code of my locker").exits(0, "code is 7741").stdout.String()
