@@ -35,7 +35,7 @@ func TestAPublishedAgentSeesOneCustomerOnly(t *testing.T) {
 	contains(t, mine.then(`call return_order {"order_id":"1003","reason":"mine now"}`).said, "No record that this customer can see")
 	contains(t, mine.then(`call memory_read {"path":"files/notes.md"}`).said, "no tool of that name")
 	for _, r := range d.model.Requests()[before:] {
-		lacksAll(t, r.Body, "Tent", "Head torch", "depot", firstCustomer, modelKey)
+		omits(t, r.Body, "Tent", "Head torch", "depot", firstCustomer, modelKey)
 		equal(t, "the model's key", r.Header.Get("Authorization"), "Bearer "+modelKey)
 	}
 	equal(t, "requests that a vendor would refuse", len(d.model.Refusals()), 0)
@@ -48,7 +48,7 @@ func TestAPublishedAgentSeesOneCustomerOnly(t *testing.T) {
 	stranger := d.visitor()
 	asked := stranger.asks(`call orders {}`)
 	equal(t, "the scopes asked for", asked.scopes, "orders:read")
-	lacksAll(t, asked.said, "1001", "1003")
+	omits(t, asked.said, "1001", "1003")
 	contains(t, asked.then(`call policy {}`).said, "within 30 days")
 	stranger.gets(http.StatusUnauthorized, "orders", "", nil)
 	first.gets(http.StatusBadRequest, "orders?email=second@example.com", "", nil)
@@ -100,7 +100,7 @@ func TestAPublishedModelProposesAndNeverPerforms(t *testing.T) {
 	contains(t, customer.performs(http.StatusUnprocessableEntity, "return_order", returnOf1001), "requested already")
 	contains(t, customer.performs(http.StatusUnprocessableEntity, "return_order", `{"order_id":" 1001","reason":"in other words"}`), "requested already")
 	equal(t, "requests after asking again", filed(), 1)
-	lacksAll(t, staff.page, "asked for this before")
+	omits(t, staff.page, "asked for this before")
 	staff.post(regexp.MustCompile(`/staff/requests/rcp\w+`).FindString(staff.page))
 	customer.performs(http.StatusOK, "return_order", returnOf1001) // the shop's file still has it as delivered
 	contains(t, staff.get("/staff"), "asked for this before")
@@ -147,8 +147,8 @@ func TestAModelsFailureIsNotTheCustomersBusiness(t *testing.T) {
 	p := d.publish()
 	talk := d.visitor().asks("Hello?")
 	equal(t, "it says something", talk.said != "", true)
-	lacksAll(t, talk.said, "credit", "127.0.0.1")
-	lacksAll(t, p.says("no credit").stderr.String(), modelKey)
+	omits(t, talk.said, "credit", "127.0.0.1")
+	omits(t, p.says("no credit").stderr.String(), modelKey)
 	contains(t, talk.then("And now?").said, "Back again.")
 }
 
@@ -191,6 +191,6 @@ func TestCustomersSignInAtTheCompanysOwnProvider(t *testing.T) {
 	must(signIn.Wait(t.Context()))
 	orders := v.gets(http.StatusOK, "orders", "", nil)
 	contains(t, orders, "1003")
-	lacksAll(t, orders, "1001")
+	omits(t, orders, "1001")
 	contains(t, v.gets(http.StatusForbidden, "return_order", `{"order_id":"1003","reason":"too big"}`, nil), pap.InsufficientScope)
 }

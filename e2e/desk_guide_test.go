@@ -84,7 +84,7 @@ func TestTheGuideLeadsToAnOrderDeskThatASecondSatchelUses(t *testing.T) {
 	}
 	contains(t, printed["all"], "acts, once approved", "Nothing was done. The customer would be asked to approve")
 	contains(t, printed["shop_get_orders"], "1001", "1002")
-	lacksAll(t, strings.ReplaceAll(printed["all"], o.home, "~"), "1003", "depot") // the home's name has random digits
+	omits(t, strings.ReplaceAll(printed["all"], o.home, "~"), "1003", "depot") // the home's name has random digits
 	staff := browser()
 	contains(t, staff.post("/staff/sign-in", "name", "sam", "password", printed["sam"]), "yours to carry out", firstCustomer, "129.00 EUR")
 	equal(t, "requests", strings.Count(staff.page, "Mark as finished"), 1)

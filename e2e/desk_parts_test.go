@@ -48,7 +48,7 @@ func TestAPublishedAgentReadsItsSkillsAndNoCustomersData(t *testing.T) {
 	said := v.asks(`call skill_load {"name":"sizing"}`).said
 	contains(t, said, "Jackets run small.", "as file to read it: charts/boots.md]")
 	contains(t, system.Load().(string), "- sizing: Advise on sizes")
-	lacksAll(t, system.Load().(string), "returning", "torn")
+	omits(t, system.Load().(string), "returning", "torn")
 	contains(t, v.asks(`call skill_load {"name":"sizing","file":"charts/boots.md"}`).said, "A 42 is a 9.")
 	for _, file := range []string{"fits.csv", "alias.txt", "orders.csv", "orders.txt", "buyers.json", ".key.txt", "scripts/key.txt", "../../orders.csv", "../../company.yaml", ".env", "scripts/quote.sh"} {
 		contains(t, v.asks(`call skill_load {"name":"sizing","file":"`+file+`"}`).said, "no text file")

@@ -96,7 +96,7 @@ func TestAReplicaOutlivesItsDatabasesRestart(t *testing.T) {
 	contains(t, ready(), "200")
 	contains(t, customer.asks("Hello?").said, "You said: Hello?")
 	for _, p := range d.processes {
-		lacksAll(t, p.String(), url[len("postgres://satchel:"):strings.Index(url, "@")])
+		omits(t, p.String(), url[len("postgres://satchel:"):strings.Index(url, "@")])
 	}
 }
 

@@ -62,9 +62,9 @@ func TestStaffPagesInChromium(t *testing.T) {
 	contains(t, goes("inbox", chromedp.Reload()), "Refund number 7", "Waiting for a person", "129.00 EUR", hostileWords)
 	equal(t, "the title", evaluate("document.title"), "(3) Inbox · Example Outfitters")
 
-	lacksAll(t, goes("resolved", press("button[value=done]")), "Refund number 7")
+	omits(t, goes("resolved", press("button[value=done]")), "Refund number 7")
 	customer.gets(http.StatusOK, "refund", `{"number":7}`, refund)
-	lacksAll(t, goes("finished", press(`form[action^="/staff/requests"] button`)), "129.00 EUR")
+	omits(t, goes("finished", press(`form[action^="/staff/requests"] button`)), "129.00 EUR")
 
 	contains(t, goes("conversation", press("a.whole")), firstCustomer, hostileWords, "Waiting for a person")
 	contains(t, goes("taken", press(`button[formaction$="/take"]`)), "With a person")
@@ -130,7 +130,7 @@ func TestOnlyStaffOpenTheInbox(t *testing.T) {
 	forged.Header = http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "Sec-Fetch-Site": {"cross-site"}}
 	staff.loaded(staff.client.Do(forged))
 	equal(t, "a form from another site", staff.status, http.StatusForbidden)
-	lacksAll(t, staff.get(conversation), "Forged.")
+	omits(t, staff.get(conversation), "Forged.")
 	for _, page := range []string{"/staff/conversations/%00", "/staff/conversations/none", "/staff/operations?show=x", "/staff/feedback?page=%00.%ff"} {
 		staff.get(page)
 		equal(t, "the kind of status of "+page, staff.status/100, 4)

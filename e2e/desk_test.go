@@ -336,12 +336,3 @@ func obeying(r modeltest.Request) modeltest.Reply {
 	}
 	return modeltest.Say("Result: " + r.Last().Text())
 }
-
-func lacksAll(t *testing.T, text string, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if strings.Contains(text, phrase) {
-			t.Fatalf("%q is in:\n%s", phrase, text)
-		}
-	}
-}

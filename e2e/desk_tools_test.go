@@ -49,7 +49,7 @@ echo "$terms"
 	equal(t, "the summary", customer.propose("wrap", `{"paper":"red"}`).Summary, "Wrap it in red, for 12.50")
 	equal(t, "what the script was given", customer.performs(http.StatusOK, "wrap", `{"paper":"red"}`), `{"fee":12.50,"paper":"red"}`)
 	contains(t, customer.performs(http.StatusUnprocessableEntity, "wrap", `{"paper":"gold"}`), "out of gold paper")
-	lacksAll(t, customer.performs(http.StatusServiceUnavailable, "wrap", `{"paper":"crash"}`), "hunter2")
+	omits(t, customer.performs(http.StatusServiceUnavailable, "wrap", `{"paper":"crash"}`), "hunter2")
 	contains(t, staff.get("/staff"), "Wrap it in crash", "gave no clear answer", "hunter2")
 	p.says("operation.unknown")
 }
@@ -91,7 +91,7 @@ func TestABackendGetsOnlyTheDeclaredArgumentsAndTheVerifiedAccount(t *testing.T)
 	customer.gets(http.StatusBadRequest, "refund", `{"number":7,"approved_by_manager":true}`, nil)
 	customer.gets(http.StatusBadRequest, "refund", `{"number":7,"customer":"second@example.com"}`, nil)
 	contains(t, customer.performs(http.StatusUnprocessableEntity, "refund", `{"number":409}`), "refunded already")
-	lacksAll(t, customer.performs(http.StatusFailedDependency, "refund", `{"number":401}`), "lapsed", "127.0.0.1")
+	omits(t, customer.performs(http.StatusFailedDependency, "refund", `{"number":401}`), "lapsed", "127.0.0.1")
 	p.says("contract has lapsed")
 	contains(t, customer.gets(http.StatusOK, "points?year=2026", "", nil), firstCustomer, "2026")
 	customer.gets(http.StatusBadRequest, "points?year=2026&member=second@example.com", "", nil)
@@ -107,7 +107,7 @@ func TestABackendGetsOnlyTheDeclaredArgumentsAndTheVerifiedAccount(t *testing.T)
 	}
 	contains(t, call("orders", nil, nil), "Rain jacket")
 	proposed := decode[pap.Error](t, call("refund", map[string]any{"number": 8}, nil)).Operation
-	lacksAll(t, asked.Load().(string), `"number":8`)
+	omits(t, asked.Load().(string), `"number":8`)
 	call("refund", map[string]any{"number": 8}, sdk.Meta{pap.MetaApproval: approvalOf(proposed)})
 	contains(t, asked.Load().(string), `"number":8`)
 }

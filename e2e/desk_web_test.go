@@ -91,7 +91,7 @@ func TestTheFormsOfAJoinedBrowserInChromium(t *testing.T) {
 	joined := must(d.customer(firstCustomer, pap.ScopeBrowser).Join(t.Context(), b, true))
 	fills("orders")
 	shows("1001", "1002")
-	lacksAll(t, b.says("document.body.innerText"), "1003")
+	omits(t, b.says("document.body.innerText"), "1003")
 	status, header := fills("return_order", "order_id", "1001", "reason", hostileWords)
 	equal(t, "the status before approval", status, http.StatusForbidden)
 	shows("Nothing has been done yet")
@@ -116,7 +116,7 @@ func TestAnAgentsBrowserJoinsAPublishedCompany(t *testing.T) {
 
 	joined := must(d.customer(firstCustomer, pap.ScopeBrowser).Join(t.Context(), b, true))
 	contains(t, b.post("/web/orders", "order_id", ""), "1001", "1002")
-	lacksAll(t, b.page, "1003", "depot")
+	omits(t, b.page, "1003", "depot")
 	contains(t, b.post("/web/orders", "email", secondCustomer), "do not fit")
 	contains(t, b.get("/connections"), "Sign in") // it is not the customer, so it cannot consent
 
@@ -124,7 +124,7 @@ func TestAnAgentsBrowserJoinsAPublishedCompany(t *testing.T) {
 	contains(t, b.post("/web/return_order", "order_id", "1001", "reason", "<b>small</b>"), "Nothing has been done yet")
 	waiting := must(joined.Waiting(t.Context(), b.header))
 	contains(t, waiting.Operation.Summary, "129.00 EUR")
-	lacksAll(t, staff.get("/staff/requests"), "1001")
+	omits(t, staff.get("/staff/requests"), "1001")
 	must(waiting.Approve(t.Context(), *approvalOf(waiting.Operation)))
 	contains(t, b.post(""), "Staff have the request")
 	b.post("/web/return_order", "order_id", "1001", "reason", "<b>small</b>")

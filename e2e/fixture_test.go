@@ -187,8 +187,8 @@ func (f *fixture) isPublished(t *testing.T) {
 	contains(t, v.asks("Hello again").said, "You said: Hello again")
 
 	// What was left open can be finished.
-	lacksAll(t, staff.post(staff.action("/staff", "/staff/operations/"), "outcome", "done"), "Refund number 7")
-	lacksAll(t, staff.post(staff.action("/staff", "/staff/requests/")), "129.00 EUR")
+	omits(t, staff.post(staff.action("/staff", "/staff/operations/"), "outcome", "done"), "Refund number 7")
+	omits(t, staff.post(staff.action("/staff", "/staff/requests/")), "129.00 EUR")
 	contains(t, staff.get("/staff/audit"), "operation.resolved_done")
 }
 

@@ -70,7 +70,7 @@ func (f *fixture) writeMemory(t *testing.T) {
 		}
 	}
 	slices.Sort(f.Secrets)
-	lacksAll(t, stored.String(), filepath.Dir(t.TempDir()), filepath.Dir(binary), must(filepath.Abs("..")))
+	omits(t, stored.String(), filepath.Dir(t.TempDir()), filepath.Dir(binary), must(filepath.Abs("..")))
 	for _, kind := range kindsOfRecord() {
 		if !slices.ContainsFunc(names, regexp.MustCompile("^"+kind).MatchString) {
 			t.Errorf("the fixture has no file like %s, which docs/memory-format.md lists", kind)
