@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,6 +39,72 @@ func TestWithoutConfinementAHarnessNeedsAWaiver(t *testing.T) {
 	made := s.spawn(append(args, "--unconfined")...)
 	equal(t, "the waiver in its record", made.Unconfined, true)
 	contains(t, s.does(made.Name, "echo it $(echo runs)"), "it runs")
+}
+
+func TestCodexKeepsItsLoginAndNotTheOwnersInstructionsWhereTheyCannotBeHidden(t *testing.T) {
+	t.Parallel()
+	for _, c := range [][2]string{{"Landlock", "process"}, {"Landlock", "tmux"}, {"unconfined", "process"}} {
+		how, platform := c[0], c[1]
+		t.Run(how+" "+platform, func(t *testing.T) {
+			t.Parallel()
+			program(t, "tmux")
+			s, model := newSpawner(t, nil), modeltest.NewForHarness(readsBoth)
+			t.Cleanup(model.Close)
+			s.realHarness("codex", model)
+			if s.breakBubblewrap(); how == "unconfined" {
+				withoutLandlock(t)
+			} else if !strings.Contains(s.ok("doctor"), "Landlock confines programs") {
+				t.Skip("this kernel's Landlock is too old")
+			}
+			own := everything(t, filepath.Join(s.home, ".codex"))
+			made := s.spawn("coder", "--runtime", "codex", "--platform", platform, "--unconfined", "--repo", s.repo, "--task", "Read the menu.", "--", "--sandbox", "danger-full-access")
+			shows := func(phrase string) {
+				eventually(t, "it shows "+phrase, func() bool { return strings.Contains(s.ok("attach", made.Name), phrase) })
+			}
+			shows("I got: ")
+			eventually(t, "its transcript is captured", func() bool {
+				<-s.start("harvest").ended // which fails, with no model for the harvester
+				return strings.Contains(everything(t, s.memory), "## assistant\n\nI got: ")
+			})
+			if platform == "process" {
+				s.settles(made.Name, "idle")
+				s.ok("stop", made.Name)
+				s.ok("start", made.Name)
+				s.ok("send", made.Name, "Anything else?")
+				shows("Only those 2.") // in the same session
+			}
+			requests := slices.DeleteFunc(model.Requests(), func(r modeltest.Request) bool { return len(r.Tools) == 0 })
+			contains(t, requests[0].Body, "You write careful code.")
+			for _, r := range requests {
+				omits(t, r.Body, "for otters")
+				equal(t, "its login", r.Header.Get("Authorization"), "Bearer own-login")
+			}
+			saved := s.retire(made.Name).Saved
+			equal(t, "what is saved", len(saved), 1)
+			contains(t, everything(t, saved...), "/sessions/", "I got: ")
+			omits(t, saved[0], s.memory)
+			if platform == "process" { // in a terminal it notes in config.toml what it has shown
+				equal(t, "the owner's folder", everything(t, filepath.Join(s.home, ".codex")), own)
+			}
+		})
+	}
+}
+
+func TestCodexKeepsTheOwnersFolderIfItsLoginOrHooksAreTiedToIt(t *testing.T) {
+	t.Parallel()
+	s := newSpawner(t, nil)
+	s.breakBubblewrap()
+	put(t, filepath.Join(s.home, ".codex", "AGENTS.md"), "Something for otters.")
+	put(t, filepath.Join(s.bin, "codex"), "#!/bin/sh\necho \"in ${CODEX_HOME:-the usual place}\"")
+	for config, want := range map[string]string{
+		`cli_auth_credentials_store = "keyring"`:                            "in the usual place",
+		"[hooks.state.'hooks.json:stop:0:0']\ntrusted_hash = 'sha256:00'":   "in the usual place",
+		"cli_auth_credentials_store = 'file'\n# trusted_hash = 'sha256:00'": "/homes/",
+	} {
+		put(t, filepath.Join(s.home, ".codex", "config.toml"), config)
+		made := s.spawn("coder", "--runtime", "codex", "--platform", "process", "--unconfined", "--task", "Say where.")
+		contains(t, s.settles(made.Name, "idle"), want)
+	}
 }
 
 func TestLandlockConfinesSatchelsOwnGitAndKeepsTheSharedConfiguration(t *testing.T) {

@@ -50,13 +50,20 @@ func (in instance) confined(p plan, env []string) sandbox.Program {
 	return program
 }
 
-// hide keeps files from a program, unless one is a link to a part of its work. Landlock cannot:
-// no file could then be made beside them, which is where a harness keeps its login and its sessions.
-func (in instance) hide(program *sandbox.Program, files []string) {
+// hide keeps files from a program, and reports whether it could. It cannot if one is a link to a part of the work.
+// Nor can Landlock: no file could then be made beside them, which is where a harness keeps its login and its sessions.
+func (in instance) hide(program *sandbox.Program, files []string) (all bool) {
+	all = true
 	for _, file := range files {
-		actual, err := filepath.EvalSymlinks(file)
-		if how, _ := in.s.Sandbox.Mechanism(false); err == nil && how != "Landlock" && (actual == file || in.Tree == "" || !strings.HasPrefix(actual, in.Tree+"/")) {
+		actual, absent := filepath.EvalSymlinks(file)
+		if absent != nil {
+			continue
+		}
+		if how, none := in.s.Sandbox.Mechanism(false); none == nil && how != "Landlock" && (actual == file || in.Tree == "" || !strings.HasPrefix(actual, in.Tree+"/")) {
 			program.Hidden = append(program.Hidden, actual)
+		} else {
+			all = false
 		}
 	}
+	return all
 }

@@ -79,14 +79,18 @@ func (in instance) baseline() (map[string]string, error) {
 	})
 }
 
-// saveHome saves what is not as the spawn left it. Pi's sessions hold tools' results, so they stay outside the Memory.
+// saveHome saves what is not as the spawn left it. A harness's sessions hold tools' results, so they stay outside the Memory.
+// The rest of Codex's folder is its caches, and may hold a login.
 func (in instance) saveHome(p plan, safe, outside *target.Safe) error {
+	codex := in.hasCodexFolder()
 	return in.walkHome(func(root *os.Root, name, digest string, info fs.FileInfo) error {
-		if p.Baseline[name] == digest {
+		switch {
+		case p.Baseline[name] == digest:
 			return nil
-		}
-		if strings.HasPrefix(name, harness.Sessions+"/") {
+		case strings.HasPrefix(name, harness.Sessions+"/"), strings.HasPrefix(name, harness.CodexSessions+"/"):
 			return outside.Copy("sessions", root, name, info)
+		case codex && strings.HasPrefix(name, harness.CodexFolder+"/"):
+			return nil
 		}
 		return safe.Copy("home", root, name, info)
 	})

@@ -83,16 +83,22 @@ func (l *launch) finish(ctx context.Context, p plan, env []string) error {
 	_ = os.Mkdir(sandbox.TmuxDir(), 0o700) // so that a tmux which the owner starts later is hidden too
 	h, program := harness.Named(l.Runtime), l.confined(p, env)
 	getenv := func(name string) string { return sandbox.Getenv(program.Env, name) }
-	settings, err := h.Settings(getenv, func(path string) ([]byte, error) { return l.readAs(ctx, program, path) })
+	read := func(path string) ([]byte, error) { return l.readAs(ctx, program, path) }
+	settings, err := h.Settings(getenv, read)
 	if err != nil {
 		return err
 	}
-	l.hide(&program, h.Unwanted(getenv))
+	said, _, _ := l.transcript() // with none that can be read, there is no session to take up
+	// A session goes on in the folder where it began.
+	if hidden := l.hide(&program, h.Unwanted(getenv)); l.hasCodexFolder() || !hidden && said == "" {
+		if err := l.giveCodexFolder(&program, read); err != nil {
+			return err
+		}
+	}
 	told := platform.Launch{
 		Post: l.post, Memory: l.s.Memory.Dir, KeyFile: l.s.KeyFile, StateDir: l.s.StateDir, Own: ownEnvironment(), Sockets: l.sockets,
 		Interactive: l.Platform == Tmux, Home: l.home, Env: program.Env, Open: program.Open, ReadOnly: append(program.ReadOnly, b.Settings), Hidden: program.Hidden, Unconfined: l.Unconfined,
 	}
-	said, _, _ := l.transcript()                           // with none that can be read, there is no session to take up
 	told.Command, _ = l.command(p, executable, said != "") // as bundle fails
 	told.Resume, _ = l.command(p, executable, true)
 	dir, pattern := h.Transcripts(b, getenv)

@@ -3,7 +3,9 @@ package harness
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/satchel/satchel/internal/tool"
@@ -60,6 +62,36 @@ func (codex) Model(preferences string) string {
 
 func (codex) Takes(name string) bool { return hasPrefix(name, "OPENAI_", "CODEX_") }
 
-func (c codex) Transcripts(_ Bundle, getenv func(string) string) (dir, pattern string) {
-	return c.dir(getenv), "sessions/*/*/*/rollout-*.jsonl"
+func (c codex) Transcripts(b Bundle, getenv func(string) string) (dir, pattern string) {
+	const rollouts = "/*/*/*/rollout-*.jsonl"
+	if dir = c.dir(getenv); dir == filepath.Join(b.Home, CodexFolder) {
+		return b.Home, CodexSessions + rollouts
+	}
+	return dir, "sessions" + rollouts
+}
+
+// CodexFolder is where in the home Codex may have a folder in place of the owner's, and CodexSessions where it then keeps its transcript.
+const (
+	CodexFolder   = ".codex"
+	CodexSessions = CodexFolder + "/sessions"
+)
+
+// tiedToPath matches a login in the keychain, and a trusted hook. Codex files both under its folder's path.
+var tiedToPath = regexp.MustCompile(`(?m)^\s*cli_auth_credentials_store\s*=\s*["'](keyring|auto)|^[^#\n]*\btrusted_hash\b`)
+
+// CodexLinks returns the links that give CodexFolder the owner's login and settings. Codex writes through them, so a
+// login that it renews is the owner's too. Its databases and sessions are left out, since it would mend them to fit
+// the new folder. whole is false if the owner has settings that no other folder can have.
+func CodexLinks(getenv func(string) string, read func(string) ([]byte, error)) (links map[string]string, whole bool, err error) {
+	dir, links := codex{}.dir(getenv), map[string]string{}
+	entries, _ := os.ReadDir(dir) // without it, there is nothing to share
+	for _, entry := range entries {
+		name, path := entry.Name(), filepath.Join(dir, entry.Name())
+		shared := slices.Contains([]string{".json", ".toml", ".env", ".md", ".txt"}, filepath.Ext(name)) || slices.Contains([]string{"agents", "prompts", "rules", "themes"}, name)
+		if shared && !slices.Contains(codex{}.Unwanted(getenv), path) {
+			links[CodexFolder+"/"+name] = path
+		}
+	}
+	config, err := read(filepath.Join(dir, "config.toml"))
+	return links, !tiedToPath.Match(config), err
 }
