@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,6 +35,28 @@ func used(pid int) (c cost) {
 		c.cpu, c.read = time.Duration(clock.Nano()), procValue(pid, "io", "rchar")
 	}
 	return c
+}
+
+// awaitRest returns once a server has finished what it does unasked, so that no step is charged with that.
+func awaitRest(server int) {
+	const pause = 5 * time.Millisecond
+	for before := used(server); server != 0; {
+		time.Sleep(pause)
+		after := used(server)
+		if after.cpu-before.cpu < pause/10 && !runnable(server) {
+			return
+		}
+		before = after
+	}
+}
+
+// runnable reports whether any thread of a process wants a core, or waits for the disk.
+func runnable(pid int) bool {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid)) // the pattern is valid
+	return slices.ContainsFunc(threads, func(name string) bool {
+		stat, _ := os.ReadFile(name) // it may have ended
+		return strings.Contains(string(stat), ") R ") || strings.Contains(string(stat), ") D ")
+	})
 }
 
 // measure returns what work costs a server, if there is one.

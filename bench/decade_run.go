@@ -49,6 +49,7 @@ func (t *trial) runStep(p part, s *step) (err error) {
 	text := t.expand(s.text)
 	first, rest, _ := strings.Cut(text, " ")
 	var c cost
+	awaitRest(t.pid)
 	switch {
 	case s.is("alone") && t.way != alone, s.is("served") && t.way == alone:
 	case s.kind == "write":

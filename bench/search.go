@@ -185,7 +185,7 @@ func (n *notes) measure(out *tabwriter.Writer, s *subject) (err error) {
 		return err
 	}
 	defer stop()
-	row("A server's first search", 1, served(ask))
+	row("A search just after a server starts", 1, served(ask))
 	wall, used := row("A server's search", 200, served(ask))
 	row("A server's search after an edit", 20, served(func() error {
 		return errors.Join(os.WriteFile(filepath.Join(n.dir, "rare.md"), []byte("rare "+n.word()), 0o600), ask())

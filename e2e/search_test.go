@@ -292,3 +292,28 @@ func TestWhatIsPurgedOrNeverDisclosedLeavesTheIndex(t *testing.T) {
 	o.ok("agent", "delete-work", "scout", "--yes")
 	equal(t, "deleted work", left("axolotl"), false)
 }
+
+func TestAServerIndexesALargeMemoryBeforeAnyoneSearches(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	o.emptyFiles(0, 1000, "files/many/%d.md")
+	o.write("files/a.md", "narwhal")
+	o.serve()
+	indexes := func(word string) {
+		t.Helper()
+		eventually(t, word+" is in the index", func() bool {
+			index, _ := os.ReadFile(filepath.Join(o.memory, "cache/search/index.db"))
+			return strings.Contains(string(index), word)
+		})
+	}
+	indexes("narwhal")
+	outside := t.TempDir()
+	put(t, filepath.Join(outside, "Notes", "b.md"), "quokka")
+	o.ok("memory", "link", filepath.Join(outside, "Notes"))
+	indexes("quokka")
+	put(t, filepath.Join(outside, "conversations.json"), `[{"uuid":"c1","name":"Pets","created_at":"2026-01-02T03:04:05Z",`+
+		`"chat_messages":[{"uuid":"m1","sender":"human","text":"axolotl","created_at":"2026-01-02T03:04:05Z"}]}]`)
+	o.ok("import", "claude", filepath.Join(outside, "conversations.json"))
+	indexes("axolotl")
+	equal(t, "what is found", pathsOfHits(o.search("quokka")), "files/Notes/b.md")
+}

@@ -20,6 +20,7 @@ func (g *Gateway) runImport(r *request) (any, error) {
 		return nil, problem.New(problem.Conflict, "another import is under way in this Memory; let it finish")
 	}
 	defer g.importing.Unlock()
+	defer g.Search.Outdated()
 	conversations, err := g.Conversations.StartImport(r.actor.ID)
 	if err != nil {
 		return nil, err

@@ -67,6 +67,7 @@ func (g *Gateway) addLink(r *request) (any, error) {
 	if err == nil { // levels now apply to the folder, and a running program keeps the view that it started with
 		g.Connections.Reconfine()
 		g.Programs.Reconfine()
+		g.Search.Outdated()
 	}
 	return link, err
 }

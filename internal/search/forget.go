@@ -19,8 +19,9 @@ import (
 // No search begins until then, unless nil, has returned. The next one indexes
 // the items again if they are still there and not withheld.
 func (x *Index) Forget(items []string, then func() error) error {
-	x.turn <- struct{}{}
+	x.interrupt()
 	defer x.leave()
+	defer x.Outdated()
 	dir := storeDir(x.config.Memory)
 	if !sealed(dir) || x.forget(items) != nil {
 		_ = x.release() // it is no longer the index

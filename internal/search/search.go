@@ -2,7 +2,7 @@
 // conversations. docs/search.md gives the method and the figures.
 //
 // The index in cache/ is only ever derived. Each search first brings it up to
-// date, so nothing that writes needs to know of it, and a process that does not
+// date, so nothing that writes needs to know of it, and a command that does not
 // search pays nothing. Results depend on the sources alone, never on the order
 // in which they were indexed, and so are the same after a rebuild.
 package search
@@ -43,6 +43,8 @@ type Config struct {
 // Index searches one Memory. It is safe for concurrent use.
 type Index struct {
 	config Config
+	// outdated wakes Prepare, and giveWay stops what it is doing.
+	outdated, giveWay chan struct{}
 	// turn is a lock that a caller can give up waiting for. It guards the rest.
 	turn   chan struct{}
 	follow bool
@@ -53,7 +55,9 @@ type Index struct {
 }
 
 // Open reads nothing yet.
-func Open(c Config) *Index { return &Index{config: c, turn: make(chan struct{}, 1)} }
+func Open(c Config) *Index {
+	return &Index{config: c, outdated: make(chan struct{}, 1), giveWay: make(chan struct{}), turn: make(chan struct{}, 1)}
+}
 
 // Follow is for a process that will search often. From its first search on, the
 // system tells it what changes, so that it need not look at every file again.

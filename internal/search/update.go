@@ -195,11 +195,11 @@ func (u *updater) leaveDir(top string) (sources []*source) {
 func (u *updater) unseen(src *source) bool { return src.seen != u.updates }
 
 // locate returns where a path is on this machine.
-func (u *updater) locate(name string) string {
+func (x *Index) locate(name string) string {
 	if at, err := memory.ParsePath(name); err == nil {
-		return u.config.Memory.Locate(at)
+		return x.config.Memory.Locate(at)
 	}
-	return filepath.Join(u.config.Memory.Dir, name)
+	return filepath.Join(x.config.Memory.Dir, name)
 }
 
 // file indexes a file, unless the store has it as it is. changed says that the watcher told of it.

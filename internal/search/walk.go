@@ -55,13 +55,13 @@ func (u *updater) walk(top string) error {
 	return nil
 }
 
-func (u *updater) list(dir string) listing {
+func (x *Index) list(dir string) listing {
 	var entries []fs.DirEntry
 	at, err := memory.ParsePath(dir)
 	if err == nil {
-		entries, err = u.config.Memory.ReadDir(at)
+		entries, err = x.config.Memory.ReadDir(at)
 	} else if strings.Count(dir, "/") < 2 && !within(dir, "files") {
-		entries, err = readDir(u.locate(dir))
+		entries, err = readDir(x.locate(dir))
 	}
 	l := listing{dir: dir, files: make([]listed, 0, len(entries)), err: err}
 	for _, entry := range entries {

@@ -67,6 +67,7 @@ func (h *holder) listen(ctx context.Context, address gateway.Address, tlsConfig 
 	if h.Origin = at; address.Origin != nil {
 		h.Origin = address.Origin.String()
 	}
+	h.whileServing(h.Search.Prepare)
 	if err := h.start(foreground); err != nil {
 		return err
 	}
