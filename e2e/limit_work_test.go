@@ -162,6 +162,19 @@ func TestLimitsOfASchedule(t *testing.T) {
 	o.start(watch...).ends().exits(0)
 }
 
+func TestLimitOfPositionsInARule(t *testing.T) {
+	o, n := atLimit(t, "Positions in an RRULE's `BYSETPOS`", nil)
+	add := func(positions int) []string {
+		rule := "FREQ=MONTHLY;BYDAY=MO,TU,WE,TH,FR,SA;BYSETPOS=1"
+		for position := 2; position <= positions; position++ {
+			rule += fmt.Sprint(",", position)
+		}
+		return []string{"schedule", "add", "days", "--rrule", rule, "--tz", "UTC", "--remind", "Now."}
+	}
+	o.refuses("25 positions, which is over the limit of 24", add(n[0]+1)...)
+	o.ok(add(n[0])...)
+}
+
 func TestLimitOfAnApproval(t *testing.T) {
 	o, n := atLimit(t, "An unanswered approval", nil) // TestAnUnansweredApprovalExpires has terms that expire sooner
 	b := o.addBank(nil)

@@ -10,8 +10,12 @@ import (
 	"github.com/teambition/rrule-go"
 )
 
-// maxCount is the greatest COUNT or INTERVAL of an RRULE.
-const maxCount = 10_000
+const (
+	// maxCount is the greatest COUNT or INTERVAL of an RRULE.
+	maxCount = 10_000
+	// maxPositions bounds BYSETPOS. For a rule that never occurs, the library tries each on every day of some centuries.
+	maxPositions = 24
+)
 
 // parseRRule reads a rule. Without a DTSTART, it is as if one were at the start
 // of the day on which it was made, and COUNT counts from when it was.
@@ -46,6 +50,8 @@ func (t *times) parseRRule(text string, made time.Time) error {
 			o.Until = o.Until.AddDate(0, 0, 1).Add(-time.Second)
 		case name == "COUNT" && (o.Count < 1 || o.Count > maxCount), name == "INTERVAL" && (o.Interval < 1 || o.Interval > maxCount):
 			return fmt.Errorf("its %s must be from 1 to %d", name, maxCount)
+		case name == "BYSETPOS" && len(o.Bysetpos) > maxPositions:
+			return fmt.Errorf("its BYSETPOS has %d positions, which is over the limit of %d", len(o.Bysetpos), maxPositions)
 		case name == "BYEASTER": // the library's own, which panics for a day outside the year
 			return errors.New("BYEASTER is not part of RFC 5545")
 		case name == "BYDAY" && (o.Freq == rrule.MONTHLY || len(o.Bymonth) > 0) && slices.ContainsFunc(o.Byweekday, pastTheMonth): // as it does for these
