@@ -110,6 +110,27 @@ func TestAPublishedModelProposesAndNeverPerforms(t *testing.T) {
 	equal(t, "requests that a vendor would refuse", len(d.model.Refusals()), 0)
 }
 
+func TestStaffWhoReplyFirstSilenceTheModel(t *testing.T) {
+	t.Parallel()
+	reached, joined := make(chan struct{}), make(chan struct{})
+	late := modeltest.Use("return_order", returnOf1001)
+	late.Text, late.Pause = "I have arranged a return.", func() { close(reached); <-joined }
+	d := newDesk(t, modeltest.InOrder(late, modeltest.Say("Back again.")))
+	p := d.publish()
+	staff, customer := d.staff(), d.customer(firstCustomer)
+	talk := &deskTalk{t: t, Conversation: must(customer.Start(t.Context(), "", "", pap.Message{Text: "It is too small"}))}
+	<-reached
+	page := regexp.MustCompile(`/staff/conversations/cnv_\w+`).FindString(staff.get("/staff/conversations"))
+	staff.post(page+"/reply", "text", "We can swap it.")
+	close(joined)
+	p.says("stopped")
+	equal(t, "what the customer is told", talk.listen().said, "We can swap it.\n")
+	omits(t, staff.get("/staff/operations"), "Rain jacket")
+	staff.post(page + "/leave")
+	equal(t, "once it is handed back", talk.then("Thanks").said, "Back again.\n")
+	omits(t, p.stderr.String(), "failed")
+}
+
 func TestSignedOutVisitorsHaveABudgetOfTheirOwn(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t, func(r modeltest.Request) modeltest.Reply {

@@ -50,6 +50,8 @@ func (d *desk) reply(ctx context.Context, given *company.Turn) error {
 	err := t.run(ctx)
 	outcome := "answered"
 	switch {
+	case errors.Is(err, company.ErrTurnOver), errors.Is(context.Cause(ctx), company.ErrTurnOver):
+		outcome = "stopped"
 	case problem.Is(err, problem.TokenLimit) && given.Caller.Account == "" && len(d.Scopes) > 0:
 		outcome, err = "over_budget", t.decline(ctx, "The agent has answered all that it can today for visitors who are not signed in. Sign in, or come back tomorrow.")
 	case problem.Is(err, problem.TokenLimit):

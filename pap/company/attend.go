@@ -44,13 +44,15 @@ func (s *Server) attend(ctx context.Context, id string) (more bool) {
 	}
 	working, cancel := context.WithTimeout(ctx, maxTurn)
 	defer cancel()
+	working, turn.end = context.WithCancelCause(working)
 	stop := s.renewing(ctx, func(t *transaction) error {
 		c, err := turn.held(t)
 		if err == nil {
 			c.Lease = t.lease(c.Lease.Holder)
 			c.save(t)
-		} else if t.err == nil {
-			cancel()
+		}
+		if t.err == nil && (err != nil || turn.silenced(c)) {
+			turn.end(ErrTurnOver)
 		}
 		return nil
 	})
@@ -59,13 +61,21 @@ func (s *Server) attend(ctx context.Context, id string) (more bool) {
 	if errors.Is(failure, ErrTurnOver) {
 		failure = nil
 	}
-	err = turn.change(ctx, func(t *transaction, c *thread) {
+	err = s.transact(ctx, func(t *transaction) error {
+		c, err := turn.held(t)
+		if err != nil {
+			return err
+		}
+		if turn.silenced(c) {
+			failure = nil
+		}
 		if failure != nil {
 			c.say(t, pap.Message{ID: turn.writing, Text: apology})
 		}
 		c.Queue, c.Lease = c.Queue[1:], lease{}
 		more = len(c.Queue) > 0
 		c.save(t)
+		return nil
 	})
 	if failure != nil && !errors.Is(err, ErrTurnOver) {
 		s.config.Log.Error("turn.failed", "conversation", id, "error", failure)
@@ -86,6 +96,7 @@ func (turn *Turn) act(ctx context.Context, interrupted bool) error {
 		})
 	case askGreet:
 		if turn.Conversation.Handoff == pap.HandoffPending {
+			turn.replying.Store(true)
 			return turn.Say(ctx, pap.Message{Text: "Thank you for joining. A person will be with you here shortly."})
 		}
 	case askMessage:
@@ -101,8 +112,9 @@ func (turn *Turn) act(ctx context.Context, interrupted bool) error {
 			return nil
 		}
 	}
+	turn.replying.Store(true)
 	switch {
-	case turn.Conversation.Responder == pap.AuthorHuman:
+	case turn.thread.leftToPerson():
 		return nil
 	case interrupted:
 		return errors.New("the replica that was replying stopped")

@@ -84,10 +84,19 @@ func (s *Server) changeOpen(ctx context.Context, id string, f func(t *transactio
 }
 
 func (c *thread) join(t *transaction) {
-	c.become(t, pap.State{Handoff: pap.HandoffNone, Responder: pap.AuthorHuman})
+	if c.Responder != pap.AuthorHuman {
+		c.Joined = c.Events + 1
+		c.become(t, pap.State{Handoff: pap.HandoffNone, Responder: pap.AuthorHuman})
+	}
 }
 
-// Join gives a conversation to a person (8.9). The agent answers no more of its messages.
+// leftToPerson reports whether the first request of the queue is no longer the agent's to answer.
+func (c *thread) leftToPerson() bool {
+	return c.Responder == pap.AuthorHuman || c.Joined > c.Queue[0].Event
+}
+
+// Join gives a conversation to a person (8.9). The agent answers no more of its
+// messages, and a reply that is under way adds nothing, even after Leave.
 func (s *Server) Join(ctx context.Context, id string) error {
 	return s.changeOpen(ctx, id, func(t *transaction, c *thread) error {
 		c.join(t)
@@ -128,16 +137,25 @@ func (s *Server) Say(ctx context.Context, id string, m pap.Message) error {
 
 // AskForUser invites the user to a Direct Conversation (8.10).
 func (s *Server) AskForUser(ctx context.Context, id, reason string) error {
+	if err := checkReason(reason); err != nil {
+		return err
+	}
+	return s.changeOpen(ctx, id, func(t *transaction, c *thread) error { return c.askForUser(t, reason) })
+}
+
+func checkReason(reason string) error {
 	if strings.TrimSpace(reason) == "" || utf8.RuneCountInString(reason) > 1000 {
 		return badRequest(pap.InvalidRequest, "the reason must be 1 to 1,000 characters")
 	}
-	return s.changeOpen(ctx, id, func(t *transaction, c *thread) error {
-		if c.Parent != "" {
-			return badRequest(pap.InvalidRequest, "the user is here already: this is a Direct Conversation")
-		}
-		c.add(t, pap.Event{Type: pap.EventUserRequested, Reason: reason})
-		return nil
-	})
+	return nil
+}
+
+func (c *thread) askForUser(t *transaction, reason string) error {
+	if c.Parent != "" {
+		return badRequest(pap.InvalidRequest, "the user is here already: this is a Direct Conversation")
+	}
+	c.add(t, pap.Event{Type: pap.EventUserRequested, Reason: reason})
+	return nil
 }
 
 // CloseConversation closes one, and its Direct Conversation (8.12).

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/satchel/satchel/pap"
 	"github.com/satchel/satchel/pap/company"
@@ -113,4 +116,128 @@ func TestSection8_10Invitations(t *testing.T) {
 	equal(t, "a person asks", errors.Join(a.server.Join(t.Context(), other.id), a.server.AskForUser(t.Context(), other.id, "A word")), nil)
 	direct = talk{a, other.direct("", other.settled().Cursor).is(201).Conversation}
 	equal(t, "waiting for that person", direct.story(), "{pending agent false} | company: Thank you for joining. A person will be with you here shortly.")
+}
+
+func TestSection8_9APersonWhoJoinsEndsTheReplyUnderWay(t *testing.T) {
+	t.Parallel()
+	call := func(tool string) reply {
+		return func(ctx context.Context, turn *company.Turn) error {
+			_, _, err := turn.Call(ctx, tool, []byte(`{"size":7}`))
+			return err
+		}
+	}
+	for name, late := range map[string]reply{
+		"says": func(ctx context.Context, turn *company.Turn) error { return turn.Say(ctx, pap.Message{Text: "Late"}) },
+		"streams": func(ctx context.Context, turn *company.Turn) error {
+			turn.Stream(ctx, "Late")
+			return context.Cause(ctx)
+		},
+		"reads":    call("hats"),
+		"proposes": call("buy"),
+		"scopes":   func(ctx context.Context, turn *company.Turn) error { return turn.NeedScopes(ctx, "read") },
+		"invites":  func(ctx context.Context, turn *company.Turn) error { return turn.AskForUser(ctx, "A word") },
+		"asks":     func(ctx context.Context, turn *company.Turn) error { return turn.Handoff(ctx) },
+		"closes":   func(ctx context.Context, turn *company.Turn) error { return turn.Close(ctx) },
+	} {
+		for _, leaves := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, " ", leaves), func(t *testing.T) {
+				slow, told := newGate(), make(chan error, 1)
+				g := newRig(t, new(counter).tools, talking(map[string]reply{"slow": func(ctx context.Context, turn *company.Turn) error {
+					slow.wait()
+					told <- late(ctx, turn)
+					return errors.New("which would get an apology")
+				}}))
+				v := g.newAgent().declaring(allExtensions).signIn("a", "write").start("slow")
+				<-slow.reached
+				v.say("waiting")
+				staff, want := g.newReplica().server, "user: slow | user: waiting | {none human false}"
+				equal(t, "joining", staff.Join(t.Context(), v.id), nil)
+				if leaves {
+					equal(t, "leaving", staff.Leave(t.Context(), v.id), nil)
+					v.say("next")
+					want += " | {none agent false} | user: next | company: You said next"
+				}
+				close(slow.open)
+				equal(t, "what the reply is told", <-told, company.ErrTurnOver)
+				equal(t, "the conversation", v.story(), want)
+				equal(t, "a failure is logged", strings.Contains(g.log.String(), "turn.failed"), false)
+			})
+		}
+	}
+}
+
+func TestSection8_9AProposalThatWasNotShownIsWithdrawn(t *testing.T) {
+	t.Parallel()
+	slow := newGate()
+	g := newRig(t, talking(nil), new(counter).tools, func(c *company.Config) {
+		c.Tools[1].Offer = func(context.Context, company.Caller, jsontext.Value) (any, string, error) {
+			slow.wait()
+			return object{}, "Buy a hat.", nil
+		}
+	})
+	v := g.newAgent().declaring(allExtensions).signIn("a", "write").start(`call buy {"size":7}`)
+	<-slow.reached
+	equal(t, "saying", g.server.Say(t.Context(), v.id, pap.Message{Text: "Here"}), nil)
+	close(slow.open)
+	equal(t, "the last word", v.last(), "company (human): Here")
+	found, _, err := g.server.Operations(t.Context(), "", "")
+	equal(t, "operations", fmt.Sprint(len(found), err), "0 <nil>")
+}
+
+func TestSection8_9AnApprovalIsAnsweredThoughAPersonJoins(t *testing.T) {
+	t.Parallel()
+	slow, k := newGate(), new(counter)
+	g := newRig(t, talking(nil), k.tools, func(c *company.Config) {
+		offer := c.Tools[1].Offer
+		c.Tools[1].Offer = func(ctx context.Context, caller company.Caller, arguments jsontext.Value) (any, string, error) {
+			if k.price.Load() > 0 {
+				slow.wait()
+			}
+			return offer(ctx, caller, arguments)
+		}
+	})
+	v := g.newAgent().declaring(allExtensions).signIn("a", "write").start(`call buy {"size":7}`)
+	stale := v.content().Operation
+	k.price.Store(5)
+	v.approve(stale, "user")
+	<-slow.reached
+	equal(t, "joining", g.server.Join(t.Context(), v.id), nil)
+	close(slow.open)
+	v.settled().is(200, "no longer hold")
+	v.approve(v.content().Operation, "user")
+	equal(t, "the outcome", v.last(), "company: Done. Buy a hat.")
+}
+
+func TestSection8_9NoPieceOfTextFollowsAPersonsJoining(t *testing.T) {
+	t.Parallel()
+	before, sending := newGate(), newGate()
+	g := newRig(t, talking(map[string]reply{"write": func(ctx context.Context, turn *company.Turn) error {
+		before.wait()
+		turn.Stream(ctx, "Late")
+		return nil
+	}}), func(c *company.Config) { c.Store = slowPieces{c.Store, sending} })
+	v := g.newAgent().start("write")
+	stream := v.get(v.path("events")).stream()
+	stream.gives("user: write", working)
+	close(before.open)
+	<-sending.reached
+	equal(t, "joining", g.server.Join(t.Context(), v.id), nil)
+	stream.gives("{none human false}")
+	close(sending.open)
+	stream.gives(resting)
+	v.ask("close")
+	stream.gives("{none human true}", "end")
+}
+
+// slowPieces holds streamed text back on its way to the readers.
+type slowPieces struct {
+	company.Store
+	gate
+}
+
+func (s slowPieces) Notify(ctx context.Context, message string) error {
+	if strings.Contains(message, `"t":`) {
+		s.wait()
+	}
+	return s.Store.Notify(ctx, message)
 }

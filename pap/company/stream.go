@@ -24,6 +24,8 @@ type stream struct {
 	// writing is the message whose text has been sent up to offset, and written the last that was sent whole.
 	writing, written string
 	offset           int
+	// withPerson says that the agent has been told of one, so that a piece still on its way is dropped.
+	withPerson bool
 }
 
 // stream follows a conversation until it closes, the token ends or either side
@@ -139,6 +141,7 @@ func (out *stream) sendPage(page *pap.Events) {
 		out.write("id: "+e.ID, e)
 		out.position++
 	}
+	out.withPerson = page.Responder == pap.AuthorHuman
 	if !page.HasMore && (out.working == nil || *out.working != page.Working) {
 		out.working = new(page.Working)
 		out.write("event: "+pap.StreamWorking, pap.Working{Working: page.Working})
@@ -150,6 +153,9 @@ func (out *stream) sendPage(page *pap.Events) {
 
 // sendPieces leaves out the rest of a message once a piece of it is missing.
 func (out *stream) sendPieces(pieces []notice) {
+	if out.withPerson {
+		return
+	}
 	for _, n := range pieces {
 		if n.Offset == 0 && n.Message != out.written {
 			out.writing, out.offset = n.Message, 0

@@ -49,6 +49,8 @@ type thread struct {
 	// Queue is the requests accepted and not yet acted on. Lease is on the first.
 	Queue []request `json:"queue,omitempty"`
 	Lease lease     `json:"lease,omitzero"`
+	// Joined is the number of the event at which a person last took it.
+	Joined int64 `json:"joined,omitzero"`
 	// Rested is when it last stopped working.
 	Rested time.Time `json:"rested,omitzero"`
 	// Expires is also that of its events and request IDs.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -25,8 +26,9 @@ const (
 	maxDelta = 600
 )
 
-// ErrTurnOver means that a Turn can add no more: its conversation has closed,
-// or another replica has taken over.
+// ErrTurnOver means that a Turn can add no more: its conversation has closed, a
+// person has joined it, or another replica has taken over. It is also the cause
+// with which the context of Agent.Reply then ends.
 var ErrTurnOver = errors.New("the turn is over")
 
 // Turn is the agent's answer to one message. Its methods are for one goroutine at a time.
@@ -39,6 +41,10 @@ type Turn struct {
 
 	s      *Server
 	thread *thread // as it was when the turn began
+	// replying is false while the turn acts on an approval, which is answered whoever has the conversation.
+	replying atomic.Bool
+	// end ends the context of the turn's work.
+	end context.CancelCauseFunc
 
 	// writing is the ID of the message being streamed, and sent is how much of its text has gone out.
 	writing string
@@ -55,14 +61,28 @@ func (turn *Turn) held(t *transaction) (*thread, error) {
 	return c, nil
 }
 
+func (turn *Turn) silenced(c *thread) bool { return turn.replying.Load() && c.leftToPerson() }
+
+// change is the one way for a turn to add to its conversation.
 func (turn *Turn) change(ctx context.Context, f func(t *transaction, c *thread)) error {
-	return turn.s.transact(ctx, func(t *transaction) error {
+	err := turn.s.transact(ctx, func(t *transaction) error {
 		c, err := turn.held(t)
-		if err == nil {
-			f(t, c)
+		if err != nil || turn.silenced(c) {
+			return ErrTurnOver
 		}
-		return err
+		f(t, c)
+		return nil
 	})
+	if errors.Is(err, ErrTurnOver) || err != nil && errors.Is(context.Cause(ctx), ErrTurnOver) {
+		turn.end(ErrTurnOver)
+		return ErrTurnOver
+	}
+	return err
+}
+
+// check returns an error unless the turn can still add to its conversation.
+func (turn *Turn) check(ctx context.Context) error {
+	return turn.change(ctx, func(*transaction, *thread) {})
 }
 
 // History returns the last 200 events, without the messages whose turns are yet
@@ -97,6 +117,10 @@ func (turn *Turn) Stream(ctx context.Context, piece string) {
 }
 
 func (turn *Turn) flush(ctx context.Context) {
+	if turn.sent < turn.text.Len() && turn.check(ctx) != nil {
+		turn.sentAt = time.Now()
+		return
+	}
 	for turn.sent < turn.text.Len() {
 		piece := fmt.Sprintf("%.*s", maxDelta, turn.text.String()[turn.sent:])
 		turn.s.notify(ctx, notice{Conversation: turn.thread.ID, Message: turn.writing, Offset: turn.sent, End: turn.sent + len(piece), Text: piece})
@@ -156,6 +180,9 @@ func checkSaid(m pap.Message) error {
 // Server performs it and says how it went. If the caller lacks the Tool's
 // scopes, Call asks for them as NeedScopes does, and returns a *pap.Error.
 func (turn *Turn) Call(ctx context.Context, tool string, arguments jsontext.Value) (result jsontext.Value, proposed *pap.Operation, err error) {
+	if err := turn.check(ctx); err != nil {
+		return nil, nil, err
+	}
 	return turn.call(ctx, toolCall{name: tool, arguments: arguments})
 }
 
@@ -173,10 +200,26 @@ func (turn *Turn) call(ctx context.Context, c toolCall) (jsontext.Value, *pap.Op
 	if c.approval != nil {
 		m.Text = "That was not done, since those terms no longer hold. " + m.Text
 	}
-	if err := cmp.Or(turn.finishWriting(ctx), m.Attach(pap.Operations(), pap.OperationsContent{Operation: op})); err != nil {
-		return nil, nil, err
+	if err = cmp.Or(turn.finishWriting(ctx), m.Attach(pap.Operations(), pap.OperationsContent{Operation: op})); err == nil {
+		err = turn.Say(ctx, m)
 	}
-	return nil, op, turn.Say(ctx, m)
+	if err == nil {
+		return nil, op, nil
+	}
+	if errors.Is(err, ErrTurnOver) && c.approval == nil {
+		turn.withdraw(context.WithoutCancel(ctx), op.ID)
+	}
+	return nil, nil, err
+}
+
+// withdraw removes a proposal that the user was never shown, so that staff do not see it on offer.
+func (turn *Turn) withdraw(ctx context.Context, operationID string) {
+	_ = turn.s.transact(ctx, func(t *transaction) error { // a failure is logged, and the proposal expires
+		if t.get(kindOperation, operationID, new(operation)) {
+			t.remove(kindOperation, operationID)
+		}
+		return nil
+	})
 }
 
 // NeedScopes asks the agent to sign in with the scopes, and to go on (8.11).
@@ -196,7 +239,12 @@ func (turn *Turn) Handoff(ctx context.Context) error {
 
 // AskForUser invites the user to a Direct Conversation (8.10).
 func (turn *Turn) AskForUser(ctx context.Context, reason string) error {
-	return turn.s.AskForUser(ctx, turn.thread.ID, reason)
+	refusal := checkReason(reason)
+	if refusal != nil {
+		return refusal
+	}
+	err := turn.change(ctx, func(t *transaction, c *thread) { refusal = c.askForUser(t, reason) })
+	return cmp.Or(err, refusal)
 }
 
 // Close closes the conversation, which ends the turn.
