@@ -59,6 +59,7 @@ func readRows(name string, r *csv.Reader, header []string) (rows [][]string, _ e
 	}
 	var widest, widestLine, narrowest int
 	filled := len(trimmed(header))
+	seen := make(census, filled)
 	for {
 		row, err := r.Read()
 		if errors.Is(err, io.EOF) {
@@ -78,10 +79,16 @@ func readRows(name string, r *csv.Reader, header []string) (rows [][]string, _ e
 		if narrowest = min(cmp.Or(narrowest, cells), cells); cells > widest {
 			widest, widestLine = cells, line
 		}
-		rows = append(rows, append(row, make([]string, filled-len(row))...))
+		row = append(row, make([]string, filled-len(row))...)
+		seen.add(tableRow{cells: row, line: line, short: cells < filled})
+		rows = append(rows, row)
 	}
 	if widest > max(len(header), narrowest) {
 		return nil, shifted(widestLine, widest, len(header))
+	}
+	if row, at, from := seen.shifted(); row != nil {
+		return nil, fmt.Errorf("%s:%d: the row's cells seem to have shifted, since what it has under %q is like what the others have under %q; give it one cell for each column, even an empty one, and put quotation marks around a cell that has %q in it",
+			name, row.line, header[at], header[from], r.Comma)
 	}
 	return rows, nil
 }
