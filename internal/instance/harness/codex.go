@@ -87,7 +87,7 @@ func CodexLinks(getenv func(string) string, read func(string) ([]byte, error)) (
 	entries, _ := os.ReadDir(dir) // without it, there is nothing to share
 	for _, entry := range entries {
 		name, path := entry.Name(), filepath.Join(dir, entry.Name())
-		shared := slices.Contains([]string{".json", ".toml", ".env", ".md", ".txt"}, filepath.Ext(name)) || slices.Contains([]string{"agents", "prompts", "rules", "themes"}, name)
+		shared := slices.Contains([]string{".json", ".toml", ".env", ".md", ".txt"}, filepath.Ext(name)) || slices.Contains([]string{"auth.lock", "agents", "prompts", "rules", "themes"}, name)
 		if shared && !slices.Contains(codex{}.Unwanted(getenv), path) {
 			links[CodexFolder+"/"+name] = path
 		}
