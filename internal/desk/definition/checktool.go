@@ -113,6 +113,7 @@ func (c *checker) checkParameter(at At, name string, t *Tool) {
 	}
 	isText := p.Type == "" || p.Type == "string"
 	c.need(isText || slices.Contains([]string{"integer", "number", "boolean"}, p.Type), at.In("type"), "type is string, integer, number or boolean")
+	c.checkFilled(at, "choices")
 	c.need(isText || p.Choices == nil, at.In("choices"), "choices go with a string")
 	c.need(t.Table == "" || isText && name != Paging, at, "a table's parameters are strings that its columns must equal, and none is named %s", Paging)
 }

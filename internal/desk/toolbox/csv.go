@@ -16,6 +16,8 @@ import (
 // maxTitleRows is how far down the header may be.
 const maxTitleRows = 20
 
+const separators = ",;\t|"
+
 // columnName makes "Order ID" and "order_id" the same column.
 func columnName(heading string) string {
 	return strings.Join(strings.FieldsFunc(strings.ToLower(heading), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsNumber(r) && !unicode.IsMark(r) }), "_")
@@ -76,6 +78,9 @@ func readRows(name string, r *csv.Reader, header []string) (rows [][]string, _ e
 		if len(row) > filled {
 			return nil, shifted(line, len(row), filled)
 		}
+		if len(row) == 1 && isWholeRow(row[0], filled) {
+			return nil, fmt.Errorf("%s:%d: the whole row is one cell; put %q between its cells, as the header has, and no quotation marks around them all", name, line, r.Comma)
+		}
 		if narrowest = min(cmp.Or(narrowest, cells), cells); cells > widest {
 			widest, widestLine = cells, line
 		}
@@ -91,6 +96,13 @@ func readRows(name string, r *csv.Reader, header []string) (rows [][]string, _ e
 			name, row.line, header[at], header[from], r.Comma)
 	}
 	return rows, nil
+}
+
+// isWholeRow tells a row from a footnote, in which a space follows each mark.
+func isWholeRow(cell string, columns int) bool {
+	return columns > 2 && strings.ContainsFunc(separators, func(mark rune) bool {
+		return strings.Count(cell, string(mark))-strings.Count(cell, string(mark)+" ") >= columns-1
+	})
 }
 
 // trimmed drops the spaces around each cell, and the empty cells at the end.
@@ -113,7 +125,7 @@ func findHeader(text string, wanted []string) (*csv.Reader, []string, error) {
 		return slices.DeleteFunc(slices.Clone(wanted), func(name string) bool { return slices.Contains(names, name) })
 	}
 	for _, least := range []int{2, 1} {
-		for _, comma := range ",;\t|" {
+		for _, comma := range separators {
 			r := csv.NewReader(strings.NewReader(text))
 			r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = comma, -1, comma != '\t'
 			for range maxTitleRows {

@@ -62,6 +62,15 @@ func (b *Toolbox) table(at definition.At, t *tool.Tool, declared *definition.Too
 }
 
 func newTable(text string, declared *definition.Tool, fromLookups []string) (*table, error) {
+	named := slices.Concat(declared.Columns, fromLookups, definition.Names(declared.Parameters))
+	if !declared.Public {
+		named = append(named, declared.Account)
+	}
+	for _, name := range named {
+		if columnName(name) == "" {
+			return nil, fmt.Errorf("%q cannot name a column, since it has no letter or digit; rename the column here and in %s", name, declared.Table)
+		}
+	}
 	// What a caller may filter by or take terms from must be shown, or it could be learnt by guessing.
 	used := columnNames(slices.Concat(definition.Names(declared.Parameters), fromLookups))
 	t, account := &table{shown: columnNames(declared.Columns), rows: map[string][][]string{}}, columnName(declared.Account)
