@@ -53,6 +53,13 @@ func TestKnowledgeSlot(t *testing.T) {
 			contains(t, found, "steel squeaks")
 			omits(t, found, "Oil hinges", "Nobody paints")
 			contains(t, s.ok("memory", "search", "squeaks"), "slots/knowledge/repositories/gate-")
+
+			write(free, "Use C++", "A language for the engine.", "")
+			write(free, "Use C#", "A language for the scripts.", "")
+			write(free, "use C#.", "A language for the editor.", "")
+			found = s.calls(free, "slot_knowledge_search", `{"query":"language"}`)
+			contains(t, found, "the engine", "the editor")
+			omits(t, found, "the scripts")
 		})
 	}
 }
@@ -191,6 +198,19 @@ func TestTasksSlot(t *testing.T) {
 	}
 }
 
+func TestATaskThatTheOwnerWroteKeepsItsFrontMatter(t *testing.T) {
+	t.Parallel()
+	s := newSpawner(t, nil)
+	s.ok("type", "assign", "coder", "member")
+	s.ok("spawn", "coder", "--no-launch")
+	const own = "---\n# ask the smith\ndue: 2027-02-01\ntags: [gate, iron]\nzip: 01234\n"
+	s.write("slots/tasks/#1 gate.md", own+"---\n# Mend: the gate\n\nIt sticks.\n")
+	for _, c := range [][2]string{{"claim", "state: claimed\nholder: coder\n"}, {"release", "state: open\n"}} {
+		s.ok("tool", "call", "--agent", "coder", "slot_task_change", `{"id":"#1 gate","action":"`+c[0]+`"}`)
+		contains(t, s.read("slots/tasks/#1 gate.md"), own+"title: 'Mend: the gate'\n"+c[1]+"---\n\nIt sticks.")
+	}
+}
+
 func TestMessagingSlot(t *testing.T) {
 	t.Parallel()
 	for _, filler := range []string{"mailboxes", "a2a"} {
@@ -283,8 +303,25 @@ func TestMailboxesOutliveInstancesAndKeepToReach(t *testing.T) {
 	send(tester, two, "For one that has gone.")
 	s.retire(one)
 	send(tester, "coder", "For whoever comes.")
+	s.launch("tester", "--name", two) // which does not make the message its own
 	contains(t, read(s.launch("coder").Name), "For one that has gone.", "For whoever comes.")
 	contains(t, s.ok("memory", "history", "slots/mail/coder/read/"+filepath.Base(must(filepath.Glob(s.memory + "/slots/mail/coder/read/*"))[0])), "harness:pi")
+}
+
+func TestANewSessionIsCapturedWholeOnceTheLastHasBeenDeleted(t *testing.T) {
+	t.Parallel()
+	s := newSpawner(t, harvesting)
+	made := s.launch("coder")
+	says := func(text string) {
+		put(t, filepath.Join(made.Home, ".pi", "sessions", "1.jsonl"), `{"cwd":"`+made.Home+`","message":{"role":"assistant","content":"`+text+`"}}`+"\n")
+		s.ok("harvest")
+	}
+	says("A long talk about the hinges of the gate.")
+	s.ok("stop", made.Name)
+	s.sh(made.Home, "rm -r .pi/sessions")
+	s.ok("start", made.Name)
+	says("Use brass.")
+	contains(t, everything(t, filepath.Join(s.memory, "slots", "captures")), "A long talk", "Use brass.")
 }
 
 func TestCaptureSlot(t *testing.T) {

@@ -88,7 +88,13 @@ func (l *launch) finish(ctx context.Context, p plan, env []string) error {
 	if err != nil {
 		return err
 	}
-	said, _, _ := l.transcript() // with none that can be read, there is no session to take up
+	said, _, unread := l.transcript() // with none that can be read, there is no session to take up
+	if said == "" && unread == nil && l.Captured > 0 {
+		// The last has been deleted, as Claude Code does after a month, and all of the next is new.
+		if err := l.s.update(l.Name, func(r *record) { r.Captured = 0 }); err != nil {
+			return err
+		}
+	}
 	// A session goes on in the folder where it began.
 	if hidden := l.hide(&program, h.Unwanted(getenv)); l.hasCodexFolder() || !hidden && said == "" {
 		if err := l.giveCodexFolder(&program, read); err != nil {

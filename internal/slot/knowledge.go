@@ -2,6 +2,7 @@ package slot
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"path"
 	"slices"
@@ -147,6 +148,29 @@ func slug(title string) string {
 	return plain.Start(strings.Join(words, "-"), 200)
 }
 
+// wording is a title without what does not change its sense: case, spacing and the marks of a sentence.
+func wording(title string) string {
+	return strings.Join(strings.FieldsFunc(strings.ToLower(title), func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.IsPunct(r) && !strings.ContainsRune("#%&*@", r) || r == '`'
+	}), " ")
+}
+
+// fileFor returns the file of an entry, given its name from the slug. Titles such as "Use C++" and "Use C#" have one slug, and neither supersedes the other.
+func fileFor(w *work, k knowledge, name, title string) string {
+	sum := sha256.Sum256([]byte(wording(title)))
+	own := fmt.Sprintf("%s-%x.md", strings.TrimSuffix(name, ".md"), sum[:4])
+	look := &work{slots: w.slots} // none of what it reads goes into the entry
+	if _, err := look.load(own); err == nil {
+		return own
+	}
+	if d, err := look.load(name); err == nil {
+		if e, _ := k.parse(name, d.Text); slug(e.Title) == slug(title) && wording(e.Title) != wording(title) {
+			return own
+		}
+	}
+	return name
+}
+
 // concepts is an Open Knowledge Format bundle: a typed file for each concept.
 type concepts struct{}
 
@@ -157,11 +181,12 @@ type concept struct {
 	Timestamp string `yaml:"timestamp"`
 }
 
-func (concepts) add(w *work, dir string, e entry) (string, error) {
+func (k concepts) add(w *work, dir string, e entry) (string, error) {
 	name := fmt.Sprintf("%s/%ss/%s.md", dir, e.Kind, slug(e.Title))
 	if base := path.Base(name); base == "index.md" || base == "log.md" { // the format reserves them
 		name = strings.TrimSuffix(name, ".md") + "-" + e.Kind + ".md"
 	}
+	name = fileFor(w, k, name, e.Title)
 	text, err := withFront(concept{Type: strings.ToUpper(e.Kind[:1]) + e.Kind[1:], Title: e.Title, Source: e.Source, Timestamp: time.Now().UTC().Format(time.RFC3339)}, e.Text)
 	if err != nil {
 		return "", err
@@ -182,8 +207,8 @@ func (concepts) parse(name, text string) (entry, bool) {
 // notes is a plain folder, in which any file is an entry and its first line the title.
 type notes struct{}
 
-func (notes) add(w *work, dir string, e entry) (string, error) {
-	name := fmt.Sprintf("%s/%s-%s.md", dir, e.Kind, slug(e.Title))
+func (k notes) add(w *work, dir string, e entry) (string, error) {
+	name := fileFor(w, k, fmt.Sprintf("%s/%s-%s.md", dir, e.Kind, slug(e.Title)), e.Title)
 	return name, w.store(name, fmt.Sprintf("# %s\n\n%s\n\nSource: %s\n", e.Title, strings.TrimSpace(e.Text), e.Source))
 }
 

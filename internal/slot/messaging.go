@@ -164,10 +164,10 @@ func (s *Slots) readMessages(w *work, args struct {
 	}
 }
 
-// takes reports whether a message is for the agent, for this instance, or for one that has retired.
+// takes reports whether a message is for the agent, for this instance, or for one that has retired. Another agent's may have that name by now.
 func (s *Slots) takes(w Worker, m message) bool {
 	agent, retired := s.AgentOf(m.To)
-	return m.To == w.Name() || m.To == w.Agent || agent == "" || retired
+	return m.To == w.Name() || m.To == w.Agent || agent != w.Agent || retired
 }
 
 // HasMail reports whether an agent's mailbox holds anything unread.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/problem"
@@ -41,6 +42,8 @@ type task struct {
 	// Text is its description, and then the notes on it.
 	Text string `json:"text,omitzero" yaml:"-"`
 
+	// front is a file's front matter, which may have more of the owner's in it.
+	front yaml.Node
 	// labels are those of a GitHub issue that are not satchel's.
 	labels []string
 	// changed says that this same call has changed it, before it waited for the owner.
@@ -77,8 +80,11 @@ func (s *Slots) taskTools() []*tool.Tool {
 	with := func(run func(*work, tracker, taskArguments) (any, error)) func(*work, taskArguments) (any, error) {
 		return func(w *work, args taskArguments) (any, error) {
 			t, err := s.tracker()
-			if args.ID = strings.TrimPrefix(args.ID, "#"); err != nil {
+			if err != nil {
 				return nil, err
+			}
+			if number := strings.TrimPrefix(args.ID, "#"); strings.Trim(number, "0123456789") == "" { // any other # is in a file's name
+				args.ID = number
 			}
 			return run(w, t, args)
 		}
@@ -198,6 +204,7 @@ func (files) get(w *work, id string) (t task, err error) {
 	if t.Text, err = readFront(d.Text, &t); err != nil {
 		return t, problem.New(problem.Damaged, "the front matter of %s is not valid YAML; the owner must correct it", name)
 	}
+	_, _ = readFront(d.Text, &t.front) // as above
 	if t.ID, t.State = id, cmp.Or(strings.ToLower(t.State), open); t.Title == "" {
 		t.Title, t.Text = heading(t.Text)
 	}
@@ -231,9 +238,30 @@ func (files) save(w *work, t task, note string) error {
 	if note != "" {
 		t.Text += fmt.Sprintf("\n\n- %s %s", time.Now().UTC().Format(time.DateOnly), note)
 	}
-	text, err := withFront(t, t.Text)
+	text, err := withFront(t.frontMatter(), t.Text)
 	if err != nil {
 		return err
 	}
 	return w.store(tasksDir+"/"+t.ID+".md", text)
+}
+
+// frontMatter returns what the file had, with the task's fields as they are now.
+func (t task) frontMatter() any {
+	if len(t.front.Content) == 0 || t.front.Content[0].Kind != yaml.MappingNode {
+		return t
+	}
+	fields := t.front.Content[0]
+	for _, field := range [][2]string{{"title", t.Title}, {"state", t.State}, {"holder", t.Holder}} {
+		at := 0
+		for at < len(fields.Content) && fields.Content[at].Value != field[0] {
+			at += 2
+		}
+		if at == len(fields.Content) {
+			fields.Content = append(fields.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: field[0]}, new(yaml.Node))
+		}
+		if fields.Content[at+1].SetString(field[1]); field[1] == "" {
+			fields.Content = slices.Delete(fields.Content, at, at+2)
+		}
+	}
+	return &t.front
 }
