@@ -179,7 +179,8 @@ func TestSpawnRefusesWhatCannotWorkAndLeavesNothing(t *testing.T) {
 		{1, "coder --name assistant", "taken"},
 		{1, "coder --work workspace --repo memory/files", "no instance can reach"},
 		{1, "coder --repo empty", "needs a commit"},
-		{1, "coder --repo repo --branch taken", "the spawn was undone"},
+		{1, "coder --repo repo --branch taken", "already exists); name another branch with --branch; the spawn was undone"},
+		{2, "coder --repo repo --branch=-M", "cannot name a branch"},
 		{2, "coder --env UNSET", "that is set"},
 	} {
 		s.start(append([]string{"spawn", "--no-launch"}, strings.Fields(c.args)...)...).exits(c.status, c.says)
@@ -192,6 +193,49 @@ func TestSpawnRefusesWhatCannotWorkAndLeavesNothing(t *testing.T) {
 	equal(t, "instances", len(result[[]instance.Status](s.owner, "status")), 0)
 	contains(t, s.sh(s.repo, "git branch"), "taken")
 	s.start("retire", "coder-9").exits(1, "no instance")
+}
+
+func TestSpawnPassesOverAPackedBranchAndAttachesOnlyToTheRepositoryNamed(t *testing.T) {
+	t.Parallel()
+	s := newSpawner(t, nil)
+	s.sh(s.repo, "git branch agents/coder-1; git pack-refs --all")
+	parent := s.spawn("coder", "--repo", s.repo, "--no-launch")
+	equal(t, "its branch", parent.Branch, "agents/coder-2")
+	attach := []string{"spawn", "coder", "--no-launch", "--work", "attached", "--parent", parent.Name, "--repo"}
+	s.start(append(attach, s.newRepo("other"))...).exits(2, "leave out --repo")
+	s.ok(append(attach, s.repo)...)
+}
+
+func TestAnInstanceWhoseRepositoryHasMovedSaysSo(t *testing.T) {
+	t.Parallel()
+	s := newSpawner(t, nil)
+	made := s.launch("coder", "--repo", s.repo)
+	s.does(made.Name, "echo PRECIOUS > work/a.txt")
+	s.sh(s.home, "mv repo moved")
+	s.start("send", made.Name, "true").exits(1, "moved or deleted")
+	s.ok("stop", made.Name)
+	s.start("start", made.Name).exits(1, "moved or deleted")
+	retired := s.retire(made.Name)
+	contains(t, everything(t, retired.Saved...), "PRECIOUS")
+	advice := "git worktree remove -f -f " + made.Work
+	contains(t, strings.Join(retired.Warnings, "\n"), advice)
+	s.sh(filepath.Join(s.home, "moved"), advice+"; git checkout -q "+made.Branch)
+}
+
+func TestAHarnessGetsNoWayIntoTheOwnersOwnShellOrSession(t *testing.T) {
+	t.Parallel()
+	program(t, "bwrap")
+	s := newSpawner(t, nil)
+	s.env = append(s.env, "XDG_CONFIG_HOME="+s.home+"/conf", "ZDOTDIR="+s.home+"/z", "GIT_CONFIG_GLOBAL="+s.home+"/own.git",
+		"CLAUDE_CODE_OAUTH_TOKEN=own-login", "CLAUDE_CODE_MESSAGING_TOKEN=the-owners-session")
+	files := ".bash_aliases conf/git/config conf/fish/config.fish z/.zshrc own.git"
+	s.sh(s.home, "mkdir -p conf/git conf/fish z; touch plain "+files)
+	s.ok("home", "claim", "--yes") // satchel's own state is under XDG_CONFIG_HOME too
+	made := s.spawn("coder", "--runtime", "claude", "--platform", "process")
+	seen := s.does(made.Name, "env; cd; for f in plain "+files+"; do echo '# planted' >> $f; done")
+	contains(t, seen, "own-login")
+	omits(t, seen, "the-owners-session")
+	equal(t, "what it changed", s.sh(s.home, "grep -l planted plain "+files), "plain\n")
 }
 
 func TestAttachAtATerminal(t *testing.T) {

@@ -10,9 +10,20 @@ import (
 	"github.com/satchel/satchel/internal/sandbox"
 )
 
-// startUpFiles are run by the owner's own shell, git or session, where they would have the key.
-const startUpFiles = `.profile .bashrc .bash_profile .bash_login .bash_logout .zshenv .zprofile .zshrc .zlogin .tmux.conf .gitconfig
-	.ssh/config .ssh/rc .ssh/authorized_keys .config/fish .config/git .config/tmux .config/systemd .config/autostart .config/environment.d Library/LaunchAgents`
+// startUpFiles are run by the owner's own shell, git or session, where they would have the key. env may name other places for them.
+func startUpFiles(env []string) []string {
+	const zsh, config = ".zshenv .zprofile .zshrc .zlogin .zlogout", "fish git tmux zsh systemd autostart environment.d"
+	home := os.Getenv("HOME")
+	files := slices.Concat(below(home, zsh), below(home+"/.config", config), below(home, `.profile .bashrc .bash_aliases .bash_profile .bash_login .bash_logout
+		.tmux.conf .gitconfig .ssh/config .ssh/rc .ssh/authorized_keys Library/LaunchAgents`))
+	for variable, names := range map[string]string{"ZDOTDIR": zsh, "XDG_CONFIG_HOME": config, "GIT_CONFIG_GLOBAL": "."} {
+		// Not /dev/null, which is how git is told to read none.
+		if place := cmp.Or(sandbox.Getenv(env, variable), os.Getenv(variable)); filepath.IsAbs(place) && place != os.DevNull {
+			files = append(files, below(place, names)...)
+		}
+	}
+	return files
+}
 
 func below(dir, names string) (paths []string) {
 	for name := range strings.FieldsSeq(names) {
@@ -35,7 +46,7 @@ func browserProfiles(home string) []string {
 // confined begins a program that works in the home.
 func (in instance) confined(p plan, env []string) sandbox.Program {
 	home := os.Getenv("HOME")
-	program := sandbox.Program{Dir: in.home, Open: in.site(p).Dirs(), ReadOnly: below(home, startUpFiles), Hidden: browserProfiles(home), Waived: in.Unconfined}
+	program := sandbox.Program{Dir: in.home, Open: in.site(p).Dirs(), ReadOnly: startUpFiles(slices.Concat(p.Env, env)), Hidden: browserProfiles(home), Waived: in.Unconfined}
 	program.Env = slices.Concat(p.Env, env, p.Set, []string{"SATCHEL_INSTANCE=" + in.Name, "OATS_INSTANCE=" + in.Name, "OATS_INSTANCE_HOME=" + in.home})
 	// satchel finds tmux and bubblewrap by PATH, and the owner all else.
 	for _, dir := range filepath.SplitList(os.Getenv("PATH") + ":" + sandbox.Getenv(program.Env, "PATH")) {

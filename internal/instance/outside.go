@@ -75,9 +75,17 @@ func (in instance) launchable(env []string) (string, error) {
 	return executable, nil
 }
 
+// placed says why a harness could not be given its target.
+func (in outside) placed() error {
+	if dir := in.Moved(); dir != "" {
+		return problem.New(problem.Conflict, "%s works on %s, which has been moved or deleted; put it back, or run `satchel retire %[1]s`", in.Name, dir)
+	}
+	return nil
+}
+
 func (in outside) start(ctx context.Context, env []string) error {
 	p, err := in.plan()
-	if err == nil { // first, since a new keeper takes the place of the last screen
+	if err = cmp.Or(err, in.placed()); err == nil { // first, since a new keeper takes the place of the last screen
 		_, err = in.launchable(slices.Concat(p.Env, env))
 	}
 	if err != nil {
@@ -102,7 +110,12 @@ func (in outside) observe() platform.State {
 	return state
 }
 
-func (in outside) send(ctx context.Context, text string) error { return in.platform().Send(ctx, text) }
+func (in outside) send(ctx context.Context, text string) error {
+	if err := in.placed(); err != nil && in.Platform == Process { // its keeper would take the message, and then fail
+		return err
+	}
+	return in.platform().Send(ctx, text)
+}
 
 // stop ends the token first, so that it is dead even if the harness cannot be killed.
 func (in outside) stop(ctx context.Context) error {

@@ -143,6 +143,9 @@ func (sp *spawn) chooseTarget() (err error) {
 		if sp.Target = parent.Target; parent.Tree == "" {
 			return problem.New(problem.Invalid, "--work attached needs --parent, with an instance that has a work target")
 		}
+		if named, _ := filepath.EvalSymlinks(request.Repo); request.Repo != "" && !slices.ContainsFunc([]string{parent.Repo, parent.Tree}, func(dir string) bool { return strings.HasPrefix(named+"/", dir+"/") }) {
+			return problem.New(problem.Invalid, "--work attached shares the tree of %s, which works on %s; leave out --repo, or choose another --work", parent.Name, parent.Repo)
+		}
 		sp.Mode = mode
 	case target.Checkout, target.Worktree, target.Workspace:
 		sp.Target, err = target.Find(mode, cmp.Or(request.Repo, request.Dir))
@@ -158,6 +161,9 @@ func (sp *spawn) chooseTarget() (err error) {
 	}
 	if err == nil && sp.Mode != target.Worktree && request.Branch+request.Setup != "" {
 		err = problem.New(problem.Invalid, "--branch and --setup are for --work worktree")
+	}
+	if err == nil && strings.HasPrefix(request.Branch, "-") { // git worktree hands it to git branch as an option
+		err = problem.New(problem.Invalid, "%.60q cannot name a branch, since it starts with -", request.Branch)
 	}
 	if _, missing := os.Stat(request.Setup); err == nil && request.Setup != "" && missing != nil {
 		err = problem.New(problem.Invalid, "the set-up script cannot be read: %w", missing)

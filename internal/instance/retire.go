@@ -132,6 +132,10 @@ func (in instance) finish(ctx context.Context, out *Retired, force bool) error {
 	if err := in.rescue(ctx, p, out, force); err != nil {
 		return err
 	}
+	if _, gone := os.Stat(in.Common); in.Mode == target.Worktree && in.Common != "" && gone != nil && exists(in.home) {
+		out.Branch, out.Warnings = "", append(out.Warnings, fmt.Sprintf("%s has been moved or deleted, so the worktree's files are saved, and not its index or commits; "+
+			"if it was moved, `git worktree list` there shows its last commit, and `git worktree remove -f -f %s` frees its branch", in.Repo, in.Tree))
+	}
 	if in.ID != "" {
 		queued, warnings, err := in.capture(ctx, p, false)
 		if out.HarvestQueued, out.Warnings = out.HarvestQueued || queued, append(out.Warnings, warnings...); err != nil {

@@ -74,8 +74,9 @@ func (claude) ListsSkills() bool { return true }
 
 func (claude) Model(preferences string) string { return preferred(preferences, "anthropic") }
 
+// Takes leaves out what the owner's own Claude Code gives a shell in which it runs spawn. That has a token for messages to its session, which is not confined.
 func (claude) Takes(name string) bool {
-	return hasPrefix(name, "ANTHROPIC_", "CLAUDE_", "DISABLE_", "MCP_")
+	return hasPrefix(name, "ANTHROPIC_", "CLAUDE_", "DISABLE_", "MCP_") && !hasPrefix(name, "CLAUDE_CODE_MESSAGING_", "CLAUDE_CODE_SESSION_", "CLAUDE_CODE_CHILD_")
 }
 
 func (c claude) Transcripts(_ Bundle, getenv func(string) string) (dir, pattern string) {

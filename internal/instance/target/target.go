@@ -47,10 +47,24 @@ type Target struct {
 	Place string `json:"place,omitzero"`
 }
 
-// HasBranch is a quick look, which misses packed branches. git has the last word.
+// HasBranch is a quick look, which misses those in a reftable. git has the last word.
 func (t Target) HasBranch(name string) bool {
 	_, err := os.Lstat(filepath.Join(t.Common, "refs", "heads", name))
-	return t.Common != "" && err == nil
+	return t.Common != "" && (err == nil || strings.Contains(readPlain(filepath.Join(t.Common, "packed-refs")), " refs/heads/"+name+"\n"))
+}
+
+// Moved returns the repository or folder that is no longer where it was at the spawn, or "".
+func (t Target) Moved() string {
+	dirs := []string{t.Tree, t.Common}
+	if t.Mode == Worktree { // its tree is in the home
+		dirs = dirs[1:]
+	}
+	for _, dir := range dirs {
+		if actual, err := filepath.EvalSymlinks(dir); dir != "" && (err != nil || actual != dir) {
+			return dir
+		}
+	}
+	return ""
 }
 
 // Site is a target in an instance's home.
@@ -106,13 +120,18 @@ func (s Site) addWorktree(ctx context.Context) error {
 	if err == nil {
 		return nil
 	}
-	next := "the repository needs a commit, and --branch names another branch"
-	if readPlain(filepath.Join(s.Common, "objects", "info", "alternates")) != "" {
-		next = "it borrows objects from another repository, which satchel's git may not read; `git repack -a` there copies them"
-	} else if strings.Contains(err.Error(), "unable to access") {
-		next = "satchel's git may read no file outside the repository that could hold a secret, so copy what that file says into .git/config, or install bubblewrap, under which git passes over it"
+	var next string
+	switch said := err.Error(); {
+	case readPlain(filepath.Join(s.Common, "objects", "info", "alternates")) != "":
+		next = "; it borrows objects from another repository, which satchel's git may not read; `git repack -a` there copies them"
+	case strings.Contains(said, "unable to access"):
+		next = "; satchel's git may read no file outside the repository that could hold a secret, so copy what that file says into .git/config, or install bubblewrap, under which git passes over it"
+	case strings.Contains(said, s.Branch):
+		next = "; name another branch with --branch"
+	case strings.Contains(said, "HEAD"):
+		next = "; the repository needs a commit"
 	}
-	return problem.New(problem.Conflict, "cannot make a worktree of %s on the new branch %s (%w); %s", s.Repo, s.Branch, err, next)
+	return problem.New(problem.Conflict, "cannot make a worktree of %s on the new branch %s (%w)%s", s.Repo, s.Branch, err, next)
 }
 
 // SetUp runs the owner's script, as the program that p begins.
