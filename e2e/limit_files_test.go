@@ -205,6 +205,32 @@ func TestLimitsOfAListingAndASearch(t *testing.T) {
 	o.refuses("from 1 to 100", "tool", "call", "memory_search", fmt.Sprintf(`{"query":"tide","limit":%d}`, n[1]+1))
 }
 
+// branchingPDF has a tree of pages in which each node names the next twice, down to a leaf.
+func branchingPDF(depth int, leaf string) string {
+	var nodes []string
+	for i := range depth {
+		nodes = append(nodes, fmt.Sprintf("<< /Type /Pages /Kids [%d 0 R %[1]d 0 R] >>", i+3))
+	}
+	return pdfOf(append(nodes, leaf)...)
+}
+
+func TestLimitsOfAPDF(t *testing.T) {
+	o, n := atLimit(t, "Reading one PDF for the index: memory; CPU time", nil)
+	o.capped(2048) // the reader has it too
+	o.write("files/a.pdf", onePagePDF("high tide"))
+	o.write("files/b.pdf", branchingPDF(60, "<< /Type /Page >>"))
+	o.write("files/c.pdf", onePagePDF("low"+strings.Repeat(") Tj ( tide", 350_000))) // nearly the most that a page may hold
+	o.start("memory", "search", "tide").exits(0, "files/a.pdf · page 1", "files/c.pdf · page 1",
+		fmt.Sprintf("Warning: files/b.pdf cannot be read as a PDF: it needs more than the limit of %d MiB of memory", n[0]>>20))
+
+	if endsQuickly(t) {
+		return
+	}
+	o.write("files/d.pdf", branchingPDF(60, "<< >>"))
+	o.start("memory", "search", "tide").ends().exits(0, "files/a.pdf · page 1",
+		fmt.Sprintf("Warning: files/d.pdf cannot be read as a PDF: it needs more than the limit of %d seconds of CPU", n[1]))
+}
+
 func TestLimitOfAName(t *testing.T) {
 	o, n := atLimit(t, "The name of a company, model or client", nil)
 	for _, command := range [][]string{

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -48,16 +49,22 @@ func searcher(r modeltest.Request) modeltest.Reply {
 // onePagePDF is the smallest PDF that shows a line of text.
 func onePagePDF(text string) string {
 	stream := "BT /F1 12 Tf 72 720 Td (" + text + ") Tj ET"
-	pdf, offsets := "%PDF-1.4\n", "0000000000 65535 f \n"
-	for i, object := range []string{
-		"<< /Type /Catalog /Pages 2 0 R >>", "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
+	return pdfOf(
+		"<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
 		"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 4 0 R /Resources << /Font << /F1 << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> >> >>",
 		fmt.Sprintf("<< /Length %d >>\nstream\n%s\nendstream", len(stream), stream),
-	} {
+	)
+}
+
+// pdfOf numbers its objects from 2. The first is the tree of pages.
+func pdfOf(objects ...string) string {
+	pdf, offsets := "%PDF-1.4\n", "0000000000 65535 f \n"
+	objects = slices.Insert(objects, 0, "<< /Type /Catalog /Pages 2 0 R >>")
+	for i, object := range objects {
 		offsets += fmt.Sprintf("%010d 00000 n \n", len(pdf))
 		pdf += fmt.Sprintf("%d 0 obj\n%s\nendobj\n", i+1, object)
 	}
-	return fmt.Sprintf("%sxref\n0 5\n%strailer\n<< /Size 5 /Root 1 0 R >>\nstartxref\n%d\n%%%%EOF\n", pdf, offsets, len(pdf))
+	return fmt.Sprintf("%sxref\n0 %d\n%strailer\n<< /Size %[2]d /Root 1 0 R >>\nstartxref\n%[4]d\n%%%%EOF\n", pdf, len(objects)+1, offsets, len(pdf))
 }
 
 func TestSearchFindsEachKindOfSource(t *testing.T) {
@@ -316,4 +323,19 @@ func TestAServerIndexesALargeMemoryBeforeAnyoneSearches(t *testing.T) {
 	o.ok("import", "claude", filepath.Join(outside, "conversations.json"))
 	indexes("axolotl")
 	equal(t, "what is found", pathsOfHits(o.search("quokka")), "files/Notes/b.md")
+}
+
+func TestAPDFThatNeverEndsDelaysNeitherAPurgeNorAStop(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	o.emptyFiles(0, 1000, "files/many/%d.md")
+	o.write("files/endless.pdf", branchingPDF(60, "<< >>"))
+	s := o.serve()
+	eventually(t, "it is indexing", func() bool { return len(must(filepath.Glob(o.memory+"/cache/search/seal"))) > 0 })
+	o.ok("memory", "purge", "files/many/1.md", "--yes")
+	s.signal(syscall.SIGTERM)
+	s.exits(0)
+	omits(t, o.read("cache/search/index.db"), "cannot be read as a PDF") // as it would say, had either waited for the limit
+	o.write("files/endless.pdf", onePagePDF("narwhal"))
+	equal(t, "once it is mended", pathsOfHits(o.search("narwhal")), "files/endless.pdf")
 }

@@ -38,7 +38,7 @@ func (a *app) root(args ...string) *cobra.Command {
 // takes a tenth of a short command's time. So those that scripts run most come first.
 func (a *app) addCommands(root *cobra.Command, args []string) {
 	for _, maker := range []func() *cobra.Command{
-		a.askCommand, a.serveCommand, a.statusCommand, a.keepCommand, a.spawnCommand, a.toolCommand, a.mcpCommand, a.chatCommand,
+		a.askCommand, a.serveCommand, a.statusCommand, a.keepCommand, a.readPDFCommand, a.spawnCommand, a.toolCommand, a.mcpCommand, a.chatCommand,
 		a.sendCommand, a.attachCommand, a.startCommand, a.stopCommand, a.harvestCommand, a.retireCommand,
 		a.approvalsCommand, a.inboxCommand, a.memoryCommand, a.conversationsCommand, a.receiptsCommand,
 		a.runCommand, a.workflowCommand, a.taskCommand, a.scheduleCommand, a.webhookCommand,

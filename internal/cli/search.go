@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -15,10 +16,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/pdf"
 	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/search"
 	"github.com/satchel/satchel/internal/system"
 )
+
+func (a *app) readPDFCommand() *cobra.Command {
+	c := a.offline(pdf.Command, "Read PDFs for the search index", cobra.NoArgs, func(context.Context, []string) error { return pdf.Serve(a.stdin, a.stdout) })
+	c.Hidden = true
+	return c
+}
 
 func (a *app) searchCommand() *cobra.Command {
 	var under, kind string

@@ -7,20 +7,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/carlos7ags/folio/reader"
-
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/model"
-	"github.com/satchel/satchel/internal/plain"
 	"github.com/satchel/satchel/internal/problem"
 )
 
 // textTypes are the endings of files that are read as plain text.
 const textTypes = ".md .markdown .mdx .txt .text .org .rst .adoc .tex .csv .tsv .json .jsonl .yaml .yml .toml .xml .log .eml .ics .vcf .srt .vtt"
-
-// maxStream is the most that one page of a PDF may unpack to. Reading it takes many times that.
-const maxStream = 4 << 20
 
 // conversationID returns "" for a path that is not a conversation's log.
 func conversationID(name string) string {
@@ -32,18 +26,18 @@ func conversationID(name string) string {
 
 // extract reads a source, and returns its name and then its passages. It
 // reports false for a file that is none of the things that are searched.
-func (x *Index) extract(src *source) (passages []passage, searched bool) {
+func (u *updater) extract(src *source) (passages []passage, searched bool) {
 	var err error
 	passages = []passage{{}}
 	if conversation := conversationID(src.path); conversation != "" {
-		passages, err = x.said(passages, src, conversation)
+		passages, err = u.said(passages, src, conversation)
 	} else if at, unreachable := memory.ParsePath(src.path); unreachable == nil {
 		name := strings.SplitN(src.path, "/", 4)
 		if !at.Owners() {
 			name = name[2:]
 		}
 		passages[0].text = strings.TrimSuffix(path.Join(name[1:]...), path.Ext(src.path))
-		passages, err = x.written(passages, src, at)
+		passages, err = u.written(passages, src, at)
 	} else {
 		return nil, false
 	}
@@ -77,7 +71,7 @@ func (x *Index) said(passages []passage, src *source, conversation string) ([]pa
 	return passages, err
 }
 
-func (x *Index) written(passages []passage, src *source, at memory.Path) ([]passage, error) {
+func (u *updater) written(passages []passage, src *source, at memory.Path) ([]passage, error) {
 	kind := strings.ToLower(path.Ext(src.path))
 	isHTML := kind == ".html" || kind == ".htm" || kind == ".xhtml"
 	// A name such as "Call with Dr. Oz" or "2026.05.01" has no ending.
@@ -85,16 +79,16 @@ func (x *Index) written(passages []passage, src *source, at memory.Path) ([]pass
 	if !isHTML && !bare && kind != ".pdf" && !slices.Contains(strings.Fields(textTypes), kind) {
 		return passages, nil
 	}
-	data, version, err := x.config.Memory.ReadBytes(at)
+	data, version, err := u.config.Memory.ReadBytes(at)
 	if src.version = version; err != nil {
 		return passages, err
 	}
 	var text string
 	switch {
 	case kind == ".pdf":
-		return pages(passages, src.path, data)
+		return u.pages(passages, src.path, data)
 	case isHTML:
-		if text, err = x.config.HTML(data); err != nil {
+		if text, err = u.config.HTML(data); err != nil {
 			err = fmt.Errorf("%s cannot be read as HTML: %w", src.path, err)
 		}
 	default:
@@ -106,36 +100,16 @@ func (x *Index) written(passages []passage, src *source, at memory.Path) ([]pass
 }
 
 // pages adds the text of a PDF.
-func pages(passages []passage, name string, data []byte) (all []passage, err error) {
-	all = passages
-	defer func() {
-		if failure := recover(); failure != nil { // one odd file must not end the server
-			err = fmt.Errorf("%v", failure)
-		}
-		if err != nil {
-			err = fmt.Errorf("%s cannot be read as a PDF: %s", name, plain.Brief(err.Error(), 200))
-		} else if len(all) == len(passages) {
-			err = fmt.Errorf("%s has no text, as a scan has none; add it with an OCR program", name)
-		}
-	}()
-	pdf, err := reader.ParseWithOptions(data, reader.ReadOptions{MemoryLimits: reader.MemoryLimits{MaxStreamSize: maxStream, MaxTotalAlloc: 8 * memory.MaxDocument}})
-	if err != nil {
-		return all, err
-	}
-	size := 0
-	for i := range pdf.PageCount() {
-		page, err := pdf.Page(i)
-		if err != nil {
-			return all, err
-		}
-		text, err := page.ExtractText()
-		if size += len(text); err == nil && size > memory.MaxDocument {
-			err = fmt.Errorf("its text is over the limit of %d MiB", memory.MaxDocument>>20)
-		}
-		if err != nil {
-			return all, err
-		}
+func (u *updater) pages(passages []passage, name string, data []byte) ([]passage, error) {
+	all := passages
+	pages, err := u.pdfs.Pages(u.ctx, data)
+	for i, text := range pages {
 		all = cut(all, text, passage{section: "page " + strconv.Itoa(i+1)})
 	}
-	return all, nil
+	if err != nil {
+		err = fmt.Errorf("%s cannot be read as a PDF: %w", name, err)
+	} else if len(all) == len(passages) {
+		err = fmt.Errorf("%s has no text, as a scan has none; add it with an OCR program", name)
+	}
+	return all, err
 }

@@ -248,7 +248,7 @@ func TestWhatMayNotBeReadTakesNoPlace(t *testing.T) {
 	for i := range 30 {
 		r.write(fmt.Sprintf("files/private/%d.md", i), "salary salary")
 	}
-	r.write("files/private/bad.pdf", "no")
+	r.write("files/private/bad.txt", "caf\xe9")
 	r.write("files/open.md", "A long note that mentions a salary once, among other things.")
 	results, err := r.Search(t.Context(), Query{Text: "salary", Limit: 1, MayRead: func(path, _ string) bool { return !within(path, "files/private") }})
 	if err != nil || len(results.Hits) != 1 || results.Hits[0].Path != "files/open.md" || results.Unread != nil {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/memory"
+	"github.com/satchel/satchel/internal/pdf"
 )
 
 const (
@@ -101,9 +102,11 @@ type updater struct {
 	forgetting bool
 	// exposed says that the store holds a source that is now withheld.
 	exposed bool
+	pdfs    pdf.Reader
 }
 
 func (u *updater) run() error {
+	defer u.pdfs.Close()
 	links, err := u.describeLinks()
 	if err != nil {
 		return err
@@ -226,8 +229,8 @@ func (u *updater) file(name string, info fs.FileInfo, changed bool) error {
 		src.stamp = stamp{}
 	}
 	passages, searched := u.extract(src)
-	if !searched {
-		return nil
+	if !searched || u.ctx.Err() != nil { // which may have cut the reading short
+		return context.Cause(u.ctx)
 	}
 	if old != nil {
 		old.seen = u.updates
