@@ -92,6 +92,30 @@ func TestLimitsOfTheWebApp(t *testing.T) {
 	}
 }
 
+func TestLimitsOfWhatMarkdownStandsFor(t *testing.T) {
+	o, n := atLimit(t, "What Markdown may stand for: its links' addresses, each counted at each use; its tables' cells", nil)
+	s := o.serve().as(o.ownerToken())
+	layOut := func(text string) string {
+		return s.answers(200, "POST", "/markdown", `{"items":[`+strconv.Quote(text)+`]}`)
+	}
+	// Each text is filled with words to a given size.
+	links := func(address string, uses, size int) string {
+		return sized(size, "[a]: "+address+"\n\n"+strings.Repeat("[a] ", uses)+"*")
+	}
+	table := func(columns, rows, size int) string {
+		return sized(size, "*\n\n"+strings.Repeat("a|", columns-1)+"a\n"+strings.Repeat("-|", columns-1)+"-\n"+strings.Repeat("b\n", rows-1))
+	}
+	address := sized(1000, "https://a.example/*")
+	contains(t, layOut(links(address, 2*n[0], 2000)), "<a href=")
+	contains(t, layOut(links(address, 2*n[0], 1999)), "<pre>[a]")
+	contains(t, layOut(table(20, 50*n[1], 1000)), "<table>")
+	contains(t, layOut(table(20, 50*n[1], 999)), "<pre>x")
+
+	// Laid out, each of these would be gigabytes.
+	contains(t, layOut(links(sized(60000, "https://a.example/*"), 16000, 128<<10)), "<pre>[a]")
+	contains(t, layOut(table(16000, 30000, 128<<10)), "<pre>x")
+}
+
 func TestLimitOfBrowsers(t *testing.T) {
 	o, n := atLimit(t, "Signed-in browsers", nil)
 	s := o.serve().as(o.ownerToken())

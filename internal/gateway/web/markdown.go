@@ -11,10 +11,15 @@ import (
 	"github.com/yuin/goldmark/v2/parser"
 	"github.com/yuin/goldmark/v2/renderer"
 	markup "github.com/yuin/goldmark/v2/renderer/html"
+	value "github.com/yuin/goldmark/v2/text"
 )
 
-// maxMarkdown is the longest text that is laid out. A longer one is shown as it is.
-const maxMarkdown = 128 << 10
+// A text past these limits is shown as it is. So is one with more table cells than bytes.
+const (
+	maxMarkdown = 128 << 10
+	// maxRepeats is how many times as long as a text its links' addresses may be. Each use of a reference repeats one.
+	maxRepeats = 16
+)
 
 // Markdown turns texts that anyone may have written into HTML. Their own HTML
 // stays text, and an image becomes a link, so that showing one loads nothing.
@@ -30,16 +35,58 @@ func Markdown(texts []string) []string {
 			ast.KindImage: instead(link), ast.KindLink: instead(link),
 			ast.KindAutoLink: instead(autoLink),
 		}))
+	layOut := func(text string) (string, bool) {
+		if len(text) > maxMarkdown || cells(text) > len(text) {
+			return "", false
+		}
+		var page strings.Builder
+		source := []byte(text)
+		document := reader.Parse(source)
+		ok := addressBytes(document, source) <= maxRepeats*len(text) && writer.Render(&page, source, document) == nil
+		return page.String(), ok
+	}
 	pages := make([]string, len(texts))
 	for i, text := range texts {
-		var page strings.Builder
-		if source := []byte(text); len(source) > maxMarkdown || writer.Render(&page, source, reader.Parse(source)) != nil {
-			page.Reset()
-			page.WriteString("<pre>" + html.EscapeString(text) + "</pre>")
+		var ok bool
+		if pages[i], ok = layOut(text); !ok {
+			pages[i] = "<pre>" + html.EscapeString(text) + "</pre>"
 		}
-		pages[i] = page.String()
 	}
 	return pages
+}
+
+// cells returns the most that a text's tables could have. The parser fills each row up to its header's width.
+func cells(text string) (total int) {
+	columns := 0
+	for line := range strings.Lines(text) {
+		if strings.Trim(line, " \t\r\n") == "" {
+			columns = 0
+		} else if strings.Trim(line, "|-:> \t\v\f\r\n") == "" { // as the line below a header is
+			columns = max(columns, strings.Count(line, "|")+1)
+		}
+		total += columns
+	}
+	return total
+}
+
+func addressBytes(document ast.Node, source []byte) (total int) {
+	_ = ast.Walk(document, func(n ast.Node, entering bool) (ast.WalkStatus, error) { // this walker never fails
+		if destination, isLink := destinationOf(n); isLink && entering {
+			total += len(destination.Str(source))
+		}
+		return ast.WalkContinue, nil
+	})
+	return total
+}
+
+func destinationOf(n ast.Node) (_ value.SingleLineValue, isLink bool) {
+	switch n := n.(type) {
+	case *ast.Image:
+		return n.Destination, true
+	case *ast.Link:
+		return n.Destination, true
+	}
+	return value.SingleLineValue{}, false
 }
 
 // instead replaces the way that a kind of node is written.
@@ -71,14 +118,12 @@ func htmlAsText(source []byte, n ast.Node, entering bool) string {
 // link shows where a link leads, since its words may say otherwise. One that
 // does not lead to the web or to mail is left as its words.
 func link(source []byte, n ast.Node, entering bool) string {
-	var destination, before string
-	switch n := n.(type) {
-	case *ast.Image:
-		destination, before = n.Destination.Value(source), "Image: "
-	case *ast.Link:
-		destination = n.Destination.Value(source)
+	var before string
+	if n.Kind() == ast.KindImage {
+		before = "Image: "
 	}
-	switch to := webOrMail(destination); {
+	destination, _ := destinationOf(n)
+	switch to := webOrMail(destination.Value(source)); {
 	case to == nil:
 		return ""
 	case entering:
