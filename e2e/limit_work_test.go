@@ -47,6 +47,28 @@ func TestLimitsOfAWorkflow(t *testing.T) {
 	equal(t, "sends", int(sent.Load()), 1+retries[1])
 }
 
+func TestLimitOfASchemasReferences(t *testing.T) {
+	o, n := atLimit(t, "Steps to follow the references in a tool's or a workflow's schema", nil)
+	write := func(definitions string) {
+		o.workflow("w", "inputs: {$ref: '#/$defs/d0', $defs: {"+definitions+"}}\nsteps: {a: {value: 1}}")
+	}
+	// Each of the uses leads to all 100 parts.
+	repeated := func(uses int) string {
+		return "d0: {allOf: [" + strings.Repeat("true, ", 100) + "]}, " + numbered(uses, "u%d: {$ref: '#/$defs/d0'}", ", ")
+	}
+	write(repeated(n[0] / 105))
+	o.ok("run", "w")
+	write(repeated(n[0] / 100))
+	o.refuses("over 50000 steps", "run", "w")
+
+	doubling := "d40: {required: [a]}"
+	for i := range 40 {
+		doubling += fmt.Sprintf(", d%d: {anyOf: [{$ref: '#/$defs/d%d'}, {$ref: '#/$defs/d%[2]d'}]}", i, i+1)
+	}
+	write(doubling)
+	o.refuses("over 50000 steps", "run", "w")
+}
+
 // loops is a formula that gives lists of ten things, a number of levels deep.
 func loops(levels int, inner string) string {
 	return strings.Repeat("[0,1,2,3,4,5,6,7,8,9].map(i, ", levels) + inner + strings.Repeat(")", levels)

@@ -29,6 +29,9 @@ func Compile(raw jsontext.Value) (*jsonschema.Resolved, error) {
 	if err := s.UnmarshalJSON(raw); err != nil {
 		return nil, err
 	}
+	if err := checkReferences(raw); err != nil {
+		return nil, err
+	}
 	s.Schema = "" // the dialects differ in nothing that arguments use
 	return s.Resolve(nil)
 }

@@ -79,7 +79,7 @@ func questionOf(p *sdk.ElicitParams) (q event.Question, err error) {
 	if len(q.Message)+len(q.Link)+len(q.Schema) > maxQuestion {
 		return q, fmt.Errorf("the question is over the limit of %d KiB", maxQuestion>>10)
 	}
-	// A form is flat, and checking an answer against a circle of references would overflow the stack.
+	// A form is flat.
 	if bytes.Contains(q.Schema, []byte(`"$ref":`)) || bytes.Contains(q.Schema, []byte(`"$dynamicRef":`)) {
 		return q, errors.New("a form's schema cannot hold a reference")
 	}
