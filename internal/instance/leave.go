@@ -61,7 +61,7 @@ func (s *Instances) locked(m machine, name string, work func(instance) error) er
 func (in instance) leave(ctx context.Context) (Left, error) {
 	left, p := Left{Name: in.Name, Home: in.home}, in.planOrNone()
 	if in.Mode == target.Worktree {
-		left.Branch, left.Repo = in.Branch, in.Repo
+		left.Branch, left.Repo = in.site(p).CurrentBranch(), in.Repo
 	}
 	out := Retired{Saved: in.carried()}
 	if err := in.save(ctx, p, &out, true); err != nil { // what git cannot save is still in the home

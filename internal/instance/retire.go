@@ -65,7 +65,7 @@ func (s *Instances) retire(ctx context.Context, name string, force bool, above [
 	}
 	in, out := s.at(m, r), Retired{ID: r.ID, Name: name, Agent: r.Agent, RetiredAt: time.Now().UTC()}
 	if r.Mode == target.Worktree && r.Phase != spawning {
-		out.Branch = r.Branch
+		out.Branch = in.site(plan{}).CurrentBranch()
 	}
 	switch out.Saved = in.carried(); {
 	case repeated && last.ID == r.ID && (r.Phase == retiring || unread != nil):

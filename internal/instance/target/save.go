@@ -53,18 +53,17 @@ func (s Site) Save(ctx context.Context, r Rescue) error {
 		return err
 	}
 	defer root.Close()
-	copyTo := func(name string, info fs.FileInfo) error { return r.Safe.Copy("work", root, name, info) }
+	safe := r.Safe
+	copyTo := func(name string, info fs.FileInfo) error { return safe.Copy("work", root, name, info) }
 	var changes changes
 	if admin != "" {
 		changes, err = s.changes(ctx, admin, r)
 	}
-	switch {
-	case ctx.Err() != nil:
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
-	case admin == "":
-		return Walk(root, ".", nil, copyTo) // git cannot say what is new, so all of it may be
-	case err != nil:
-		changes.files, changes.staged = []string{"."}, true
+	}
+	if admin == "" || err != nil { // git cannot say what is new, or what it ignores, so any of it may be
+		safe, changes.files, changes.staged = r.Ignored, []string{"."}, true
 	}
 	for _, name := range changes.files {
 		if err := Walk(root, name, nil, copyTo); err != nil {
@@ -76,7 +75,7 @@ func (s Site) Save(ctx context.Context, r Rescue) error {
 			return err
 		}
 	}
-	if err := r.Safe.Write("deleted.txt", strings.Join(changes.deleted, "")); err != nil {
+	if err := r.Safe.Write("deleted.txt", strings.Join(changes.deleted, "")); err != nil || admin == "" {
 		return err
 	}
 	return s.saveHistory(ctx, admin, changes.staged, r)

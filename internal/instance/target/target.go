@@ -172,6 +172,16 @@ func (s Site) admin() string {
 	return ""
 }
 
+// CurrentBranch returns the branch that a worktree is on, which the instance may have changed or renamed, or else the one that it began on.
+func (s Site) CurrentBranch() string {
+	if admin := s.admin(); admin != "" {
+		if name, ok := strings.CutPrefix(strings.TrimSpace(readPlain(filepath.Join(admin, "HEAD"))), "ref: refs/heads/"); ok && s.HasBranch(name) {
+			return name
+		}
+	}
+	return s.Branch
+}
+
 // anchor leads a worktree back to its own repository. No option of git's overrides that file for references.
 func anchor(admin string) error {
 	const up = "../..\n"
