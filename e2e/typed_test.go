@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -45,4 +46,24 @@ func TestANameWithDecomposedAccentsIsFoundAsItIsTyped(t *testing.T) {
 	contains(t, o.ok("memory", "search", "--path", filepath.Dir(typed), "stew"), "stew")
 	o.ok("grant", "cook", "memory:/"+typed, "--level", "off")
 	call("memory_read", "").exits(1, "not permitted")
+}
+
+func TestAMisspeltInputDoesNotLeaveTheDefaultInForce(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	const limit = "inputs: {type: object, %sproperties: {most: {type: number, default: 500}}}\nsteps: {all: {value: '${{ inputs }}'}}"
+	const named = `there is no input named "mots"; the inputs are most`
+	o.workflow("pay", fmt.Sprintf(limit, ""))
+	o.start("run", "pay", "--input", `{"mots": 3}`).exits(2, named)
+	o.start("schedule", "add", "rent", "--cron", "@daily", "--run", "pay", "--input", `{"mots": 3}`).exits(2, named)
+	o.workflow("outer", "steps:\n  inner: {run: pay, with: {mots: 3}}")
+	o.start("run", "outer").exits(2, "outer.yaml, line 2", named)
+	contains(t, o.ok("workflow", "list"), named)
+	contains(t, o.ok("task", "list", "--json"), "[]")
+
+	// Data that a formula hands on may have more in it, and so may an input whose schema says so.
+	o.workflow("outer", `steps: {inner: {run: pay, with: "${{ {'most': 3, 'payee': 4} }}"}}`)
+	contains(t, o.ok("run", "outer"), "payee")
+	o.workflow("pay", fmt.Sprintf(limit, "additionalProperties: true, "))
+	contains(t, o.ok("run", "pay", "--input", `{"note": 3}`), "note")
 }

@@ -1,7 +1,6 @@
 package workflow
 
 import (
-	"maps"
 	"slices"
 	"strings"
 )
@@ -28,9 +27,9 @@ func (d *definition) resolve(s *step, m mention) {
 		m.node.Failf("a step has output, status and error; write steps.%s.output.%s", m.path[1], m.path[2])
 	case variable == "steps":
 		s.depend(m)
-	case variable == "inputs" && len(m.path) > 1 && d.inputs.resolved != nil:
-		if known := d.inputs.resolved.Schema().Properties; known != nil && known[m.path[1]] == nil {
-			m.node.Failf("there is no input named %q; the inputs are %s", m.path[1], strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+	case variable == "inputs" && len(m.path) > 1:
+		if err := d.inputs.declares(m.path[1]); err != nil {
+			m.node.Failf("%v", err)
 		}
 	case (variable == "item" || variable == "index") && !s.inLoop():
 		m.node.Failf("%s is there only for the steps of an each", variable)

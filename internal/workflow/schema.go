@@ -3,6 +3,9 @@ package workflow
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,6 +32,31 @@ func readSchema(n Node, ofObject bool) (s schema) {
 		n.Failf("it needs a JSON Schema here, as in {type: object, properties: {name: {type: string}}}")
 	}
 	return s
+}
+
+// declares returns an error if the schema lists the inputs, and that one is not among them.
+func (s schema) declares(name string) error {
+	if s.resolved == nil {
+		return nil
+	}
+	if known := s.resolved.Schema().Properties; known != nil && known[name] == nil {
+		return fmt.Errorf("there is no input named %.70q; the inputs are %s", name, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+	}
+	return nil
+}
+
+// checkNames is for inputs that a person wrote out. JSON Schema would pass over a misspelt one, and leave its default in force.
+func (s schema) checkNames(input any) error {
+	if s.resolved == nil || s.resolved.Schema().AdditionalProperties != nil || s.resolved.Schema().PatternProperties != nil {
+		return nil
+	}
+	given, _ := input.(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if err := s.declares(name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // fit gives a value the schema's defaults, and checks it.

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/satchel/satchel/internal/agent"
+	"github.com/satchel/satchel/internal/expression"
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/memory"
 	"github.com/satchel/satchel/internal/problem"
@@ -176,9 +178,31 @@ func (e *Engine) Check(ctx context.Context, s Source, input jsontext.Value) erro
 		err = e.checkTools(ctx, all)
 	}
 	if err == nil {
+		err = all.checkNames(s.Workflow, input)
+	}
+	if err == nil {
 		_, err = all.inputs(s.Workflow, input)
 	}
 	return err
+}
+
+// checkNames looks for a misspelt name in a workflow's input, and in those that its steps write out for others.
+func (all compiled) checkNames(name string, input jsontext.Value) error {
+	given, _ := expression.Decode(input) // inputs says what is wrong with it
+	if err := all[name].inputs.checkNames(given); err != nil {
+		return problem.New(problem.Invalid, "the input does not fit %s: %w", name, err)
+	}
+	for _, caller := range slices.Sorted(maps.Keys(all)) {
+		for _, s := range all[caller].all {
+			if s.kind != runStep {
+				continue
+			}
+			if err := all[s.target].inputs.checkNames(s.input); err != nil {
+				return s.targetNode.errorf("with does not fit %s: %v", s.target, err)
+			}
+		}
+	}
+	return nil
 }
 
 func (all compiled) inputs(name string, input jsontext.Value) (jsontext.Value, error) {
@@ -239,7 +263,7 @@ func (e *Engine) Workflows(ctx context.Context) (found []Workflow, err error) {
 			w := Workflow{ID: agentName + "." + name, Agent: agentName, Name: name}
 			all, wrong := e.compile(name, func(name string) (File, error) { return ReadFile(e.Memory, agentName, "workflows", name) })
 			if wrong == nil {
-				w.Description, w.Inputs, wrong = all[name].description, all[name].inputs.raw, e.checkTools(ctx, all)
+				w.Description, w.Inputs, wrong = all[name].description, all[name].inputs.raw, cmp.Or(e.checkTools(ctx, all), all.checkNames(name, nil))
 			}
 			if wrong != nil {
 				w.Problem = wrong.Error()
