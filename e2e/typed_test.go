@@ -67,3 +67,19 @@ func TestAMisspeltInputDoesNotLeaveTheDefaultInForce(t *testing.T) {
 	o.workflow("pay", fmt.Sprintf(limit, "additionalProperties: true, "))
 	contains(t, o.ok("run", "pay", "--input", `{"note": 3}`), "note")
 }
+
+func TestAnUnsetVariableDoesNotWidenACommand(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, echo)
+	o.ok("grant", "assistant", "memory:/files/private/*", "--level", "off")
+	o.ok("pause")
+	before := o.read("protected/policy.json")
+	o.start("revoke", "assistant", "").exits(2, "the last argument is empty")
+	o.start("resume", "").exits(2, "the last argument is empty")
+	for _, flag := range []string{"--when", "--until", "--between", "--memory", "--key-file", "--server"} {
+		o.start("grant", "assistant", "tool:memory_delete", "--level", "full", flag, "").exits(2, flag+" is empty")
+	}
+	o.start("tool", "call", "--agent", "", "auth_whoami").exits(2, "--agent is empty")
+	o.start("mcp", "--client", "").exits(2, "--client is empty")
+	equal(t, "the rules", o.read("protected/policy.json"), before)
+}
