@@ -83,3 +83,32 @@ func TestAnUnsetVariableDoesNotWidenACommand(t *testing.T) {
 	o.start("mcp", "--client", "").exits(2, "--client is empty")
 	equal(t, "the rules", o.read("protected/policy.json"), before)
 }
+
+func TestResumeSaysWhatIsStillPaused(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, echo)
+	o.ok("agent", "new", "scout")
+	o.ok("pause")
+	o.start("resume", "assistant").exits(0, "every agent and tool is still paused, until `satchel resume`")
+	o.start("agent", "resume", "scout").exits(0, "every agent and tool is still paused")
+	o.ok("pause", "scout")
+	equal(t, "what is said while one is paused", o.start("resume").exits(0, "scout is still paused, until `satchel resume scout`").stdout.String(), "The pause of everything is lifted.\n")
+	equal(t, "warnings once none is", o.start("resume", "scout").exits(0).stderr.String(), "")
+	o.ok("ask", "--agent", "scout", "hi")
+}
+
+func TestAdviceOnATakenNameFitsTheCommand(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	o.ok("agent", "new", "scout")
+	for _, name := range []string{"scout", "owner", "memory"} {
+		omits(t, o.start("agent", "new", name).exits(1, "choose another").stderr.String(), "--name", "update")
+	}
+}
+
+func TestAScheduleThatNoServerRanDoesNotDenyThatItWasDue(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	o.ok("schedule", "add", "tea", "--cron", "* * * * * *", "--remind", "Tea.")
+	o.start("schedule", "history", "tea").exits(0, "It has not been due while a server ran.")
+}

@@ -111,12 +111,32 @@ func parseUntil(text string) (until time.Time, err error) {
 func (a *app) pausing(verb, short string, paused bool) *cobra.Command {
 	return a.command(verb+" [ACTOR]", short, cobra.MaximumNArgs(1), system.Briefly, func(g api, args []string) error {
 		actor := strings.Join(args, "")
-		if err := g.do(http.MethodPut, "/pause", gateway.Pause{Paused: paused, Actor: actor}); err != nil {
+		if err := a.setPause(g, actor, paused); err != nil {
 			return err
 		}
 		done := named{Name: choose(actor == "", "everything", actor), Status: verb + "d"}
+		if actor == "" && !paused {
+			return a.saidf(done, "The pause of everything is lifted.")
+		}
 		return a.saidf(done, "%s is %s.", done.Name, done.Status)
 	})
+}
+
+// setPause takes "" for everything. That pause and an actor's own are apart, so on lifting one it says what the other still holds.
+func (a *app) setPause(g api, actor string, paused bool) error {
+	if err := g.do(http.MethodPut, "/pause", gateway.Pause{Paused: paused, Actor: actor}); err != nil || paused {
+		return err
+	}
+	grid, _ := get[gateway.Grid](g, "/grants") // the pause is lifted, even if this cannot be read
+	if grid.Paused {
+		a.warn([]string{"every agent and tool is still paused, until `satchel resume`"})
+	}
+	for _, row := range grid.Rows {
+		if actor == "" && row.Paused {
+			a.warn([]string{fmt.Sprintf("%s is still paused, until `satchel resume %[1]s`", row.Actor)})
+		}
+	}
+	return nil
 }
 
 func (a *app) why(g api, args []string) error {

@@ -70,7 +70,7 @@ func (a *app) pauseAgentCommand(use, short string, paused bool) *cobra.Command {
 	return a.command(use+" NAME", short, cobra.ExactArgs(1), system.Briefly, func(g api, args []string) error {
 		err := g.do(http.MethodGet, path("agents", args[0], "installation"), nil) // without an agent's name, the route stops or starts more
 		if err == nil {
-			err = g.do(http.MethodPut, "/pause", gateway.Pause{Actor: args[0], Paused: paused})
+			err = a.setPause(g, args[0], paused)
 		}
 		if err != nil {
 			return err

@@ -130,7 +130,7 @@ func (a *app) scheduleNextCommand() *cobra.Command {
 func (a *app) scheduleHistoryCommand() *cobra.Command {
 	var limit int
 	c := a.command("history NAME", "Show what became of each occurrence", cobra.ExactArgs(1), system.Briefly, func(g api, args []string) error {
-		return list(a, g, fmt.Sprintf("%s?limit=%d", path("schedules", args[0], "history"), limit), "It has not been due yet.", "AT OUTCOME DUE TASK", func(l schedule.Line) []string {
+		return list(a, g, fmt.Sprintf("%s?limit=%d", path("schedules", args[0], "history"), limit), "It has not been due while a server ran.", "AT OUTCOME DUE TASK", func(l schedule.Line) []string {
 			due := choose(l.Count > 1, fmt.Sprintf("%d times, %s to ", l.Count, when(l.From)), "") + whenIfAny(l.Due)
 			return []string{when(l.At), l.Outcome + choose(l.Late, " late", ""), cmp.Or(due, l.EventID), l.TaskID}
 		})

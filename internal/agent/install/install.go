@@ -100,16 +100,21 @@ func origin(s store.Source) string {
 	return s.String()
 }
 
-// vacant returns why an agent from a source cannot have a name.
+// vacant returns why an agent from a source cannot have a name. One that the owner makes has the source "".
 func (p *Packages) vacant(name, source string, keepWork bool) error {
 	if err := id.CheckName("an agent", name); err != nil {
 		return err
 	}
-	if _, err := p.Auth.Named(name); err == nil {
+	_, absent := p.Auth.Named(name)
+	switch collision := p.CanAdd(name); {
+	case absent == nil && source == "":
+		return conflict("the name %q is taken; choose another", name)
+	case absent == nil:
 		return conflict("the name %q is taken; choose another with --name, or if this is a new version of that agent, run `satchel agent update %[1]s SOURCE`", name)
-	}
-	if err := p.CanAdd(name); err != nil {
-		return fmt.Errorf("%w, with --name", err)
+	case collision != nil && source == "":
+		return collision
+	case collision != nil:
+		return fmt.Errorf("%w, with --name", collision)
 	}
 	earlier, err := p.Agents.Find(name)
 	lock, _ := p.Agents.Lock(name) // an install that was cut short left one
