@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/satchel/satchel/internal/model/modeltest"
@@ -111,4 +112,27 @@ func TestAScheduleThatNoServerRanDoesNotDenyThatItWasDue(t *testing.T) {
 	o := newOwner(t, nil)
 	o.ok("schedule", "add", "tea", "--cron", "* * * * * *", "--remind", "Tea.")
 	o.start("schedule", "history", "tea").exits(0, "It has not been due while a server ran.")
+}
+
+func TestAQuestionBeforeALossNamesWhatWouldBeLost(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	o.write("files/a.md", "a note")
+	before := o.read("protected/policy.json")
+	for _, command := range []string{"memory purge files/", "revoke assistant"} {
+		s := o.terminal(strings.Fields(command)...)
+		s.asks("[y/N]").shows("satchel "+command+"\n").presses("n", "Enter").shows("nothing was changed")
+	}
+	equal(t, "the note", o.read("files/a.md"), "a note")
+	equal(t, "the rules", o.read("protected/policy.json"), before)
+	o.terminal("revoke", "assistant", "tool:agent_ask").shows("exit status 0")
+	o.terminal("revoke", "assistant").asks("[y/N]").presses("y", "Enter").shows("on everything")
+}
+
+func TestRestoreWarnsOfALossOnlyWithReplace(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	o.ok("backup", "b.tgz")
+	o.terminal("restore", "b.tgz", "--memory", "fresh").shows("Restored the backup")
+	o.terminal("restore", "b.tgz", "--replace").asks("Replace them? [y/N]").presses("n", "Enter").shows("nothing was changed")
 }

@@ -130,10 +130,8 @@ func (a *app) restoreCommand() *cobra.Command {
 		return a.result(r, func(w io.Writer) { describeRestored(w, r) })
 	}
 	c := a.offline("restore FILE", "Make a Memory from the archive of a backup or a move, with its key", cobra.ExactArgs(1), run)
-	unasked, asked := c.RunE, a.confirmed("Documents and conversations made since the archive will be lost. Replace them?", c).RunE
-	c.RunE = func(c *cobra.Command, args []string) error { return choose(what.Replace, asked, unasked)(c, args) }
 	c.Flags().BoolVar(&what.Replace, "replace", false, "replace the Memory in the folder; later purges, revocations, receipts and spending still hold")
-	return c
+	return a.confirmedIf(func([]string) bool { return what.Replace }, "Documents and conversations made since the archive will be lost. Replace them?", c)
 }
 
 func describeRestored(w io.Writer, r system.Restored) {

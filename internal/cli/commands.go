@@ -2,13 +2,13 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/satchel/satchel/internal/gateway"
+	"github.com/satchel/satchel/internal/problem"
 	"github.com/satchel/satchel/internal/system"
 )
 
@@ -79,10 +79,10 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 // offline is a command that opens no Memory by itself.
 func (a *app) offline(use, short string, args cobra.PositionalArgs, run func(ctx context.Context, args []string) error) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(c *cobra.Command, args []string) error {
+		a.ran, a.affects = true, affectsAgents(c)
 		if err := checkNotEmpty(c, args); err != nil {
 			return err
 		}
-		a.ran, a.affects = true, affectsAgents(c)
 		return run(c.Context(), args)
 	}}
 }
@@ -90,11 +90,11 @@ func (a *app) offline(use, short string, args cobra.PositionalArgs, run func(ctx
 // checkNotEmpty refuses the word that an unset variable leaves, where it would count as left out: as every rule, no condition, or the default Memory.
 func checkNotEmpty(c *cobra.Command, args []string) error {
 	if strings.HasSuffix(c.Use, "]") && c.ArgsLenAtDash() < 0 && len(args) > 0 && args[len(args)-1] == "" {
-		return errors.New("the last argument is empty; give it a value, or leave it out")
+		return problem.New(problem.Invalid, "the last argument is empty; give it a value, or leave it out")
 	}
 	for _, name := range []string{"memory", "key-file", "server", "agent", "client", "when", "until", "between"} {
 		if flag := c.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
-			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
+			return problem.New(problem.Invalid, "--%s is empty; give it a value, or leave it out", name)
 		}
 	}
 	return nil

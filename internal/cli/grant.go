@@ -32,13 +32,14 @@ func (a *app) grantsCommand() *cobra.Command {
 }
 
 func (a *app) revokeCommand() *cobra.Command {
-	return a.command("revoke ACTOR [RESOURCE]", "Remove an actor's grant on a resource, or all of its grants", cobra.RangeArgs(1, 2), system.Briefly, func(g api, args []string) error {
+	c := a.command("revoke ACTOR [RESOURCE]", "Remove an actor's grant on a resource, or all of its grants", cobra.RangeArgs(1, 2), system.Briefly, func(g api, args []string) error {
 		resource := strings.Join(args[1:], "")
 		if err := g.do(http.MethodDelete, path("actors", args[0], "grants")+"?resource="+url.QueryEscape(resource), nil); err != nil {
 			return err
 		}
 		return a.saidf(named{Name: args[0], Status: "revoked"}, "Removed the rules for %s on %s.", args[0], choose(resource == "", "everything", resource))
 	})
+	return a.confirmedIf(func(args []string) bool { return len(args) == 1 }, "Remove all of its rules, even those that it started with and those that deny?", c)
 }
 
 func (a *app) whyCommand() *cobra.Command {

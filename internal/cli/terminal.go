@@ -104,9 +104,17 @@ func isYes(answer string) bool { return slices.Contains([]string{"y", "yes"}, st
 // confirmed asks a person at a terminal before a command that is hard to undo.
 // It asks before the command takes the lock, so that nobody waits on the answer.
 func (a *app) confirmed(question string, c *cobra.Command) *cobra.Command {
+	return a.confirmedIf(func([]string) bool { return true }, question, c)
+}
+
+// confirmedIf is for a command that is hard to undo only in one of its forms.
+func (a *app) confirmedIf(risky func(args []string) bool, question string, c *cobra.Command) *cobra.Command {
 	run := c.RunE
 	c.RunE = func(c *cobra.Command, args []string) error {
-		if a.ran = true; !a.yes && a.interactive() {
+		if a.ran = true; !a.yes && risky(args) && a.interactive() {
+			if len(args) > 0 { // a variable or a wildcard may have given other words than were meant
+				a.notef("%s %s", c.CommandPath(), plain.Line(strings.Join(args, " ")))
+			}
 			if answer, err := a.prompt(c.Context(), question+" [y/N]", ""); err != nil || !isYes(answer) {
 				return problem.New(problem.Cancelled, "nothing was changed")
 			}
