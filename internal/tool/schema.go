@@ -11,29 +11,66 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/satchel/satchel/internal/plain"
 )
 
 // MaxNesting is the deepest JSON or YAML that is accepted.
 const MaxNesting = 128
 
+const maxReason = 8 << 10
+
 // schema is compiled on first use, so that tools which are never called cost nothing.
 type schema struct {
 	once     sync.Once
-	resolved *jsonschema.Resolved
+	resolved *Schema
 	err      error
 }
 
+// Schema is a JSON Schema that is ready to check values.
+type Schema struct {
+	*jsonschema.Resolved
+	references *references // nil if it has none
+}
+
+// Validate checks a decoded value.
+func (s *Schema) Validate(value any) error {
+	if s.references != nil {
+		if err := s.references.admit(value); err != nil {
+			return err
+		}
+	}
+	err := s.Resolved.Validate(value)
+	if err != nil && len(err.Error()) > maxReason { // it quotes the value for each branch, and the rule that it breaks comes last
+		why := err.Error()
+		return errors.New(plain.Start(why, maxReason/2) + "…" + why[len(plain.Start(why, len(why)-maxReason/2)):])
+	}
+	return err
+}
+
 // Compile prepares a JSON Schema for checking values. It loads no other document.
-func Compile(raw jsontext.Value) (*jsonschema.Resolved, error) {
+func Compile(raw jsontext.Value) (_ *Schema, err error) {
 	var s jsonschema.Schema
 	if err := s.UnmarshalJSON(raw); err != nil {
 		return nil, err
 	}
-	if err := checkReferences(raw); err != nil {
+	var root any
+	compiled := new(Schema)
+	if err = json.Unmarshal(raw, &root); err == nil {
+		err = checkPatterns(root)
+	}
+	if err == nil && refers(root) {
+		tagsFirst(&s)
+		compiled.references, err = readReferences(root)
+	}
+	if err != nil {
 		return nil, err
 	}
 	s.Schema = "" // the dialects differ in nothing that arguments use
-	return s.Resolve(nil)
+	if compiled.Resolved, err = s.Resolve(nil); err != nil {
+		return nil, err
+	}
+	return compiled, nil
 }
 
 // Check holds arguments to the tool's schema.

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/satchel/satchel/internal/expression"
 	"github.com/satchel/satchel/internal/tool"
@@ -18,7 +17,7 @@ import (
 // schema is that of a workflow's inputs, an agent's answer or a form. Its zero value lets anything fit.
 type schema struct {
 	raw      jsontext.Value
-	resolved *jsonschema.Resolved
+	resolved *tool.Schema
 }
 
 func readSchema(n Node, ofObject bool) (s schema) {

@@ -3,7 +3,6 @@ package mcp
 import (
 	"errors"
 	"fmt"
-	"regexp"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -63,8 +62,7 @@ func dropInapplicable(node any) (dropped bool) {
 func applicable(keyword, value string) bool {
 	switch keyword {
 	case "pattern": // Go has no look-ahead, which the usual pattern for an email address has
-		_, err := regexp.Compile(value)
-		return err == nil
+		return tool.ValidPattern(value)
 	case "$ref":
 		return tool.IsPointer(value)
 	}

@@ -4,12 +4,12 @@ import (
 	"errors"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/satchel/satchel/internal/plain"
+	"github.com/satchel/satchel/internal/tool"
 )
 
 const (
@@ -185,8 +185,7 @@ func (d *document) compiles(pattern string) (bool, error) {
 	if err := d.spend(len(pattern) + 100*strings.Count(pattern, "{")); err != nil {
 		return false, err
 	}
-	_, err := regexp.Compile(pattern)
-	return err == nil, nil
+	return tool.ValidPattern(pattern), nil
 }
 
 func number(value any) (float64, bool) {
