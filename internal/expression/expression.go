@@ -43,7 +43,7 @@ func compile(environment func() (*cel.Env, error), text string) (*cel.Ast, cel.P
 		first := issues.Errors()[0]
 		return nil, nil, fmt.Errorf("the expression is wrong at column %d: %s", first.Location.Column()+1, first.Message)
 	}
-	program, err := env.Program(tree, cel.CostLimit(maxCost))
+	program, err := env.Program(tree, cel.CostLimit(maxCost), cel.CostTracking(joinedText{}), cel.CustomDecoratorV2(guard(env)))
 	return tree, program, err
 }
 

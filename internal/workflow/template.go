@@ -111,7 +111,7 @@ func escapeWritten(text string) string {
 
 // fillArguments is fill for a step's input. A call's url never comes from one formula that gives all its arguments.
 func (s *step) fillArguments(tree any, variables map[string]any) (any, error) {
-	value, err := fill(tree, variables, "")
+	value, err := fill(tree, variables)
 	object, _ := value.(map[string]any)
 	if _, whole := tree.(*template); whole && s.kind == callStep && object["url"] != nil {
 		return nil, errHost
@@ -150,26 +150,52 @@ func (t *template) render(variables map[string]any, member string) (any, error) 
 }
 
 // fill returns a tree with the value of each template in its place.
-func fill(tree any, variables map[string]any, member string) (_ any, err error) {
+func fill(tree any, variables map[string]any) (any, error) {
+	return fillWithin(tree, variables, "", new(tool.MaxResult))
+}
+
+// fillWithin stops once the templates' values are together more than room, in bytes of JSON.
+func fillWithin(tree any, variables map[string]any, member string, room *int) (_ any, err error) {
 	switch tree := tree.(type) {
 	case *template:
-		return tree.render(variables, member)
+		value, err := tree.render(variables, member)
+		if *room -= leastSize(value); *room < 0 {
+			return nil, errTooLarge
+		}
+		return value, err
 	case []any:
 		list := make([]any, len(tree))
 		for i := 0; i < len(tree) && err == nil; i++ {
-			list[i], err = fill(tree[i], variables, member)
+			list[i], err = fillWithin(tree[i], variables, member, room)
 		}
 		return list, err
 	case map[string]any:
 		object := make(map[string]any, len(tree))
 		for name, value := range tree {
-			if object[name], err = fill(value, variables, name); err != nil {
+			if object[name], err = fillWithin(value, variables, name, room); err != nil {
 				break
 			}
 		}
 		return object, err
 	}
 	return tree, nil
+}
+
+// leastSize is no more than a value's length as JSON.
+func leastSize(value any) (size int) {
+	switch value := value.(type) {
+	case string:
+		size = len(value)
+	case []any:
+		for _, item := range value {
+			size += 1 + leastSize(item)
+		}
+	case map[string]any:
+		for name, member := range value {
+			size += len(`"":`) + len(name) + leastSize(member)
+		}
+	}
+	return size + 1
 }
 
 var errTooLarge = fmt.Errorf("a value is over the limit of %d MiB", tool.MaxResult>>20)

@@ -174,7 +174,7 @@ func holds(condition any, variables map[string]any) (bool, error) {
 	if condition == nil {
 		return true, nil
 	}
-	value, err := fill(condition, variables, "")
+	value, err := fill(condition, variables)
 	held, isBool := value.(bool)
 	if err == nil && !isBool {
 		err = fmt.Errorf("%s gives neither true nor false", condition.(*template).formulas[0].source)
