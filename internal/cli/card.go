@@ -56,9 +56,7 @@ func wrap(line string) func(yield func(string) bool) {
 
 // jsonLines lays a value out for reading, with nothing left out or hidden.
 func jsonLines(value jsontext.Value) []string {
-	value = value.Clone()
-	_ = value.Indent(jsontext.WithIndent("  ")) // if it fails, it stays on one line
-	lines := strings.Split(escapeInvisible(string(value)), "\n")
+	lines := strings.Split(escapeInvisible(string(indented(value))), "\n")
 	if len(lines) > 2 && value.Kind() == '{' {
 		lines = lines[1 : len(lines)-1]
 		for i := range lines {

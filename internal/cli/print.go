@@ -26,11 +26,29 @@ func (a *app) result(v any, text func(w io.Writer)) error {
 		return err
 	}
 	a.printed = true
-	if err := json.MarshalWrite(&out, v, jsontext.WithIndent("  "), json.Deterministic(true), jsontext.AllowInvalidUTF8(true)); err != nil {
+	if err := json.MarshalWrite(&out, v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintln(a.stdout, escapeInvisible(out.String()))
+	_, err := fmt.Fprintln(a.stdout, escapeInvisible(string(indented(out.Bytes()))))
 	return err
+}
+
+// indented lays JSON out, unless it is so deep that the indentation would be many times its size.
+func indented(value jsontext.Value) jsontext.Value {
+	const indent, always, times = "  ", 1 << 20, 16
+	room := always + times*len(value)
+	for d := jsontext.NewDecoder(bytes.NewBuffer(value), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); room >= 0; {
+		if _, err := d.ReadToken(); err != nil {
+			break
+		}
+		room -= len(indent) * d.StackDepth()
+	}
+	if value = value.Clone(); room < 0 {
+		_ = value.Compact() // if either fails, it is shown as it is
+	} else {
+		_ = value.Indent(jsontext.WithIndent(indent))
+	}
+	return value
 }
 
 // escapeInvisible writes, in JSON, each character that a terminal would obey

@@ -109,8 +109,7 @@ func (a *app) deskTry() *cobra.Command {
 				fmt.Fprintf(w, "Nothing was done. The customer would be asked to approve:\n%s\n", preview.Summary)
 				shown = preview.Terms
 			}
-			_ = shown.Indent(jsontext.WithIndent("  ")) // it is valid
-			fmt.Fprintln(w, shown.String())
+			fmt.Fprintln(w, indented(shown).String())
 		})
 	})
 	c.Flags().StringVar(&account, "as", "", "the customer's account `ID`")

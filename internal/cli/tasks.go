@@ -104,9 +104,8 @@ func (a *app) followAndPrint(g api, route string, body any) error {
 // printEnd prints a task's result, or why it has none. Only a wait that needs nothing of the owner is no failure.
 func (a *app) printEnd(t *workflow.Task) error {
 	err := a.result(t, func(w io.Writer) {
-		if result := t.Result.Clone(); result != nil && result.Kind() != 'n' {
-			_ = result.Indent(jsontext.WithIndent("  ")) // if it fails, it stays on one line
-			fmt.Fprintln(w, tool.Text(result))
+		if result := t.Result; result != nil && result.Kind() != 'n' {
+			fmt.Fprintln(w, tool.Text(indented(result)))
 		}
 	})
 	if t.Status == workflow.Failed {

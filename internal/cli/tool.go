@@ -60,8 +60,7 @@ func (f *follower) callTool(agent, name string, arguments jsontext.Value) (event
 func (a *app) printOutcome(o event.Outcome) error {
 	err := a.result(o, func(w io.Writer) {
 		if o.Outcome == action.Done {
-			_ = o.Result.Indent(jsontext.WithIndent("  ")) // if it fails, it stays on one line
-			fmt.Fprintln(w, tool.Text(o.Result))
+			fmt.Fprintln(w, tool.Text(indented(o.Result)))
 		}
 	})
 	if o.Outcome != action.Done {

@@ -2,6 +2,7 @@ package company
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -34,12 +35,14 @@ func TestTheAccountArgumentIsAddedToAnySchemaAndTakenOut(t *testing.T) {
 }
 
 func TestChangesNameEachTermThatDiffers(t *testing.T) {
+	long := strings.Repeat("x", maxPath)
 	for _, c := range [][3]string{
 		{`{"a":1,"b":{"c":2}}`, `{"b":{"c":2},"a":1}`, ""},
 		{`{"a":1,"b":{"c":2}}`, `{"b":{"c":3},"d/e":null}`, "/a 1>; /b/c 2>3; /d~1e >null; "},
 		{`{"l":[1,{"x":1}]}`, `{"l":[1,{"x":2}]}`, "/l/1/x 1>2; "},
 		{`{"l":[1]}`, `{"l":[1,2]}`, "/l [1]>[1,2]; "},
 		{`{"n":9007199254740993}`, `{"n":9007199254740992}`, "/n 9007199254740993>9007199254740992; "},
+		{`{"` + long + `":[1,1]}`, `{"` + long + `":[2,2]}`, "/" + long + " [1,1]>[2,2]; "},
 		{`{"v":{}}`, `{"v":"{}"}`, `/v {}>"{}"; `},
 	} {
 		got := ""

@@ -12,6 +12,9 @@ import (
 	"github.com/satchel/satchel/internal/tool"
 )
 
+// maxPath bounds the path of a term that is taken apart, since the change of each part repeats it.
+const maxPath = 256
+
 // changes returns how one value differs from another, below a JSON Pointer. A nil one is absent.
 func changes(path string, before, after jsontext.Value) (all []tool.Change) {
 	if before != nil && after != nil && tool.SameJSON(before, after) {
@@ -20,7 +23,7 @@ func changes(path string, before, after jsontext.Value) (all []tool.Change) {
 	var was, is map[string]jsontext.Value
 	var wasList, isList []jsontext.Value
 	switch kind := before.Kind(); {
-	case kind != after.Kind():
+	case kind != after.Kind(), len(path) > maxPath, max(len(before), len(after)) > tool.MaxShown:
 	case kind == '{' && json.Unmarshal(before, &was) == nil && json.Unmarshal(after, &is) == nil:
 		names := slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is))
 		slices.Sort(names)

@@ -34,12 +34,9 @@ func (c *company) confirmTool() *tool.Tool {
 // pending returns the index of each message whose operation has been neither
 // approved, declined nor replaced by a later revision, oldest first.
 func pending(events []pap.Event) (waiting []int) {
-	operation := func(i int) *pap.Operation {
-		content, _ := events[i].Message.Operations() // only whole ones are kept
-		return content.Operation
-	}
+	proposed := make([]string, len(events)) // the ID of each one's operation
 	drop := func(operationID string) (dropped []int) {
-		if at := slices.IndexFunc(waiting, func(i int) bool { return operation(i).ID == operationID }); at >= 0 {
+		if at := slices.IndexFunc(waiting, func(i int) bool { return proposed[i] == operationID }); at >= 0 {
 			dropped = []int{waiting[at]}
 			waiting = slices.Delete(waiting, at, at+1)
 		}
@@ -63,7 +60,7 @@ func pending(events []pap.Event) (waiting []int) {
 			justApproved = nil
 		case content.Operation != nil:
 			drop(content.Operation.ID)
-			waiting, justApproved = append(waiting, i), nil
+			waiting, justApproved, proposed[i] = append(waiting, i), nil, content.Operation.ID
 		}
 	}
 	if len(waiting) == 0 {

@@ -51,3 +51,17 @@ func TestOperations6WhichTermsOfAConversationStillWait(t *testing.T) {
 		}
 	}
 }
+
+func TestTermsThatWaitAreEachReadOnce(t *testing.T) {
+	events := make([]pap.Event, maxEvents)
+	for i := range events {
+		events[i] = pap.Event{Type: pap.EventMessage, Message: &pap.Message{Role: pap.RoleCompany}}
+		op := &pap.Operation{ID: fmt.Sprint("op", i), Revision: "1", Terms: []byte("{}"), ExpiresAt: time.Now()}
+		if err := events[i].Message.Attach(pap.Operations(), pap.OperationsContent{Operation: op}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if allocations := testing.AllocsPerRun(1, func() { pending(events) }); allocations > 100*maxEvents {
+		t.Errorf("%d events took %.0f allocations", maxEvents, allocations)
+	}
+}
