@@ -13,37 +13,49 @@ import (
 )
 
 // The parser takes memory with the square of a file's depth, and time with the
-// square of a mapping's size. It writes out all that an alias stands for.
+// square of a mapping's size. It writes out all that an alias stands for, and for
+// each value all the names that lead to it.
 const (
 	maxFile   = 1 << 20
 	maxValues = 10_000
+	maxNames  = 4096
 )
+
+// level is a mapping or a list that is open.
+type level struct {
+	// column is that of one in block style, and name the length of the name whose value is being read.
+	column, name int
+}
 
 // Tokenize refuses YAML that would cost the parser far more than its size.
 func Tokenize(text string) (token.Tokens, error) {
 	if len(text) > maxFile {
 		return nil, fmt.Errorf("it is over the limit of %d MiB", maxFile>>20)
 	}
-	var columns []int // of the block mappings and lists that are open
+	var levels []level
 	tokens, brackets, values := lexer.Tokenize(text), 0, 0
 	for _, t := range tokens {
 		switch t.Type {
 		case token.SequenceStartType, token.MappingStartType:
-			brackets++
+			levels, brackets = append(levels, level{}), brackets+1
 		case token.SequenceEndType, token.MappingEndType:
-			brackets = max(brackets-1, 0)
+			if brackets > 0 {
+				levels, brackets = levels[:len(levels)-1], brackets-1
+			}
 		case token.CollectEntryType:
 			values++
 		case token.SequenceEntryType, token.MappingKeyType, token.MappingValueType:
-			column := t.Position.Column
-			if values++; t.Type == token.MappingValueType && t.Prev != nil {
-				column = t.Prev.Position.Column
+			opened := levelAt(t)
+			if values++; brackets == 0 {
+				levels = append(slices.DeleteFunc(levels, func(open level) bool { return open.column >= opened.column }), opened)
+			} else {
+				levels[len(levels)-1] = opened
 			}
-			if brackets == 0 {
-				columns = append(slices.DeleteFunc(columns, func(open int) bool { return open >= column }), column)
+			if names(levels) > maxNames {
+				return nil, &yaml.SyntaxError{Token: t, Message: fmt.Sprintf("the names that lead to a value are over the limit of %d bytes", maxNames)}
 			}
 		}
-		if len(columns)+brackets > tool.MaxNesting {
+		if len(levels) > tool.MaxNesting {
 			return nil, &yaml.SyntaxError{Token: t, Message: fmt.Sprintf("it is nested deeper than the limit of %d", tool.MaxNesting)}
 		}
 		if values > maxValues {
@@ -51,6 +63,28 @@ func Tokenize(text string) (token.Tokens, error) {
 		}
 	}
 	return tokens, nil
+}
+
+// levelAt returns the level that a dash, a question mark or a colon opens.
+func levelAt(t *token.Token) level {
+	switch {
+	case t.Type == token.MappingValueType && t.Prev != nil:
+		return level{column: t.Prev.Position.Column, name: len(t.Prev.Value)}
+	case t.Type == token.MappingKeyType:
+		opened := level{column: t.Position.Column}
+		for t = t.Next; t != nil && t.Type != token.MappingValueType && t.Type != token.MappingKeyType; t = t.Next {
+			opened.name += len(t.Value)
+		}
+		return opened
+	}
+	return level{column: t.Position.Column}
+}
+
+func names(levels []level) (length int) {
+	for _, l := range levels {
+		length += l.name
+	}
+	return length
 }
 
 // aliases measures what a tree's aliases stand for.

@@ -10,6 +10,7 @@ package slot
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -284,9 +285,28 @@ func withFront(front any, body string) (string, error) {
 func readFront(text string, front any) (body string, err error) {
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	if head, body, none := agent.SplitSkill(text); none == nil {
-		return body, yaml.Unmarshal([]byte(head), front)
+		var tree yaml.Node
+		if err := yaml.Unmarshal([]byte(head), &tree); err != nil || tree.IsZero() {
+			return body, err
+		}
+		if repeats(&tree) {
+			return body, errors.New("its front matter has a name twice")
+		}
+		return body, tree.Decode(front)
 	}
 	return strings.TrimSpace(text), nil
+}
+
+// repeats reports whether any mapping has a name twice. The decoder would word an error for each pair of them.
+func repeats(node *yaml.Node) bool {
+	seen := map[string]bool{}
+	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
+		if seen[node.Content[i].Value] {
+			return true
+		}
+		seen[node.Content[i].Value] = true
+	}
+	return slices.ContainsFunc(node.Content, repeats)
 }
 
 // heading splits a text into its first line, without any #, and the rest.

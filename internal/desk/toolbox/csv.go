@@ -30,7 +30,15 @@ func columnNames(headings []string) (names []string) {
 	return names
 }
 
-// readCSV returns the place of each column and the rows, all of one length.
+// cell returns what a row has in a column. A row is kept without the empty cells at its end.
+func cell(row []string, column int) string {
+	if column >= len(row) {
+		return ""
+	}
+	return row[column]
+}
+
+// readCSV returns the place of each column and the rows.
 // Cells stay text, so no date or amount is interpreted.
 func readCSV(name, text string, wanted []string) (columns map[string]int, rows [][]string, err error) {
 	if !strings.Contains(text, "\n") {
@@ -84,7 +92,6 @@ func readRows(name string, r *csv.Reader, header []string) (rows [][]string, _ e
 		if narrowest = min(cmp.Or(narrowest, cells), cells); cells > widest {
 			widest, widestLine = cells, line
 		}
-		row = append(row, make([]string, filled-len(row))...)
 		seen.add(tableRow{cells: row, line: line, short: cells < filled})
 		rows = append(rows, row)
 	}
@@ -99,9 +106,9 @@ func readRows(name string, r *csv.Reader, header []string) (rows [][]string, _ e
 }
 
 // isWholeRow tells a row from a footnote, in which a space follows each mark.
-func isWholeRow(cell string, columns int) bool {
+func isWholeRow(text string, columns int) bool {
 	return columns > 2 && strings.ContainsFunc(separators, func(mark rune) bool {
-		return strings.Count(cell, string(mark))-strings.Count(cell, string(mark)+" ") >= columns-1
+		return strings.Count(text, string(mark))-strings.Count(text, string(mark)+" ") >= columns-1
 	})
 }
 

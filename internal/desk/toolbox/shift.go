@@ -42,7 +42,7 @@ func formOf(cell string) form {
 }
 
 type tableRow struct {
-	// cells has one for each column, and short says that the file has fewer.
+	// cells ends with the last that is filled, and short says that the file has fewer than there are columns.
 	cells []string
 	short bool
 	line  int
@@ -81,10 +81,14 @@ func (c census) fits(row *tableRow, f form, column int) bool {
 // shifted returns a row whose last cells all fit one column along, some of them
 // only there; the column of one of those; and the column where that belongs.
 func (c census) shifted() (_ *tableRow, at, from int) {
+	tried := map[int]bool{}
 	for column := range c {
 		for _, tally := range &c[column] {
 			row := &tally.first
-			if tally.rows != 1 || len(slices.DeleteFunc(slices.Clone(row.cells), func(cell string) bool { return cell == "" })) < 3 { // a footer or a sum
+			if tally.rows != 1 || tried[row.line] {
+				continue
+			}
+			if tried[row.line] = true; len(slices.DeleteFunc(slices.Clone(row.cells), func(cell string) bool { return cell == "" })) < 3 { // a footer or a sum
 				continue
 			}
 			// One odd cell, such as "n/a" for a date, is common. It counts only where a cell is missing too.
@@ -102,7 +106,7 @@ func (c census) shifted() (_ *tableRow, at, from int) {
 // misplaced goes back from a row's end for as long as its cells would fit if they
 // were moved by one column, and returns the columns of those that do not fit where they are.
 func (c census) misplaced(row *tableRow, by int) (columns []int) {
-	for column := len(c) - 1; column > 0; column-- { // the first often has a label, such as "Sum"
+	for column := len(row.cells) - 1; column > 0; column-- { // the first often has a label, such as "Sum"
 		if row.cells[column] == "" {
 			continue
 		}

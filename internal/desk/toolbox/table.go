@@ -94,7 +94,7 @@ func newTable(text string, declared *definition.Tool, fromLookups []string) (*ta
 	for _, row := range rows {
 		if account == "" {
 			t.rows[""] = append(t.rows[""], row)
-		} else if owner := store.Name(row[t.columns[account]]); owner != "" { // a row with none is nobody's
+		} else if owner := store.Name(cell(row, t.columns[account])); owner != "" { // a row with none is nobody's
 			t.rows[owner] = append(t.rows[owner], row)
 		}
 	}
@@ -119,7 +119,7 @@ func (t *table) find(account string, args object, room int) (part tablePart) {
 		}
 		shown := make(map[string]string, len(t.shown))
 		for _, name := range t.shown {
-			shown[name] = row[t.columns[name]]
+			shown[name] = cell(row, t.columns[name])
 			room -= len(name) + len(shown[name]) + len(`"":"",`)
 		}
 		part.Rows = append(part.Rows, shown)
@@ -132,7 +132,7 @@ func (t *table) find(account string, args object, room int) (part tablePart) {
 
 func matches(row []string, filters map[int]string) bool {
 	for column, want := range filters {
-		if !strings.EqualFold(row[column], want) {
+		if !strings.EqualFold(cell(row, column), want) {
 			return false
 		}
 	}
