@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -100,18 +101,27 @@ func ReadTree(t store.Tree) (d Definition) {
 			scripted[name[:max(end, 0)]] = true
 		}
 	}
+	read := map[string]func() (Skill, error){} // any number of names may lead to one folder
 	d.assemble(m, slices.Sorted(maps.Keys(folders)), servers, everySkill, func(dir string) (Skill, bool, error) {
-		if !t.Has(dir + "/SKILL.md") {
-			return Skill{}, false, fs.ErrNotExist
+		if read[dir] == nil {
+			read[dir] = sync.OnceValues(func() (Skill, error) { return skillIn(t, dir) })
 		}
-		if _, err := memory.Decode("it", t[dir+"/SKILL.md"].Data); err != nil {
-			return Skill{}, false, err
-		}
-		skill, err := ParseSkill(t.Text(dir + "/SKILL.md"))
-		skill.Dir = dir
+		skill, err := read[dir]()
 		return skill, scripted[dir], err
 	})
 	return d
+}
+
+func skillIn(t store.Tree, dir string) (Skill, error) {
+	if !t.Has(dir + "/SKILL.md") {
+		return Skill{}, fs.ErrNotExist
+	}
+	if _, err := memory.Decode("it", t[dir+"/SKILL.md"].Data); err != nil {
+		return Skill{}, err
+	}
+	skill, err := ParseSkill(t.Text(dir + "/SKILL.md"))
+	skill.Dir = dir
+	return skill, err
 }
 
 func maybeSkill(folder string) bool { return !strings.HasPrefix(folder, ".") && folder != "__MACOSX" }
@@ -141,8 +151,10 @@ func (d *Definition) assemble(m *manifest, folders []string, servers map[string]
 		}
 	}
 	elsewhere := m.declaration.Skills
+	resources := slices.Sorted(slices.Values(m.declaration.Resources))
 	names := slices.DeleteFunc(slices.Clone(folders), func(name string) bool {
-		return elsewhere[name] != "" || slices.Contains(m.declaration.Resources, "skills/"+name)
+		_, isResource := slices.BinarySearch(resources, "skills/"+name)
+		return elsewhere[name] != "" || isResource
 	})
 	names = append(names, slices.Sorted(maps.Keys(elsewhere))...)
 	for _, name := range names {
@@ -185,8 +197,9 @@ func (m *manifest) unused(skills, servers []string) (lines []string) {
 		lines = append(lines, "plugin.json: "+line)
 	}
 	check := func(declared map[string]jsontext.Value, kind string, names []string) {
+		names = slices.Sorted(slices.Values(names))
 		for _, name := range slices.Sorted(maps.Keys(declared)) {
-			if !slices.Contains(names, name) {
+			if _, found := slices.BinarySearch(names, name); !found {
 				lines = append(lines, fmt.Sprintf("plugin.json declares access for the %s %q, and there is none of that name", kind, name))
 			}
 		}

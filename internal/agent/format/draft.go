@@ -28,6 +28,8 @@ type Draft struct {
 	taken namer
 	// skills counts the skills.
 	skills int
+	// needed is the kind and name of each need.
+	needed map[[2]string]bool
 }
 
 // NewDraft starts a definition with no files.
@@ -35,7 +37,7 @@ func NewDraft(format string) *Draft {
 	return &Draft{
 		Bundle:      Bundle{Format: format, Files: store.Tree{}, Work: store.Tree{}},
 		Declaration: agent.Declaration{Skills: map[string]string{}, Servers: map[string]jsontext.Value{}},
-		servers:     map[string]agent.Server{}, taken: namer{},
+		servers:     map[string]agent.Server{}, taken: namer{}, needed: map[[2]string]bool{},
 	}
 }
 
@@ -77,8 +79,8 @@ func (b *Bundle) dropCredentials() {
 // need adds an optional need. No other format says what an agent cannot do without, so none blocks.
 func (d *Draft) need(n agent.Need) {
 	n.Optional, n.Degraded = true, cmp.Or(n.Degraded, "Say that it is missing, and do what can be done without it.")
-	if n.Name != "" && !slices.ContainsFunc(d.Declaration.Needs, func(o agent.Need) bool { return o.Kind == n.Kind && o.Name == n.Name }) {
-		d.Declaration.Needs = append(d.Declaration.Needs, n)
+	if key := [2]string{n.Kind, n.Name}; n.Name != "" && !d.needed[key] {
+		d.Declaration.Needs, d.needed[key] = append(d.Declaration.Needs, n), true
 	}
 }
 
@@ -96,13 +98,14 @@ func (d *Draft) AddServer(name string, s agent.Server, access agent.Access) {
 // FindSkills makes a skill of each folder, at any depth in the given ones, that has a SKILL.md. None is moved, so their paths to each other hold.
 func (d *Draft) FindSkills(roots ...string) {
 	var dirs []string
+	below := setOf(roots)
 	for _, name := range d.Files.Names() {
 		if parts := strings.SplitN(strings.ToLower(name), "/", 3); len(parts) > 1 && parts[0] == "skills" {
 			d.taken[parts[1]] = max(d.taken[parts[1]], 1)
 		}
 		dir := path.Dir(name)
 		if !strings.EqualFold(path.Base(name), "SKILL.md") || dir == "." || strings.Contains(name, "/node_modules/") ||
-			!slices.ContainsFunc(roots, func(root string) bool { return root == "." || strings.HasPrefix(name, root+"/") }) {
+			!below["."] && !within(dir, below) {
 			continue
 		}
 		if file := d.Files[name]; !d.Files.Has(dir + "/SKILL.md") {

@@ -173,6 +173,14 @@ func (taken namer) unique(name string, n int) string {
 	return free
 }
 
+func setOf(names []string) map[string]bool {
+	set := make(map[string]bool, len(names))
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
+}
+
 // some names the first few of many things, and counts the rest.
 func some(names []string) string {
 	const most = 30

@@ -98,15 +98,17 @@ func within(name string, dirs map[string]bool) bool {
 
 // frontMatter names the entries that change how another product runs a skill. The rest only describe it.
 func (b *Bundle) frontMatter(skills []agent.Skill) {
-	fronts := make([]string, len(skills))
-	for i, skill := range skills {
-		fronts[i], _, _ = agent.SplitSkill(b.Files.Text(skill.Dir + "/SKILL.md")) // it was read before
+	fronts := map[string]string{} // by folder, to which any number of names may lead
+	for _, skill := range skills {
+		if _, read := fronts[skill.Dir]; !read {
+			fronts[skill.Dir], _, _ = agent.SplitSkill(b.Files.Text(skill.Dir + "/SKILL.md")) // it was read before
+		}
 	}
 	for _, key := range []string{"allowed-tools", "tools", "disallowedTools", "disable-model-invocation", "model", "context", "agent", "hooks"} {
 		var having []string
-		for i, front := range fronts {
-			if value := agent.Field(front, key); value != "" && value != "false" && value != "inherit" {
-				having = append(having, skills[i].Name)
+		for _, skill := range skills {
+			if value := agent.Field(fronts[skill.Dir], key); value != "" && value != "false" && value != "inherit" {
+				having = append(having, skill.Name)
 			}
 		}
 		if having != nil {

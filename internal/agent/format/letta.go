@@ -14,6 +14,7 @@ import (
 	"github.com/satchel/satchel/internal/agent"
 	"github.com/satchel/satchel/internal/agent/store"
 	"github.com/satchel/satchel/internal/plain"
+	"github.com/satchel/satchel/internal/problem"
 )
 
 // agentFile is Letta's export. Its agents refer by
@@ -24,9 +25,12 @@ type agentFile struct {
 }
 
 // lettaFiles reads the agent files of a folder.
-func lettaFiles(folder *Draft, names []string) (bundles []Bundle, err error) {
+func (r *reader) lettaFiles(folder *Draft, names []string) (bundles []Bundle, err error) {
 	for _, name := range names {
-		more, err := readAgentFile(name, folder.Files.Text(name))
+		more, err := r.readAgentFile(name, folder.Files.Text(name))
+		if problem.Is(err, problem.TooLarge) {
+			return nil, err
+		}
 		if err != nil {
 			return nil, invalid("%s is not a Letta agent file: %w", plain.Line(name), err)
 		}
@@ -39,7 +43,7 @@ func lettaFiles(folder *Draft, names []string) (bundles []Bundle, err error) {
 	return bundles, nil
 }
 
-func readAgentFile(name, text string) ([]Bundle, error) {
+func (r *reader) readAgentFile(name, text string) ([]Bundle, error) {
 	decode := func(v any) error {
 		return agent.Decode(text, v, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	}
@@ -59,6 +63,11 @@ func readAgentFile(name, text string) ([]Bundle, error) {
 	} else {
 		f.agents, f.blocks, f.files = take[[]members](top, "agents"), take[[]members](top, "blocks"), take[[]members](top, "files")
 		f.skills, f.hosts = take[[]members](top, "skills"), take[[]members](top, "mcp_servers")
+	}
+	for range len(f.agents) - 1 {
+		if err := r.Copy(f.shared()); err != nil {
+			return nil, err
+		}
 	}
 	var drafts []*Draft
 	var helpers []string
@@ -85,12 +94,24 @@ func readAgentFile(name, text string) ([]Bundle, error) {
 	return bundles, nil
 }
 
+// shared returns about how many bytes each agent may get of what they share.
+func (f agentFile) shared() (size int) {
+	const itemSize = 256
+	for _, item := range slices.Concat(f.blocks, f.tools, f.files, f.skills, f.hosts) {
+		size += itemSize
+		for name, value := range item {
+			size += len(name) + len(value)
+		}
+	}
+	return size
+}
+
 // own returns copies of those items that an agent lists by ID; with no list, of all.
 func own(a members, list string, items []members) (mine []members) {
 	_, listed := a[list]
-	ids := take[[]string](a, list)
+	ids := setOf(take[[]string](a, list))
 	for _, item := range items {
-		if item = maps.Clone(item); !listed || slices.Contains(ids, take[string](item, "id")) {
+		if item = maps.Clone(item); !listed || ids[take[string](item, "id")] {
 			mine = append(mine, item)
 		}
 	}
@@ -132,13 +153,13 @@ func (f agentFile) agent(a members) *Draft {
 
 // blocks returns the instructions that memory blocks make. Those that say who the agent is, or
 // that it may not change, are instructions. The rest are what it has learned, so they are its work, and are not shared on.
-func (d *Draft) blocks(blocks []members) (instructions string) {
-	var index string
+func (d *Draft) blocks(blocks []members) string {
+	var instructions, index strings.Builder
 	taken := namer{}
 	for _, block := range blocks {
 		label, value := take[string](block, "label"), strings.TrimSpace(take[string](block, "value"))
 		if strings.Contains(path.Base(label), "persona") && !strings.Contains(label, "personal") || take[bool](block, "read_only") {
-			instructions += fmt.Sprintf("\n\n## %s\n\n%s", plain.Line(label), value)
+			fmt.Fprintf(&instructions, "\n\n## %s\n\n%s", plain.Line(label), value)
 			continue
 		}
 		file, about := "memory/"+taken.unique(label, 100)+".md", take[string](block, "description")
@@ -146,13 +167,13 @@ func (d *Draft) blocks(blocks []members) (instructions string) {
 		if !strings.Contains(file, strings.NewReplacer("_", "-", "/", "-").Replace(label)) {
 			about = label + ". " + about
 		}
-		index += "\n- " + strings.TrimSuffix(file+": "+plain.Brief(about, 300), ": ")
+		index.WriteString("\n- " + strings.TrimSuffix(file+": "+plain.Brief(about, 300), ": "))
 	}
-	if index == "" {
-		return instructions
+	if index.Len() == 0 {
+		return instructions.String()
 	}
 	d.leavef("%d memory blocks: they are not always before the model, as in Letta; they are files in its work, under memory/, which it reads and edits", len(d.Work))
-	return instructions + "\n\n## Memory blocks\n\nYour other memory blocks are files in your work folder. Read those that bear on the task before you answer, and keep them up to date:\n" + index
+	return instructions.String() + "\n\n## Memory blocks\n\nYour other memory blocks are files in your work folder. Read those that bear on the task before you answer, and keep them up to date:\n" + index.String()
 }
 
 // lettaTool returns a tool's name if it is one of Letta's own that nothing stands in for.

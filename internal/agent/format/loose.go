@@ -25,7 +25,7 @@ func (r *reader) loose() ([]Bundle, error) {
 		return strings.Contains(name, "/") || path.Ext(name) != ".af" && (len(names) > 1 || path.Ext(name) != ".json" || r.Source.Kind != store.Archive)
 	})
 	if len(agentFiles) > 0 && !d.Files.Has("AGENTS.md") {
-		return lettaFiles(d, agentFiles)
+		return r.lettaFiles(d, agentFiles)
 	}
 	if d.About.Name = r.name(); len(names) == 1 && path.Ext(names[0]) == ".md" && names[0] == path.Base(cmp.Or(r.Source.Subfolder, r.Source.Location)) {
 		d.lone(names[0])

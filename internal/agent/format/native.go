@@ -35,35 +35,47 @@ func (r *reader) native() ([]Bundle, error) {
 	if b.Signature == nil {
 		b.dropCredentials()
 	}
-	return b.split(), nil
+	return r.split(b)
 }
 
 // split returns a package's agents. Each gets the capabilities and types of the package, so that it is whole by itself.
-func (b Bundle) split() []Bundle {
+func (r *reader) split(b Bundle) ([]Bundle, error) {
 	b.Work = b.Files.Cut(WorkDir)
 	d := agent.ReadTree(b.Files)
 	var others []Bundle
 	for _, dir := range d.Declaration.Agents {
 		other := Bundle{Format: Native, Files: b.Files.Cut(dir), Signature: b.Signature}
+		if len(other.Files) == 0 { // Finish refuses it
+			return []Bundle{other}, nil
+		}
 		for name, f := range b.Files {
-			if top, _, _ := strings.Cut(name, "/"); (top == agent.CapabilitiesDir || top == agent.TypesDir) && !other.Files.Has(name) && len(other.Files) > 0 {
-				other.Files[name] = f
+			if top, _, _ := strings.Cut(name, "/"); top != agent.CapabilitiesDir && top != agent.TypesDir || other.Files.Has(name) {
+				continue
+			}
+			if other.Files[name] = f; others != nil {
+				if err := r.Copy(len(f.Data)); err != nil {
+					return nil, err
+				}
 			}
 		}
-		others = append(others, other.split()...)
+		more, err := r.split(other)
+		if err != nil {
+			return nil, err
+		}
+		others = append(others, more...)
 	}
 	if others == nil {
-		return []Bundle{b}
+		return []Bundle{b}, nil
 	}
 	if b.Files.Has("AGENTS.md") || len(d.Skills)+len(d.Programs) > 0 {
 		forgetAgents(b.Files)
-		return append([]Bundle{b}, others...)
+		return append([]Bundle{b}, others...), nil
 	}
 	b.Files.Cut(agent.CapabilitiesDir)
 	b.Files.Cut(agent.TypesDir)
 	others[0].Unsupported = append(others[0].Unsupported, b.Unsupported...)
 	others[0].leavef("%s: left out, since they are the package's own, and no agent's", some(b.Files.Names()))
-	return others
+	return others, nil
 }
 
 // forgetAgents takes the other agents out of a valid manifest, and keeps all else that it says.

@@ -124,12 +124,14 @@ func (d *Draft) paths(m members, name string, usual ...string) []string {
 	if one := take[string](m, name); one != "" {
 		given = []string{one}
 	}
+	names, listed := d.Files.Names(), setOf(usual)
 	for _, at := range given {
 		clean := path.Clean(strings.TrimPrefix(at, "${CLAUDE_PLUGIN_ROOT}/"))
-		if !d.Files.Has(clean) && len(d.Files.Sub(clean)) == 0 {
+		first, _ := slices.BinarySearch(names, clean+"/")
+		if clean != "." && !d.Files.Has(clean) && (first == len(names) || !strings.HasPrefix(names[first], clean+"/")) {
 			d.leavef("%s, which its manifest lists under %s: it is not in the package", at, name)
-		} else if !slices.Contains(usual, clean) {
-			usual = append(usual, clean)
+		} else if !listed[clean] {
+			usual, listed[clean] = append(usual, clean), true
 		}
 	}
 	return usual
@@ -178,9 +180,9 @@ func title(skill store.Tree) string {
 
 // prompts turns the Markdown files at some paths into skills.
 func (d *Draft) prompts(roots []string, became string) {
+	below := setOf(roots)
 	for _, name := range d.Files.Names() {
-		if path.Ext(name) == ".md" && !strings.HasPrefix(path.Base(name), "_") && path.Base(name) != "README.md" &&
-			slices.ContainsFunc(roots, func(root string) bool { return name == root || strings.HasPrefix(name, root+"/") }) {
+		if path.Ext(name) == ".md" && !strings.HasPrefix(path.Base(name), "_") && path.Base(name) != "README.md" && within(name, below) {
 			file := d.Files[name]
 			delete(d.Files, name)
 			d.leavef("%s: "+became, name, d.addSkill(strings.TrimSuffix(path.Base(name), ".md"), store.Tree{"SKILL.md": file}))

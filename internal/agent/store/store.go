@@ -145,6 +145,9 @@ func (s *Store) Folders(dir string) (names []string) {
 	return names
 }
 
+// Copy counts towards the limits a file that was loaded once, and that one more agent gets.
+func (s *Store) Copy(size int) error { return s.budget.spend(int64(size)) }
+
 // Load reads one of the store's folders, or one file as a tree that holds only it. All that is read counts towards the limits.
 func (s *Store) Load(name string) (Tree, error) {
 	at, info, err := s.inside(name)
