@@ -199,6 +199,6 @@ func (j *job) receive(name string, size int64, from io.Reader) {
 
 // absent lists an attachment that the export does not hold, and returns what its message says of it.
 func (j *job) absent(name, title string) string {
-	j.skip(name+", attached in "+plain.Quoted(title), "the export names this file and does not hold it")
+	j.skip(name+", attached in "+plain.Quoted(plain.Start(title, maxRepeated)), "the export names this file and does not hold it")
 	return "[Attached, and not in the export: " + name + "]"
 }

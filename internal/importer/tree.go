@@ -13,6 +13,9 @@ import (
 	"github.com/satchel/satchel/internal/plain"
 )
 
+// maxRepeated bounds what a conversation has once and is used for each of its messages: its key, title and model.
+const maxRepeated = 1024
+
 // Conversation is another product's conversation, with all its branches. The
 // tail of each ID in it is the same in every export.
 type Conversation struct {
@@ -114,6 +117,9 @@ func (j *job) conversation(t *tree) Conversation {
 		}
 	}
 	start, key, origins := t.start(), j.Source+"\x00"+t.key, memory.Origins{OriginPrefix + j.Source}
+	if len(key) > maxRepeated {
+		key = digest(key)
+	}
 	c := Conversation{ID: id.Derived("conv", start, key), Title: plain.Brief(j.clean(t.title), 200)}
 	for _, path := range t.paths(byKey) {
 		var chain Chain
@@ -129,7 +135,7 @@ func (j *job) conversation(t *tree) Conversation {
 					Content: []model.Part{{Type: model.Text, Text: j.clean(n.text)}},
 				}
 				if n.role == model.Assistant {
-					last.Model = n.model
+					last.Model = plain.Start(n.model, maxRepeated)
 				}
 				chain.Messages = append(chain.Messages, last)
 			}

@@ -11,6 +11,9 @@ import (
 
 // Finder holds the patterns, which take too long to compile for start-up.
 type Finder struct {
+	// long matches private keys and JWTs. In one pattern with shape, a start of one that
+	// has no end would be read to the end of the text again for each key that follows it.
+	long *regexp.Regexp
 	// shape matches the keys of well-known services, and assigned any long value given to a name such as api_key.
 	shape, assigned, address *regexp.Regexp
 }
@@ -18,8 +21,8 @@ type Finder struct {
 // NewFinder compiles the patterns.
 func NewFinder() *Finder {
 	return &Finder{
-		shape: regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----[A-Za-z0-9+/=\s\\:,-]*?-----END [A-Z ]*PRIVATE KEY-----|` +
-			`\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza|AGE-SECRET-KEY-|satchel_[A-Z2-7]{32}|\d{8,10}:AA)[\w-]{20,}|\bAKIA[A-Z0-9]{16}|\beyJ[\w-]+\.eyJ[\w-]+\.[\w-]+`),
+		long:     regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----[A-Za-z0-9+/=\s\\:,-]*?-----END [A-Z ]*PRIVATE KEY-----|\beyJ[\w-]+\.eyJ[\w-]+\.[\w-]+`),
+		shape:    regexp.MustCompile(`\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza|AGE-SECRET-KEY-|satchel_[A-Z2-7]{32}|\d{8,10}:AA)[\w-]{20,}|\bAKIA[A-Z0-9]{16}`),
 		assigned: regexp.MustCompile(`(?i)((?:key|token|secret|password)\\?["']?\s*[:=]\s*\\?["']?|bearer )([\w+/=.~-]{16,})`),
 		address:  regexp.MustCompile(`(://[\w.%-]+:)([^\s/@$<{\[]{6,})@`),
 	}
@@ -27,7 +30,8 @@ func NewFinder() *Finder {
 
 // Replace puts a mark in place of each credential.
 func (f *Finder) Replace(text, mark string) string {
-	text = f.assigned.ReplaceAllStringFunc(f.shape.ReplaceAllLiteralString(text, mark), func(match string) string {
+	text = f.shape.ReplaceAllLiteralString(f.long.ReplaceAllLiteralString(text, mark), mark)
+	text = f.assigned.ReplaceAllStringFunc(text, func(match string) string {
 		if parts := f.assigned.FindStringSubmatch(match); Random(parts[2]) {
 			return parts[1] + mark
 		}
@@ -44,7 +48,7 @@ func (f *Finder) Replace(text, mark string) string {
 // Line returns the number of the first line that has a credential, or 0.
 func (f *Finder) Line(text string) int {
 	number, before := 0, ""
-	privateKey := strings.Contains(text, "PRIVATE KEY-----") && f.shape.MatchString(text) // it takes many lines
+	privateKey := strings.Contains(text, "PRIVATE KEY-----") && (f.long.MatchString(text) || f.shape.MatchString(text)) // it takes many lines
 	for line := range strings.Lines(text) {
 		number++
 		// A value may be on the line after its name.

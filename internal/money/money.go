@@ -10,6 +10,8 @@ import (
 	"github.com/shopspring/decimal"
 )
 
+const maxDigits = 40
+
 // Amount is a sum in one currency. As text it is "12.50 USD".
 type Amount struct {
 	Value    decimal.Decimal
@@ -19,8 +21,8 @@ type Amount struct {
 // New reads a plain decimal number and a currency's three-letter code. It
 // takes no separators: 1,000 is a thousand in one country and one in another.
 func New(number, currency string) (Amount, error) {
-	value, err := decimal.NewFromString(number)
-	if err != nil || len(number) > 40 || strings.Trim(strings.TrimPrefix(number, "-"), "0123456789.") != "" {
+	value, err := decimal.NewFromString(number[:min(len(number), maxDigits)]) // reading takes time with the square of its length
+	if err != nil || len(number) > maxDigits || strings.Trim(strings.TrimPrefix(number, "-"), "0123456789.") != "" {
 		return Amount{}, fmt.Errorf("%.40q is not a number such as 12.50", number)
 	}
 	if currency = strings.ToUpper(currency); len(currency) != 3 || strings.Trim(currency, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") != "" {
