@@ -347,3 +347,16 @@ func TestASecondServerTakesOver(t *testing.T) {
 	first.kill()
 	second.says("Serving at")
 }
+
+func TestDeletingTheLocksFileLetsInNoSecondWriter(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	first := o.serve()
+	o.start("init").exits(1, "already a Memory")
+	equal(t, "the deletion's error", os.RemoveAll(filepath.Join(o.memory, "run")), nil)
+	second := o.start("agent", "new", "late").says("Waiting")
+	absent(t, filepath.Join(o.memory, "agents", "late"))
+	first.kill()
+	second.exits(0)
+	o.ok("audit", "verify")
+}

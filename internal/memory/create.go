@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/gofrs/flock"
-
 	"github.com/satchel/satchel/internal/id"
 	"github.com/satchel/satchel/internal/problem"
 )
@@ -48,10 +46,10 @@ func Unfinished(dir string) bool {
 }
 
 func (m *Memory) create(fill func(*Memory) error) error {
-	lock := flock.New(m.Dir, flock.SetFlag(os.O_RDONLY))
+	lock := m.folderLock()
 	if locked, err := lock.TryLock(); err != nil {
 		return storageError("lock", m.Dir, err)
-	} else if !locked {
+	} else if !locked && m.Absent(manifestName) { // claim refuses a Memory that is in use
 		return problem.New(problem.Conflict, "another command is making a Memory in %s; wait for it, or choose another folder with --memory", m.Dir)
 	}
 	defer func() { _ = lock.Unlock() }() // the process's end would do it too

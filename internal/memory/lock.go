@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 
@@ -14,7 +15,7 @@ const (
 
 // Lock is the right to write to a Memory. The kernel releases it when the
 // process dies, so a crash leaves nothing stale.
-type Lock struct{ file *flock.Flock }
+type Lock struct{ file, folder *flock.Flock }
 
 // TryLock takes the lock. It returns nil if another process has it.
 func (m *Memory) TryLock() (*Lock, error) {
@@ -26,11 +27,19 @@ func (m *Memory) TryLock() (*Lock, error) {
 	if !locked {
 		return nil, storageError("lock", lockName, err)
 	}
-	return &Lock{file}, nil
+	// People delete a lock's file when they take it for stale. The folder stays,
+	// but on a network disk its lock is not seen from another machine.
+	folder := m.folderLock()
+	if locked, err := folder.TryLock(); !locked {
+		return nil, storageError("lock", m.Dir, errors.Join(err, file.Unlock()))
+	}
+	return &Lock{file, folder}, nil
 }
 
+func (m *Memory) folderLock() *flock.Flock { return flock.New(m.Dir, flock.SetFlag(os.O_RDONLY)) }
+
 // Unlock gives the lock up.
-func (l *Lock) Unlock() error { return l.file.Unlock() }
+func (l *Lock) Unlock() error { return errors.Join(l.folder.Unlock(), l.file.Unlock()) }
 
 // Announce tells other processes where the holder of the lock listens; "" says
 // that it does not. The note is not synced, since it dies with the process.
