@@ -75,8 +75,10 @@ func TestAnUnsetVariableDoesNotWidenACommand(t *testing.T) {
 	o.ok("grant", "assistant", "memory:/files/private/*", "--level", "off")
 	o.ok("pause")
 	before := o.read("protected/policy.json")
-	o.start("revoke", "assistant", "").exits(2, "the last argument is empty")
-	o.start("resume", "").exits(2, "the last argument is empty")
+	o.start("revoke", "assistant", "").exits(2, "argument 2 is empty", "satchel revoke ACTOR [RESOURCE]")
+	for _, command := range []string{"resume", "move", "memory link"} {
+		o.start(append(strings.Fields(command), "")...).exits(2, "argument 1 is empty")
+	}
 	for _, flag := range []string{"--when", "--until", "--between", "--memory", "--key-file", "--server"} {
 		o.start("grant", "assistant", "tool:memory_delete", "--level", "full", flag, "").exits(2, flag+" is empty")
 	}

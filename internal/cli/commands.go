@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -87,10 +88,10 @@ func (a *app) offline(use, short string, args cobra.PositionalArgs, run func(ctx
 	}}
 }
 
-// checkNotEmpty refuses the word that an unset variable leaves, where it would count as left out: as every rule, no condition, or the default Memory.
+// checkNotEmpty refuses the word that an unset variable leaves, where it would count as left out: as every rule, no condition, this folder or the default Memory.
 func checkNotEmpty(c *cobra.Command, args []string) error {
-	if strings.HasSuffix(c.Use, "]") && c.ArgsLenAtDash() < 0 && len(args) > 0 && args[len(args)-1] == "" {
-		return problem.New(problem.Invalid, "the last argument is empty; give it a value, or leave it out")
+	if at := slices.Index(args, ""); at >= 0 && (c.ArgsLenAtDash() < 0 || at < c.ArgsLenAtDash()) {
+		return problem.New(problem.Invalid, "argument %d is empty; the command is `%s %s`", at+1, c.Parent().CommandPath(), c.Use)
 	}
 	for _, name := range []string{"memory", "key-file", "server", "agent", "client", "when", "until", "between"} {
 		if flag := c.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
