@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -65,10 +67,13 @@ func TestLimitOfAFormulaHoldsWithinOneCall(t *testing.T) {
 	run(`"${{ [size(TEXT.replace('x', 'yz')), size(TEXT.replace('x', TEXT, 1)), size(LIST + LIST), size([LIST, LIST].flatten()), [1, 1].distinct(), LIST.hasAny([1]),`+
 		` ['a', 'b'].join('-') + '%d'.format([1]), TEXT.indexOf('y'), size(lists.range(100).map(i, TEXT + TEXT))].map(v, '%s'.format([v])).join(' ') }}"`).
 		exits(0, "200000 199999 80000 80000 [1] true a-b1 -1 100")
+	run(`"${{ [size(LIST.filter(i, i < 100 && i in LIST)), [2, 1].sortBy(i, i)[0], optional.of(2).optMap(i, i + 1).value(), {'a': 1}.all(k, k == 'a')].map(v, string(v)).join() }}"`).exits(0, "10013true")
+	run(`"${{ [[]` + strings.Repeat(".map(x, {x: x})", 40) + `, optional.none()` + strings.Repeat(".optMap(x, {x: x})", 40) + `] }}"`).exits(0)
 	run(`"${{ dyn(true) + dyn(1) }}"`).exits(1, "do not go together")
 	for _, formula := range []string{
 		"TEXT.replace('x', TEXT)", "LIST.map(i, TEXT).join()", "LIST.map(i, '').join(TEXT)", "'%s'.format([LIST.map(i, TEXT)])",
-		"LIST.map(i, LIST).flatten()", "LIST.map(i, TEXT + TEXT)", "lists.range(900000).distinct()", "lists.range(400000).hasAll(lists.range(400000))",
+		"LIST.map(i, LIST).flatten()", "LIST.map(i, TEXT + TEXT)", "LIST.filter(i, i in LIST)",
+		"lists.range(900000).distinct()", "lists.range(400000).hasAll(lists.range(400000))",
 		"[TEXT]" + strings.Repeat(".map(v, v + v)", 30), "[[1]]" + strings.Repeat(".map(v, v + v)", 31) + "[0].reverse()",
 	} {
 		run(`"${{ dyn(`+formula+`) == 1 }}"`).exits(1, "limit of 1 million")
@@ -192,4 +197,26 @@ func TestLimitOfFrontMatterHoldsForOneNameManyTimes(t *testing.T) {
 	o.ok("type", "assign", "assistant", "member")
 	o.write("slots/tasks/1.md", "---\n{"+strings.Repeat("a,", n[0]/2-10)+"}\n---\nMend it.\n")
 	contains(t, o.ok("tool", "call", "slot_task_list", "{}"), "is not valid YAML")
+}
+
+func TestLimitOfAnRRuleHoldsForOneTimeGivenOften(t *testing.T) {
+	o, _ := atLimit(t, "Positions in an RRULE's `BYSETPOS`", nil)
+	often := strings.Repeat("1,", 2000) + "1"
+	o.ok("schedule", "add", "often", "--remind", "Stretch.", "--tz", "UTC", "--rrule", "FREQ=DAILY;BYSETPOS=1;BYHOUR="+often+";BYMINUTE="+often+";BYSECOND="+often)
+	contains(t, o.ok("--json", "schedule", "next", "often"), "T01:01:01")
+}
+
+func TestLimitOfNamesInACall(t *testing.T) {
+	o, n := atLimit(t, "The names in one parameter or form of a call, each counted for every value below it", nil)
+	o.write("../api.yaml", `openapi: 3.1.0
+paths: {/a: {get: {parameters: [{name: f, in: query}]}, post: {requestBody: {content: {application/x-www-form-urlencoded: {schema: {}}}}}}}`)
+	site := newWebsite(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, must(io.Copy(io.Discard, r.Body))) })
+	o.ok("tool", "add", "api", "--openapi", "api.yaml", "--url", site.url)
+	o.ok("grant", "assistant", "external:api", "--level", "full")
+	const name = 64 << 10
+	value := func(items int) string { return `{"` + sized(name, "*") + `":[` + strings.Repeat("1,", items-1) + "1]}" }
+	fit := n[0] / name
+	contains(t, o.ok("tool", "call", "api_post_a", `{"json":`+value(fit)+"}"), fmt.Sprint(fit*(name+len("=1&"))-1))
+	o.start("tool", "call", "api_post_a", `{"json":`+value(fit+1)+"}").ends().exits(1, "limit of 16 MiB")
+	o.start("tool", "call", "api_get_a", `{"f":`+value(30_000)+"}").ends().exits(1, "limit of 16 MiB")
 }

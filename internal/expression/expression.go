@@ -38,12 +38,16 @@ func compile(environment func() (*cel.Env, error), text string) (*cel.Ast, cel.P
 	if err != nil {
 		return nil, nil, err
 	}
-	tree, issues := env.Compile(text)
+	tree, issues := env.Parse(text)
+	if issues.Err() == nil {
+		untypeVariables(tree.NativeRep())
+		tree, issues = env.Check(tree)
+	}
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
 		return nil, nil, fmt.Errorf("the expression is wrong at column %d: %s", first.Location.Column()+1, first.Message)
 	}
-	program, err := env.Program(tree, cel.CostLimit(maxCost), cel.CostTracking(joinedText{}), cel.CustomDecoratorV2(guard(env)))
+	program, err := env.Program(tree, cel.CostLimit(maxCost), cel.CostTracking(untyped{}), cel.CustomDecoratorV2(guard(env)))
 	return tree, program, err
 }
 

@@ -5,8 +5,10 @@ import (
 	"strings"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/functions"
 	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
@@ -18,8 +20,8 @@ const (
 	// maxWork bounds one call, in bytes. An item of a list counts as itemBytes.
 	maxWork   = 64 << 20
 	itemBytes = 8
-	// bytesPerUnit lets all of maxCost make 256 MB of text.
-	bytesPerUnit = 256
+	// stepsPerUnit lets all of maxCost make 256 MB of text, or compare as many items.
+	stepsPerUnit = 256
 )
 
 // workOf returns how to tell the work of a function from its arguments; nil if it is no more than their size.
@@ -128,13 +130,38 @@ func guard(env *cel.Env) interpreter.InterpretableDecoratorV2 {
 	}
 }
 
-// joinedText charges for a + of texts whose type was not known beforehand, which CEL counts as one unit however long they are.
-type joinedText struct{}
+// untyped charges for a + of texts, and for an in, where the types were not known
+// beforehand. CEL counts each as one unit, however long the text or the list.
+type untyped struct{}
 
 // CallCost implements interpreter.ActualCostEstimator.
-func (joinedText) CallCost(function, overload string, _ []ref.Val, result ref.Val) *uint64 {
-	if _, isList := result.(traits.Lister); function != operators.Add || overload != "" || isList {
-		return nil
+func (untyped) CallCost(function, overload string, args []ref.Val, result ref.Val) *uint64 {
+	switch _, isList := result.(traits.Lister); {
+	case overload == "" && function == operators.Add && !isList:
+		return new(1 + uint64(length(result))/stepsPerUnit)
+	case overload == "" && function == operators.In:
+		return new(1 + uint64(length(args[1]))/itemBytes/stepsPerUnit)
 	}
-	return new(1 + uint64(length(result))/bytesPerUnit)
+	return nil
+}
+
+// untypeVariables hides from the checker the types of macros' variables, as those of all
+// others are. It writes types out, and each .map(x, {x: x}) would double the last.
+func untypeVariables(tree *ast.AST) {
+	build, id := ast.NewExprFactory(), ast.MaxID(tree)
+	dyn := func(e ast.Expr) ast.Expr {
+		id++
+		return build.NewCall(id, overloads.TypeConvertDyn, e)
+	}
+	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		if e.Kind() != ast.ComprehensionKind {
+			return
+		}
+		c := e.AsComprehension()
+		start := c.AccuInit()
+		if c.AccuVar() != build.AccuIdentName() { // optMap keeps its variable there
+			start = dyn(start)
+		}
+		e.SetKindCase(build.NewComprehension(e.ID(), dyn(c.IterRange()), c.IterVar(), c.AccuVar(), start, c.LoopCondition(), c.LoopStep(), c.Result()))
+	}))
 }

@@ -58,6 +58,10 @@ func (t *times) parseRRule(text string, made time.Time) error {
 			return errors.New("a month has at most five of a weekday, so BYDAY counts from -5 to 5; for a day of the month, use BYMONTHDAY")
 		}
 	}
+	for _, list := range []*[]int{&o.Bymonth, &o.Bymonthday, &o.Byyearday, &o.Byweekno, &o.Byhour, &o.Byminute, &o.Bysecond} {
+		slices.Sort(*list)
+		*list = slices.Compact(*list) // the library makes a time of each hour, minute and second, however often they are given
+	}
 	count := o.Count
 	t.until, o.Until, o.Count, o.Dtstart = o.Until, time.Time{}, 0, start
 	r, err := rrule.NewRRule(*o)

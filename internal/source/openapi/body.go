@@ -126,7 +126,7 @@ func (l *layout) encode(value jsontext.Value) (body []byte, contentType string, 
 	case value.Kind() != '{':
 		return nil, "", errors.New("json must be an object, since it is sent as a form")
 	}
-	if err := checkNames(membersOf(value), nil); err != nil {
+	if err := cmp.Or(checkNames(membersOf(value), nil), checkRepeats("", value)); err != nil {
 		return nil, "", err
 	}
 	if l.ContentType == multipartType {

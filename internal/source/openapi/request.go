@@ -32,6 +32,9 @@ func (a *API) Request(ctx context.Context, server string, op *Operation, argumen
 			_ = json.Unmarshal(args[p.In], &group) // an absent group has no members
 			value = group[p.Name]
 		}
+		if err := checkRepeats(p.Name, value); err != nil {
+			return nil, err
+		}
 		if p.In == "path" {
 			inPath[p.Name] = pathValue{p, value}
 			continue
@@ -72,6 +75,34 @@ func (a *API) Request(ctx context.Context, server string, op *Operation, argumen
 		req.Header.Set("Idempotency-Key", key)
 	}
 	return req, nil
+}
+
+// maxRepeats bounds the names of a parameter or a form, where each value is written with all that lead to it.
+const maxRepeats = 16 << 20
+
+func checkRepeats(name string, value jsontext.Value) error {
+	var decoded any
+	_ = json.Unmarshal(value, &decoded) // an absent one has no names
+	if repeats(len(name), decoded) > maxRepeats {
+		return fmt.Errorf("its names, written out for each value, are over the limit of %d MiB", maxRepeats>>20)
+	}
+	return nil
+}
+
+func repeats(above int, value any) (size int) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			size += repeats(above, item)
+		}
+	case object:
+		for name, member := range value {
+			size += repeats(above+len(name), member)
+		}
+	default:
+		size = above
+	}
+	return size
 }
 
 // checkNames refuses a member that would pass for another parameter, and so
