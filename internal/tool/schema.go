@@ -35,13 +35,14 @@ type Schema struct {
 
 // Validate checks a decoded value.
 func (s *Schema) Validate(value any) error {
-	if s.references != nil {
-		if err := s.references.admit(value); err != nil {
-			return err
-		}
+	if s.references == nil {
+		return s.Resolved.Validate(value)
+	}
+	if err := s.references.admit(value); err != nil {
+		return err
 	}
 	err := s.Resolved.Validate(value)
-	if err != nil && len(err.Error()) > maxReason { // it quotes the value for each branch, and the rule that it breaks comes last
+	if err != nil && len(err.Error()) > maxReason { // it quotes the value for each branch at each level, and the rule that it breaks comes last
 		why := err.Error()
 		return errors.New(plain.Start(why, maxReason/2) + "…" + why[len(plain.Start(why, len(why)-maxReason/2)):])
 	}
