@@ -60,9 +60,10 @@ func TestAPurgeLeavesNoTraceAndListsWhatQuotesIt(t *testing.T) {
 	contains(t, o.ok("conversations", "list"), "unrelated")
 	o.isSound()
 	o.start("memory", "purge", "files/safe.md").exits(0, "Nothing named files/safe.md")
-	for _, name := range []string{"protected/policy.json", "vault", "receipts", ".", "", "files/../..", "conversations"} {
+	for _, name := range []string{"protected/policy.json", "vault", "receipts", ".", "files/../..", "conversations"} {
 		o.start("memory", "purge", name).exits(2, "out of reach")
 	}
+	o.start("memory", "purge", "").exits(2, "argument 1 is empty")
 }
 
 func TestNoToolOrModelGetsWhatIsNeverDisclosed(t *testing.T) {
