@@ -48,6 +48,12 @@ export function approvalCard(approval) {
     h('footer', {}, h('span', {}, request_id), conversationLink(approval.conversation_id)))
 }
 
+/** A card can appear, or move up, under a finger that was aimed at something else. @param {Element} approve */
+function hold(approve) {
+  approve.toggleAttribute('disabled', true)
+  sleep(600).then(() => approve.toggleAttribute('disabled', false))
+}
+
 /** @param {Api['Approval']} approval */
 function decision({ request_id, flows, flow_scope, grantable, problem }) {
   const flowing = flows?.some(flow => flow.destination !== 'person:*')
@@ -58,6 +64,7 @@ function decision({ request_id, flows, flow_scope, grantable, problem }) {
   if (flowing || grantable) offers.push(['always', `Always allow ${allowed(grantable)}`])
   const scope = select({ 'aria-label': 'How long to allow it' }, offers)
   const decide = async (/** @type {'approved' | 'denied'} */ decision) => {
+    document.querySelectorAll('.approve').forEach(other => other === approve || hold(other)) // not every phone counts two taps as a double click
     try {
       if (decision === 'approved' && scope.value) await post('/approvals/{request_id}/remembering', { request_id }, { scope: /** @type {'always'} */ (scope.value) })
       await post('/approvals/{request_id}/decision', { request_id }, { decision })
@@ -67,11 +74,9 @@ function decision({ request_id, flows, flow_scope, grantable, problem }) {
     }
   }
   const deny = button('Deny', () => decide('denied'))
+  const approve = button('Approve', () => decide('approved'), 'primary approve')
   if (problem) return actions(deny)
-  const approve = button('Approve', () => decide('approved'), 'primary')
-  // A card can appear under a finger that was aimed at something else.
-  approve.disabled = true
-  sleep(600).then(() => { approve.disabled = false })
+  hold(approve)
   return actions(approve, deny, offers.length > 1 && scope)
 }
 

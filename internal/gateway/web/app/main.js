@@ -75,4 +75,11 @@ async function start() {
   await show()
 }
 
+// By the second half of a double click, the first may have moved another card's button under the pointer.
+addEventListener('click', event => {
+  if (event.detail < 2 || !(event.target instanceof Element && event.target.closest('button'))) return
+  event.preventDefault()
+  event.stopPropagation()
+}, { capture: true })
+
 start()
