@@ -2,7 +2,9 @@ package company
 
 import (
 	"cmp"
+	"crypto/sha256"
 	_ "embed"
+	"encoding/base64"
 	"errors"
 	"html/template"
 	"net/http"
@@ -17,24 +19,32 @@ var pagesHTML string
 
 var pages = sync.OnceValue(func() *template.Template { return template.Must(template.New("").Parse(pagesHTML)) })
 
+// sendOnce keeps a double click from answering twice. The second answer would find the sign-in's link used, and
+// take the place of the first one's page or redirect. Nor may that click answer a page that the first has just opened.
+const sendOnce = `let sent = -Infinity
+addEventListener("submit", e => e.timeStamp - sent < 10000 ? e.preventDefault() : sent = e.timeStamp)
+addEventListener("pageshow", e => e.persisted && (sent = -Infinity))
+addEventListener("click", e => e.detail > 1 && e.target.closest("button") && e.preventDefault())`
+
 var errNoAccount = errors.New("the Customer function accepted a browser, and named no account")
 
 // WritePage sends a page in the frame and style of the Server's own, such as
-// the company's sign-in page. It runs no script, and is neither cached nor framed.
+// the company's sign-in page. It is neither cached nor framed, and runs no script of body's. Its forms are safe from a double click.
 func WritePage(w http.ResponseWriter, status int, companyName, title string, body template.HTML) {
-	h := w.Header()
+	h, script := w.Header(), sha256.Sum256([]byte(sendOnce))
 	h.Set("Content-Type", "text/html; charset=utf-8")
 	h.Set("Cache-Control", "no-store")
 	h.Set("Referrer-Policy", "same-origin")
 	h.Set("X-Content-Type-Options", "nosniff")
 	h.Set("X-Frame-Options", "DENY")
 	// It has no form-action, which browsers also apply to the redirect back to an agent.
-	h.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'")
+	h.Set("Content-Security-Policy", "default-src 'none'; script-src 'sha256-"+base64.StdEncoding.EncodeToString(script[:])+"'; style-src 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'")
 	w.WriteHeader(status)
 	_ = pages().ExecuteTemplate(w, "frame", struct { // the browser has gone
 		Company, Title string
 		Body           template.HTML
-	}{companyName, title, body})
+		Script         template.JS
+	}{companyName, title, body, sendOnce})
 }
 
 func (s *Server) render(w http.ResponseWriter, status int, title, name string, data any) error {

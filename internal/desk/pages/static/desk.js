@@ -1,4 +1,4 @@
-// Pages work without this. It shows times in the reader's zone, and keeps the part with the ID "live" up to date.
+// Pages work without this. It shows times in the reader's zone, keeps the part with the ID "live" up to date, and sends a form once.
 const format = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 function localize() {
@@ -38,3 +38,14 @@ if (live) setTimeout(poll, 1000);
 document.getElementById("text")?.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form.requestSubmit();
 });
+
+// The second half of a double click may land on the next page, and on another customer's request.
+addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && event.preventDefault());
+
+// A form is not sent again while its answer is on the way. The wait ends, since someone may have stopped the page loading.
+let sent = -Infinity;
+addEventListener("submit", (event) => (event.timeStamp - sent < 10000 ? event.preventDefault() : (sent = event.timeStamp)));
+addEventListener("pageshow", (event) => event.persisted && (sent = -Infinity));
+
+// Reloading the page that shows a new password would replace that password.
+if (document.querySelector(".secret")) history.replaceState(null, "", "/staff/customers");
