@@ -64,6 +64,7 @@ func TestAPurgeLeavesNoTraceAndListsWhatQuotesIt(t *testing.T) {
 		o.start("memory", "purge", name).exits(2, "out of reach")
 	}
 	o.start("memory", "purge", "").exits(2, "argument 1 is empty")
+	contains(t, app.answers(400, "POST", "/purges", `{"path":""}`), "out of reach")
 }
 
 func TestNoToolOrModelGetsWhatIsNeverDisclosed(t *testing.T) {
