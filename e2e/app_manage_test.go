@@ -106,6 +106,9 @@ func TestAppConnections(t *testing.T) {
 	w.visit("connections")
 	w.press("Check")
 	w.shows("Broken")
+	w.press("Remove")
+	w.shows("your conversations with it go")
+	w.press("Cancel")
 }
 
 func TestAConversationBeginsInTheTerminalIsApprovedFromTelegramAndItsReceiptIsOnTheWeb(t *testing.T) {
@@ -120,4 +123,21 @@ func TestAConversationBeginsInTheTerminalIsApprovedFromTelegramAndItsReceiptIsOn
 	w.say("thanks")
 	w.shows("Hello there, friend.")
 	contains(t, o.ok("conversations", "show", receipt.ConversationID), "thanks")
+}
+
+func TestAppDoesNotReplaceAModelWithOneOfTheSameName(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, echo)
+	o.serve()
+	w, before := o.openApp(), o.read("preferences.yaml")
+	w.visit("settings")
+	w.press("Add a model")
+	w.enter("The model", "another")
+	w.enter("Your name for it", "test")
+	w.press("Add")
+	w.shows("You have a model named test already")
+	equal(t, "the models", o.read("preferences.yaml"), before)
+	w.enter("Your name for it", "second")
+	w.press("Add")
+	w.shows("another at", "scripted at")
 }

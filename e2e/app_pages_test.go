@@ -58,7 +58,7 @@ func TestAppMemory(t *testing.T) {
 	w.enter("Text", "Mine")
 	o.write("files/trips/Lisboa #1 100%.md", "Theirs\n")
 	w.press("Save")
-	w.shows("is not as it was when you opened it")
+	w.shows("is not as it was when you opened it", "discard your changes")
 	equal(t, "the file", o.read("files/trips/Lisboa #1 100%.md"), "Theirs\n")
 	w.press("Discard changes")
 	w.press("Delete")
@@ -72,6 +72,9 @@ func TestAppMemory(t *testing.T) {
 
 	w.visit("memory")
 	w.press("New note")
+	w.enter("Name", "budget.csv")
+	w.press("Create")
+	w.shows("There is already a file files/budget.csv")
 	w.enter("Name", "ideas")
 	w.looks("dialog")
 	w.press("Create")

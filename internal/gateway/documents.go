@@ -103,8 +103,10 @@ func (g *Gateway) writeDocument(r *request) (any, error) {
 		}
 	}
 	version, err := g.Memory.Write(at, body.Content, body.Version, by)
-	if problem.Is(err, problem.Conflict) {
-		err = problem.New(problem.Conflict, "%s is not as it was when you opened it, so nothing was saved; copy your text, and open it again", at)
+	if problem.Is(err, problem.Conflict) && body.Version == "" {
+		err = problem.New(problem.Conflict, "there is already a file %s; open it, or choose another name", at)
+	} else if problem.Is(err, problem.Conflict) {
+		err = problem.New(problem.Conflict, "%s is not as it was when you opened it, so nothing was saved; copy your text, discard your changes, and edit it again", at)
 	}
 	return Document{Path: at.String(), Version: version, Origins: by.Origins}, err
 }

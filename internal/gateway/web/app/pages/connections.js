@@ -64,7 +64,7 @@ function companyRow(company, tools) {
       const account = accounts.length > 1 ? await chooseAccount(`Sign out of ${name}`, select({ name: 'account' }, accounts.map(a => a.label))) : undefined
       await remove('/companies/{name}/sign-in', { name, account }).then(tools.again)
     }, 'quiet'),
-    button('Remove', () => ask(`Remove ${name}?`, h('p', {}, 'You are signed out there, and its grants go. Receipts stay.'), 'Remove', () => remove('/companies/{name}', { name })).then(tools.again), 'quiet'))
+    button('Remove', () => ask(`Remove ${name}?`, h('p', {}, 'You are signed out there, and its grants and your conversations with it go. Receipts stay.'), 'Remove', () => remove('/companies/{name}', { name })).then(tools.again), 'quiet'))
   return element
 }
 

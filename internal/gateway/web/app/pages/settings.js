@@ -10,6 +10,11 @@ export async function settingsPage({ again }) {
   const [models, browsers] = await Promise.all([get('/models'), get('/browsers')])
   /** @param {string} title @param {string} effect @param {() => Promise<unknown>} act */
   const removing = (title, effect, act) => button('Remove', () => ask(title, h('p', {}, effect), 'Remove', act).then(again), 'quiet')
+  /** The form suggests one name for each provider, and a second model of that name would replace the first, key and all. @param {Record<string, string>} values */
+  const addAnother = values => {
+    if (models.items.some(({ name }) => name === values.name.trim())) throw new Error(`You have a model named ${values.name.trim()} already. Give this one another name, or remove that one first.`)
+    return addModel(values)
+  }
   return {
     title: 'Settings',
     body: [
@@ -19,7 +24,7 @@ export async function settingsPage({ again }) {
         !active && button('Use', () => post('/models/{name}/activation', { name }).then(again)),
         removing(`Remove ${name}?`, 'Its key is forgotten. Your conversations stay.', () => remove('/models/{name}', { name })),
       )), 'No model yet.')],
-      button('Add a model', async () => ask('Add a model', modelFields((await get('/model-presets')).items), 'Add', addModel).then(again))),
+      button('Add a model', async () => ask('Add a model', modelFields((await get('/model-presets')).items), 'Add', addAnother).then(again))),
 
       section('Passkeys', list(browsers.passkeys.map(({ id, name, site, created_at }) => row(name, [`For ${site}, added `, time(created_at)],
         removing('Remove this passkey?', 'It will no longer sign you in, or confirm anything.', () => remove('/browsers/{id}', { id })),
