@@ -138,3 +138,29 @@ func TestRestoreWarnsOfALossOnlyWithReplace(t *testing.T) {
 	o.terminal("restore", "b.tgz", "--memory", "fresh").shows("Restored the backup")
 	o.terminal("restore", "b.tgz", "--replace").asks("Replace them? [y/N]").presses("n", "Enter").shows("nothing was changed")
 }
+
+func TestAnUnsetVariableChoosesNoOtherKeyOrDatabase(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, echo)
+	o.start("key", "rotate", "--to", "").exits(2, "--to is empty")
+	o.start("key", "rotate", "--protect", "").exits(2, "--protect is empty")
+	o.start("model", "add", "test", "--url", o.model.URL, "--model", "scripted", "--context", "9000", "--key-env", "").exits(2, "--key-env is empty")
+
+	d := newDesk(t, nil)
+	d.launch("--database", "").exits(2, "--database is empty")
+	keywords := d.start("desk", "staff", "add", d.dir, "sam", "--database", "host=localhost dbname=shop password=hunter2").exits(2, "as a URL")
+	omits(t, keywords.stderr.String(), "hunter2")
+	d.start("desk", "staff", "add", d.dir, "sam").exits(0, filepath.Join("satchel-companies", "order-desk.db"))
+}
+
+func TestModelAddSaysWhatItReplaced(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, echo)
+	add := func(name string) *process {
+		return o.start("model", "add", name, "--url", o.model.URL, "--model", "scripted", "--context", "9000")
+	}
+	add("test").exits(0, "Replaced test", "the key that it had is forgotten")
+	omits(t, add("test").exits(0, "Replaced test").stderr.String(), "forgotten")
+	add("other").exits(0, "Added other")
+	o.start("usage", "--agent", "asistant").exits(0, `No agent named "asistant" used`)
+}

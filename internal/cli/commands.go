@@ -88,12 +88,12 @@ func (a *app) offline(use, short string, args cobra.PositionalArgs, run func(ctx
 	}}
 }
 
-// checkNotEmpty refuses the word that an unset variable leaves, where it would count as left out: as every rule, no condition, this folder or the default Memory.
+// checkNotEmpty refuses the word that an unset variable leaves, where it would count as left out: as every rule, no condition, no key, this folder or the default Memory or database.
 func checkNotEmpty(c *cobra.Command, args []string) error {
 	if at := slices.Index(args, ""); at >= 0 && (c.ArgsLenAtDash() < 0 || at < c.ArgsLenAtDash()) {
 		return problem.New(problem.Invalid, "argument %d is empty; the command is `%s %s`", at+1, c.Parent().CommandPath(), c.Use)
 	}
-	for _, name := range []string{"memory", "key-file", "server", "agent", "client", "when", "until", "between"} {
+	for _, name := range []string{"memory", "key-file", "server", "agent", "client", "when", "until", "between", "database", "key-env", "to", "protect"} {
 		if flag := c.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 			return problem.New(problem.Invalid, "--%s is empty; give it a value, or leave it out", name)
 		}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -59,12 +60,17 @@ func (a *app) modelAddCommand() *cobra.Command {
 			return err
 		}
 		return a.connected(ctx, system.Briefly, func(g api) error {
+			before, _ := get[gateway.List[provider.Entry]](g, "/models") // what keeps this from being read also refuses the change
 			added, err := call[provider.Entry](g, http.MethodPut, path("models", args[0]), body)
 			if err != nil {
 				return err
 			}
 			a.notef("Whenever it is used, your conversations and whatever agents read go to %s.", modelPlace(added.URL))
-			return a.saidf(added, "Added %s%s. %s", added.Name, choose(added.Secret != "", ", with its key in the vault", ""),
+			replaced := slices.IndexFunc(before.Items, func(m provider.Entry) bool { return m.Name == added.Name })
+			if replaced >= 0 && before.Items[replaced].Secret != "" && added.Secret == "" {
+				a.warn([]string{"the key that it had is forgotten; if it needs one, run this again with --key-env or --key-stdin"})
+			}
+			return a.saidf(added, "%s %s%s. %s", choose(replaced >= 0, "Replaced", "Added"), added.Name, choose(added.Secret != "", ", with its key in the vault", ""),
 				choose(added.Active, "Agents use it.", "To switch to it: satchel model use "+added.Name))
 		})
 	})

@@ -146,7 +146,7 @@ func (a *app) deskAccounts(role store.Role, short string) *cobra.Command {
 			if change == store.Remove {
 				return a.saidf(deskAccount{Name: name}, "Removed %s.", name)
 			}
-			a.notef("The password of %s is shown only now. They can change it once they have signed in.", name)
+			a.notef("The account of %s is in %s. Its password is shown only now, and they can change it once they have signed in.", name, cmp.Or(accounts.File(), "PostgreSQL"))
 			return a.saidf(deskAccount{Name: name, Password: password}, "%s", password)
 		})
 	}

@@ -21,7 +21,7 @@ func (a *app) usageCommand() *cobra.Command {
 	var agent string
 	c := a.command("usage", "Show the tokens that each agent used each day, and their cost", cobra.NoArgs, system.Briefly, func(g api, _ []string) error {
 		query := url.Values{"days": {strconv.Itoa(days)}, "agent": {agent}}
-		return show(a, g, "/usage?"+query.Encode(), "No tokens were used in those days.", printUsage)
+		return show(a, g, "/usage?"+query.Encode(), choose(agent == "", "No tokens were used in those days.", fmt.Sprintf("No agent named %q used tokens in those days.", agent)), printUsage)
 	})
 	c.Flags().IntVar(&days, "days", 30, "how many `days` to show, ending with today")
 	c.Flags().StringVar(&agent, "agent", "", "show only the agent of this `name`")

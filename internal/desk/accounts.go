@@ -31,6 +31,9 @@ func OpenAccounts(ctx context.Context, o Options, role store.Role) (*Accounts, e
 	return &Accounts{store: s, role: role}, err
 }
 
+// File returns the path of the SQLite database that holds them, or "".
+func (a *Accounts) File() string { return a.store.File() }
+
 // Close closes the database.
 func (a *Accounts) Close() error { return a.store.Close() }
 

@@ -53,6 +53,8 @@ type dialect struct {
 func Open(ctx context.Context, location string) (s *Store, err error) {
 	path, isFile := PathOf(location)
 	switch scheme, _, _ := strings.Cut(location, "://"); {
+	case isFile && (strings.Contains(path, "host=") || strings.Contains(path, "dbname=")): // it is not quoted, since it may hold a password
+		return nil, problem.New(problem.Invalid, "--database takes PostgreSQL's settings as a URL, such as postgres://USER@HOST/NAME, and not as keywords")
 	case isFile:
 		s, err = openSQLite(path)
 	case scheme == "postgres" || scheme == "postgresql":
