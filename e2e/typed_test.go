@@ -164,3 +164,22 @@ func TestModelAddSaysWhatItReplaced(t *testing.T) {
 	add("other").exits(0, "Added other")
 	o.start("usage", "--agent", "asistant").exits(0, `No agent named "asistant" used`)
 }
+
+func TestAPointBetweenThousandsDoesNotPassASpendingLimit(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, echo)
+	bank := o.addBank(nil)
+	o.ok("spending", "price", "bank_post_orders", "args.json.amount", "--currency", "EUR")
+	o.start("grant", "assistant", "external:bank", "--level", "full", "--spend", "1.000 EUR/day").exits(2, "could mean 1 or 1000")
+	o.ok("grant", "assistant", "external:bank", "--level", "full", "--spend", "200 EUR/day")
+	for _, amount := range []string{"1.290 EUR", "1.290"} {
+		order := o.order(amount).says("could mean 1.29 or 1290")
+		o.ok("approvals", "deny", o.pending().RequestID)
+		order.exits(1)
+	}
+	equal(t, "orders", bank.received(), "")
+	o.order("1.29 EUR").exits(0)
+	o.order("0.125 EUR").exits(0)
+	o.ok("grant", "assistant", "external:bank", "--level", "full", "--spend", "20.000 KWD/day")
+	o.order("1.290 KWD").exits(0)
+}

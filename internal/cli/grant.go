@@ -71,6 +71,9 @@ func (a *app) grantCommand() *cobra.Command {
 			if err := level.Conditions.Spend[i].UnmarshalText([]byte(text)); err != nil {
 				return problem.New(problem.Invalid, "--spend: %w", err)
 			}
+			if err := level.Conditions.Spend[i].Most.CheckPoint(); err != nil {
+				return problem.New(problem.Invalid, "--spend: %w; write the one that you mean", err)
+			}
 		}
 		if level.Conditions.Until, err = parseUntil(until); err != nil {
 			return err

@@ -40,6 +40,15 @@ func Parse(text string) (Amount, error) {
 	return New(words[0], words[1])
 }
 
+// CheckPoint refuses an amount that a person wrote, if its point may be what separates thousands, as in 1.290 EUR.
+func (a Amount) CheckPoint() error {
+	inThousandths := []string{"BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND"} // by ISO 4217
+	if a.Value.Exponent() != -3 || a.Value.LessThan(decimal.New(1, 0)) || !a.Value.LessThan(decimal.New(1000, 0)) || slices.Contains(inThousandths, a.Currency) {
+		return nil
+	}
+	return fmt.Errorf("%s could mean %s or %s", a, a.Value, a.Value.Shift(3))
+}
+
 func (a Amount) String() string {
 	return a.Value.StringFixed(max(-a.Value.Exponent(), 0)) + " " + a.Currency
 }

@@ -1,6 +1,7 @@
 package spending
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -93,10 +94,14 @@ func (p *Price) Of(args, terms jsontext.Value) (money.Amount, error) {
 	}
 	switch value := value.(type) {
 	case string:
-		if amount, err := money.Parse(value); err == nil {
-			return amount, nil
+		amount, err := money.Parse(value)
+		if err != nil {
+			amount, err = money.New(strings.TrimSpace(value), currency)
 		}
-		return money.New(strings.TrimSpace(value), currency)
+		if err = cmp.Or(err, amount.CheckPoint()); err != nil {
+			return money.Amount{}, err
+		}
+		return amount, nil
 	case float64: // 15 digits are exact, and drop the error of a sum such as 0.1 + 0.2
 		exact, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', 15, 64), 64)
 		return money.New(strconv.FormatFloat(exact, 'f', -1, 64), currency)
