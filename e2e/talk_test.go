@@ -267,6 +267,26 @@ func TestOperations5InAConversationOnlyTheOwnerApproves(t *testing.T) {
 	equal(t, "sales", k.sales(), "tea by user")
 }
 
+func TestTermsThatAreConfirmedInTwoTerminalsLeaveNothingUnknown(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, nil)
+	k := o.addKiosk(o.newShop())
+	o.serve()
+	id := talkIn(o.ok("tool", "call", "kiosk_converse", `{"text":"buy tea"}`))
+	confirm := func() (p *process, approvalID string) {
+		p = o.start("company", "conversation", "confirm", id).says("Waiting for `satchel approvals approve")
+		return p, regexp.MustCompile(`apr_\w+`).FindString(p.stderr.String())
+	}
+	first, firstID := confirm()
+	second, secondID := confirm()
+	o.ok("approvals", "approve", firstID)
+	first.exits(0)
+	o.ok("approvals", "approve", secondID)
+	second.exits(1, "approved already, so nothing was sent")
+	equal(t, "sales", k.sales(), "tea by user")
+	omits(t, o.ok("receipts", "list"), "unknown")
+}
+
 func TestOperations7ALostAnswerOfAnMCPToolGivesOneExchange(t *testing.T) {
 	t.Parallel()
 	o := newOwner(t, nil)

@@ -22,6 +22,9 @@ func (c *company) confirmTool() *tool.Tool {
 			if call.Approval == nil {
 				return t.propose(ctx, s, v, confirm, call)
 			}
+			if _, events := t.snapshot(); approvedByAnother(events, call.Approval) {
+				return tool.Result{}, tool.NotDone(fmt.Errorf("these terms were approved already, so nothing was sent; `satchel company conversation show %s` says how that went", t.id))
+			}
 			if err := v.Approve(ctx, call.Approval.Reference, *call.Approval); err != nil {
 				return tool.Result{}, t.refused(ctx, s, err)
 			}
@@ -67,6 +70,26 @@ func pending(events []pap.Event) (waiting []int) {
 		return nil
 	}
 	return waiting
+}
+
+// approvedByAnother reports whether another call, asked about at the same time, has sent its approval
+// of these terms. A company need not answer a second, whose outcome would then stay unknown.
+func approvedByAnother(events []pap.Event, approval *pap.Approval) (approved bool) {
+	waiting := pending(events)
+	for i, e := range events {
+		if e.Message == nil {
+			continue
+		}
+		switch content, _ := e.Message.Operations(); {
+		case ours(e) && e.Message.ID == approval.Reference: // this is that request, made again
+			return false
+		case ours(e) && content.Approval != nil:
+			approved = approved || content.Approval.OperationID == approval.OperationID && content.Approval.Revision == approval.Revision
+		case slices.Contains(waiting, i) && content.Operation.ID == approval.OperationID: // it is on offer still, as after a sign-in
+			return false
+		}
+	}
+	return approved
 }
 
 func (t *talk) propose(ctx context.Context, s *session, v *client.Conversation, confirm *tool.Tool, call tool.Call) (tool.Result, error) {
