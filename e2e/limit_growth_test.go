@@ -70,7 +70,11 @@ func TestLimitOfAFormulaHoldsWithinOneCall(t *testing.T) {
 	run(`"${{ [size(LIST.filter(i, i < 100 && i in LIST)), [2, 1].sortBy(i, i)[0], optional.of(2).optMap(i, i + 1).value(), {'a': 1}.all(k, k == 'a')].map(v, string(v)).join() }}"`).exits(0, "10013true")
 	run(`"${{ [[]` + strings.Repeat(".map(x, {x: x})", 40) + `, optional.none()` + strings.Repeat(".optMap(x, {x: x})", 40) + `] }}"`).exits(0)
 	run(`"${{ dyn(true) + dyn(1) }}"`).exits(1, "do not go together")
+	run(`"${{ [LIST == LIST, LIST != LIST, dyn([1]) == [1.0], {'a': [1]} != {'a': [2]}, dyn([]) == null, [1] in [[2], [1]], dyn([1]) in {'a': 1}, LIST.all(i, LIST != []), TEXT.matches('^x+$')].map(v, string(v)).join(' ') }}"`).
+		exits(0, "true false true true false true false true true")
+	doubled := "[1]" + strings.Repeat(".map(v, [v, v])", 40)
 	for _, formula := range []string{
+		doubled + " == " + doubled, doubled + " != " + doubled, doubled + " in [" + doubled + "]", "LIST.all(i, [LIST] == [LIST])", "TEXT.matches(TEXT.replace('x', 'x?'))",
 		"TEXT.replace('x', TEXT)", "LIST.map(i, TEXT).join()", "LIST.map(i, '').join(TEXT)", "'%s'.format([LIST.map(i, TEXT)])",
 		"LIST.map(i, LIST).flatten()", "LIST.map(i, TEXT + TEXT)", "LIST.filter(i, i in LIST)",
 		"lists.range(900000).distinct()", "lists.range(400000).hasAll(lists.range(400000))",

@@ -29,6 +29,10 @@ func workOf(function string) func(args []ref.Val) float64 {
 	switch function {
 	case operators.Add:
 		return func(args []ref.Val) float64 { return length(args[0]) + length(args[1]) }
+	case operators.Equals, operators.NotEquals, operators.In:
+		return func(args []ref.Val) float64 { return compared(function, args) }
+	case overloads.Matches:
+		return func(args []ref.Val) float64 { return length(args[0]) * length(args[1]) }
 	case "distinct":
 		return func(args []ref.Val) float64 { return length(args[0]) * length(args[0]) / itemBytes }
 	case "hasAll", "hasAny", "hasExactly", "hasOnly", "indexOf", "lastIndexOf":
@@ -56,6 +60,18 @@ func workOf(function string) func(args []ref.Val) float64 {
 		}
 	}
 	return nil
+}
+
+// compared is how much of lists and maps a comparison may have to walk. One that holds another twice doubles that, at no cost.
+func compared(function string, args []ref.Val) float64 {
+	if _, ok := args[0].(traits.Iterable); !ok {
+		return 0
+	}
+	other, ok := args[1].(traits.Sizer)
+	if !ok || function != operators.In && other.Size() != args[0].(traits.Sizer).Size() {
+		return 0
+	}
+	return weight(args[1], maxWork)
 }
 
 // length is the size of a text, or of a list without what is in its items.
@@ -107,12 +123,10 @@ func guard(env *cel.Env) interpreter.InterpretableDecoratorV2 {
 		if !ok || workOf(call.Function()) == nil {
 			return step, nil
 		}
-		bindings, err := env.Functions()[call.Function()].Bindings()
+		named, err := binding(env, call.Function())
 		if err != nil {
 			return nil, err
 		}
-		// The one that has the function's own name picks among the others.
-		named := bindings[slices.IndexFunc(bindings, func(b *functions.Overload) bool { return b.Operator == call.Function() })]
 		work := workOf(call.Function())
 		return interpreter.NewCall(call.ID(), call.Function(), call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
 			switch {
@@ -130,12 +144,32 @@ func guard(env *cel.Env) interpreter.InterpretableDecoratorV2 {
 	}
 }
 
-// untyped charges for a + of texts, and for an in, where the types were not known
-// beforehand. CEL counts each as one unit, however long the text or the list.
+// binding returns what carries out a function.
+func binding(env *cel.Env, function string) (*functions.Overload, error) {
+	if function == operators.Equals || function == operators.NotEquals { // the interpreter does these itself
+		return &functions.Overload{Binary: func(a, b ref.Val) ref.Val {
+			return types.Bool((types.Equal(a, b) == types.True) == (function == operators.Equals))
+		}}, nil
+	}
+	bindings, err := env.Functions()[function].Bindings()
+	if err != nil {
+		return nil, err
+	}
+	// The one that has the function's own name picks among the others.
+	return bindings[slices.IndexFunc(bindings, func(b *functions.Overload) bool { return b.Operator == function })], nil
+}
+
+// untyped charges for a + of texts, and for an in, where the types were not known beforehand. CEL counts
+// each as one unit, however long the text or the list. Nor does it count what is inside the items that it compares.
 type untyped struct{}
 
 // CallCost implements interpreter.ActualCostEstimator.
 func (untyped) CallCost(function, overload string, args []ref.Val, result ref.Val) *uint64 {
+	if function == operators.Equals || function == operators.NotEquals || function == operators.In {
+		if walked := compared(function, args); walked > 0 {
+			return new(1 + uint64(walked)/stepsPerUnit)
+		}
+	}
 	switch _, isList := result.(traits.Lister); {
 	case overload == "" && function == operators.Add && !isList:
 		return new(1 + uint64(length(result))/stepsPerUnit)
