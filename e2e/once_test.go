@@ -198,3 +198,28 @@ func TestAQueuedMessageCanBeWithdrawn(t *testing.T) {
 	o.ok("ask", "--conversation", id, "third")
 	equal(t, "the conversation", transcript(o, id), "first|You said: first|third|You said: third")
 }
+
+func TestTheInboxShowsAnOutcomeAsUnknownOnlyOnceItIs(t *testing.T) {
+	t.Parallel()
+	wait, open := gate(t)
+	o := newOwner(t, nil)
+	bank := o.addBank(func(order string) int {
+		wait(order)
+		return http.StatusBadGateway
+	})
+	o.ok("grant", "assistant", "external:bank", "--level", "full")
+	s := o.serve().as(o.ownerToken())
+	order := o.order("slow")
+	eventually(t, "it is out", func() bool { return bank.received() != "" })
+	sending := result[gateway.Inbox](o, "inbox")
+	equal(t, "unknown while it is sent", len(sending.Unknown), 0)
+	contains(t, o.ok("doctor"), "nothing waits for you")
+
+	open()
+	order.ends()
+	lost := result[gateway.Inbox](o, "inbox")
+	equal(t, "unknown once its answer is lost", len(lost.Unknown), 1)
+	omits(t, s.answers(200, "GET", "/inbox", ""), sending.Version)
+	o.ok("receipts", "resolve", lost.Unknown[0].ID, "--done")
+	omits(t, s.answers(200, "GET", "/inbox", ""), lost.Version, lost.Unknown[0].ID)
+}

@@ -81,7 +81,7 @@ type Actions struct {
 
 // New returns an Actions whose only tool is the one that finds the others.
 func New(config Config) *Actions {
-	a := &Actions{config: config, Receipts: &Receipts{memory: config.Memory, audit: config.Auth.Audit, gates: map[string]chan struct{}{}}}
+	a := &Actions{config: config, Receipts: &Receipts{memory: config.Memory, audit: config.Auth.Audit, finished: config.Inbox.Touch, gates: map[string]chan struct{}{}}}
 	a.Spending = spending.Open(config.Memory, config.Now, a.Receipts.chargeState)
 	a.Receipts.spending = a.Spending
 	a.performer = performer{ledger: files{a.Receipts}, redact: config.Redact, log: config.Log, attendant: a.attend}

@@ -63,6 +63,10 @@ type Receipts struct {
 	memory   *memory.Memory
 	audit    *auth.Audit
 	spending *spending.Spending
+	// finished tells those who show unknown outcomes to look again.
+	finished func()
+	// sending has the IDs of the receipts whose first answer is still awaited.
+	sending sync.Map
 
 	mu    sync.Mutex
 	gates map[string]chan struct{}
@@ -97,12 +101,14 @@ func (s *Receipts) begin(r *Receipt) error {
 	if err != nil {
 		return err
 	}
+	s.sending.Store(r.ID, true)
 	// Written whole and renamed into place, so there is never half an intent.
 	return s.memory.WriteFile(openReceipt(r.ID), append(line, '\n'))
 }
 
 // discard forgets an intent that was not sent, or after which the other side only proposed terms.
 func (s *Receipts) discard(r *Receipt) error {
+	defer s.sending.Delete(r.ID)
 	if err := s.memory.Remove(openReceipt(r.ID)); err != nil {
 		return err
 	}
@@ -130,6 +136,8 @@ func (s *Receipts) closeCharge(r *Receipt) error {
 }
 
 func (s *Receipts) finish(r *Receipt, outcome string, result jsontext.Value, by string) error {
+	defer s.finished()
+	defer s.sending.Delete(r.ID)
 	if len(result) > tool.MaxShown && r.TaskID == "" { // after a crash, a task goes on from this copy
 		result = tool.Quote(plain.Start(tool.Text(result), tool.MaxShown) + "…")
 	}
@@ -192,8 +200,20 @@ func (s *Receipts) getAll(ids []string) ([]*Receipt, error) {
 
 // Unknown returns the receipts with no outcome, oldest first.
 func (s *Receipts) Unknown() ([]*Receipt, error) {
+	return s.unknown(func(string) bool { return false })
+}
+
+// InDoubt is Unknown without the calls that are on their way, about which the owner has nothing to find out yet.
+func (s *Receipts) InDoubt() ([]*Receipt, error) {
+	return s.unknown(func(receiptID string) bool {
+		_, sending := s.sending.Load(receiptID)
+		return sending
+	})
+}
+
+func (s *Receipts) unknown(except func(receiptID string) bool) ([]*Receipt, error) {
 	ids, err := s.memory.IDs(openReceipts, "rcp", ".jsonl")
-	receipts, getErr := s.getAll(ids)
+	receipts, getErr := s.getAll(slices.DeleteFunc(ids, except))
 	return slices.DeleteFunc(receipts, func(r *Receipt) bool { return r.Outcome != Unknown }), errors.Join(err, getErr)
 }
 

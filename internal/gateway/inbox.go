@@ -48,7 +48,7 @@ func (g *Gateway) getInbox(r *request) (any, error) {
 		version, _ = g.Inbox.Version()
 	}
 	approvals, err1 := g.Inbox.List(inbox.Pending)
-	unknown, err2 := g.Actions.Receipts.Unknown()
+	unknown, err2 := g.Actions.Receipts.InDoubt()
 	notices, more, err3 := g.Inbox.Notices(limit)
 	if more {
 		err3 = errors.Join(err3, fmt.Errorf("only the newest %d notices are shown; earlier ones follow as you dismiss these, and `satchel inbox --notices N` shows more", len(notices)))

@@ -177,7 +177,7 @@ func checkConnection(c connection.Status) (string, string, error) {
 
 func (s *system) checkInbox(context.Context) (string, string, error) {
 	approvals, err1 := s.Inbox.List(inbox.Pending)
-	unknown, err2 := s.Actions.Receipts.Unknown()
+	unknown, err2 := s.Actions.Receipts.InDoubt()
 	notices, more, err3 := s.Inbox.Notices(inbox.ShownNotices)
 	err := errors.Join(err1, err2, err3)
 	approved, _ := s.Inbox.List(inbox.Approved) // its error is err1 again
