@@ -81,9 +81,12 @@ func (a *app) identityCommand() *cobra.Command {
 
 func (a *app) identitySetCommand() *cobra.Command {
 	var body company.Identity
-	c := a.command("set CLIENT_ID_URL", "Say where agent.json will be hosted; nothing is fetched", cobra.ExactArgs(1), system.Briefly, func(g api, args []string) error {
+	var c *cobra.Command
+	c = a.command("set CLIENT_ID_URL", "Say where agent.json will be hosted; nothing is fetched", cobra.ExactArgs(1), system.Briefly, func(g api, args []string) error {
 		earlier, _ := get[company.Published](g, "/identity") // there may be none
-		body.ClientID = args[0]
+		if body.ClientID = args[0]; !c.Flags().Changed("serve") {
+			body.Served = earlier.Served && earlier.Metadata.ClientID == args[0]
+		}
 		published, err := call[company.Published](g, http.MethodPut, "/identity", body)
 		if err != nil {
 			return err
