@@ -183,3 +183,12 @@ func TestAPointBetweenThousandsDoesNotPassASpendingLimit(t *testing.T) {
 	o.ok("grant", "assistant", "external:bank", "--level", "full", "--spend", "20.000 KWD/day")
 	o.order("1.290 KWD").exits(0)
 }
+
+func TestAskAddsStandardInputOnlyWhenToldTo(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, echo)
+	o.startWith("the diff\n", "ask", "Review", "this", "-").exits(0, "You said: Review this\n\nthe diff")
+	o.startWith("the diff\n", "ask", "-").exits(0, "You said: the diff")
+	omits(t, o.startWith("the next line of a script\n", "ask", "what is 3", "-", "2").exits(0, "You said: what is 3 - 2").stdout.String(), "script")
+	o.startWith("", "ask", "Review this", "-").exits(2, "nothing was asked")
+}

@@ -28,10 +28,14 @@ type reply struct {
 
 func (a *app) askCommand() *cobra.Command {
 	var agent, conversation string
-	c := a.offline("ask TEXT", "Ask an agent something; - reads the text from standard input", cobra.MinimumNArgs(1), func(ctx context.Context, args []string) error {
-		text, err := a.argument(ctx, strings.Join(args, " "))
+	c := a.offline("ask TEXT", "Ask an agent something; a last word - adds standard input, or is all of the text", cobra.MinimumNArgs(1), func(ctx context.Context, args []string) error {
+		last := len(args) - 1
+		text, err := a.argument(ctx, args[last])
 		if err != nil {
 			return err
+		}
+		if last > 0 && (args[last] != "-" || strings.TrimSpace(text) != "") {
+			text = strings.Join(args[:last], " ") + choose(args[last] == "-", "\n\n", " ") + text
 		}
 		if strings.TrimSpace(text) == "" {
 			return problem.New(problem.Invalid, "the message is empty, so nothing was asked")
